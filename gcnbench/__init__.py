@@ -1,0 +1,28 @@
+"""How large a graph can you train a GCN on, how fast, and where does memory run out?"""
+
+import importlib
+from typing import Any
+
+from gcnbench.version import __version__ as __version__
+
+# Loaded on first use: a worker imports this package too, and may have no Hydra.
+_HOMES = {
+    "run": "api",
+    "capacity": "api",
+    "predict": "api",
+    "compare": "api",
+    "load_results": "api",
+    "Result": "result",
+    "UsageError": "errors",
+    "Unsupported": "errors",
+    "Graph": "graphs.graph",
+    "Problem": "engines.protocol",
+    "Engine": "engines.protocol",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gcnbench' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gcnbench.{_HOMES[name]}"), name)

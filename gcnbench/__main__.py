@@ -1,0 +1,5 @@
+import sys
+
+from gcnbench.cli.main import main
+
+sys.exit(main())

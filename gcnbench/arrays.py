@@ -1,0 +1,28 @@
+"""Arrays laid out for fast row access. Every engine gets its inputs in this form."""
+
+import math
+
+import numpy as np
+
+CACHE_LINE = 64
+
+
+def aligned_empty(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line. NumPy asks for huge pages from 4 MiB up."""
+    size = 4 * math.prod(shape)
+    raw = np.empty(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(np.float32).reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Written out, so that the memory is claimed now and not in some later epoch."""
+    array = aligned_empty(*shape)
+    array.fill(0)
+    return array
+
+
+def aligned_copy(source: np.ndarray) -> np.ndarray:
+    array = aligned_empty(*source.shape)
+    array[...] = source
+    return array

@@ -1,0 +1,1 @@
+"""Graphs: the type, the generators and their files."""

@@ -1,0 +1,37 @@
+"""Uniform samples of matrix cells, in memory proportional to the sample."""
+
+import numpy as np
+
+
+def distinct_integers(rng: np.random.Generator, population: int, count: int) -> np.ndarray:
+    """`count` distinct integers below `population`, sorted; every subset is equally likely."""
+    if 2 * count > population:
+        chosen = np.ones(population, bool)
+        chosen[distinct_integers(rng, population, population - count)] = False
+        return np.flatnonzero(chosen)
+    # Each round draws only what is missing, so nothing is trimmed and no value is favoured.
+    found = _distinct_draws(rng, population, count)
+    while len(found) < count:
+        drawn = _distinct_draws(rng, population, count - len(found))
+        places = np.searchsorted(found, drawn)
+        new = found[np.minimum(places, len(found) - 1)] != drawn
+        found = np.insert(found, places[new], drawn[new])
+    return found
+
+
+def _distinct_draws(rng: np.random.Generator, population: int, count: int) -> np.ndarray:
+    drawn = rng.integers(0, max(population, 1), count)
+    drawn.sort()
+    first = np.ones(count, bool)
+    first[1:] = drawn[1:] != drawn[:-1]
+    return drawn[first]
+
+
+def sample_cells(
+    rng: np.random.Generator, row_starts: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """CSR `indptr` and `indices` of `count` cells; row i owns cells row_starts[i:i + 2]."""
+    cells = distinct_integers(rng, int(row_starts[-1]), count)
+    indptr = np.searchsorted(cells, row_starts)
+    cells -= np.repeat(row_starts[:-1], np.diff(indptr))
+    return indptr, cells.astype(np.int32)

@@ -1,0 +1,101 @@
+"""results.jsonl: reading it, and adding to it so that no finished result can be lost."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from gcnbench.errors import UsageError
+from gcnbench.result import Result
+
+RESULTS = "results.jsonl"
+SET_ASIDE = "results.jsonl.incomplete"
+
+Warn = Callable[[str], None]
+
+
+def read_results(path: Path, warn: Warn) -> list[Result]:
+    """From a sweep's folder or its results.jsonl. The file is left as it is."""
+    file = path / RESULTS if path.is_dir() else path
+    try:
+        results, fragment = _parse(file.read_bytes(), file)
+    except OSError as error:
+        raise UsageError(
+            f"cannot read {file}: {error.strerror}; name the folder that a sweep wrote to"
+        ) from error
+    if fragment:
+        warn(f"The last line of {file} is incomplete and was left out.")
+    if not results:
+        raise UsageError(f"{file} holds no results; run the sweep again to fill it")
+    return results
+
+
+def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
+    """The results, and a last line that was cut short."""
+    lines = content.split(b"\n")
+    results = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            results.append(Result.from_dict(json.loads(line)))
+        except UsageError as error:
+            raise UsageError(f"{file}, line {number}: {error}") from None
+        except ValueError:
+            if not b"".join(lines[number:]).strip():
+                return results, line
+            raise UsageError(f"{file}, line {number}: not JSON; mend or remove that line") from None
+    return results, b""
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a kill or a full disk leaves the old one."""
+    unfinished = file.with_name(f".{file.name}.part")
+    try:
+        with unfinished.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        unfinished.replace(file)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+class ResultStore:
+    """The one writer of a folder's results. The caller holds the folder's lock."""
+
+    def __init__(self, folder: Path, warn: Warn) -> None:
+        self.file = folder / RESULTS
+        content = self.file.read_bytes() if self.file.exists() else b""
+        results, fragment = _parse(content, self.file)
+        self.results = {result.key: result for result in results}
+        if fragment:
+            with (folder / SET_ASIDE).open("ab") as aside:
+                aside.write(fragment + b"\n")
+            write_whole(self.file, content[: content.rindex(fragment)])
+            warn(f"The last line of {self.file} was incomplete. It is set aside in {SET_ASIDE}.")
+        elif content and not content.endswith(b"\n"):
+            self._append(b"\n")
+
+    def add(self, result: Result) -> None:
+        """Store a result, in place of an earlier try at the same case and repeat."""
+        line = result.to_json().encode() + b"\n"
+        replaces = self.results.pop(result.key, None)
+        self.results[result.key] = result
+        if replaces:
+            lines = [old for old in self.file.read_bytes().splitlines(True) if old.strip()]
+            kept = [old for old in lines if Result.from_dict(json.loads(old)).key != result.key]
+            write_whole(self.file, b"".join([*kept, line]))
+        else:
+            self._append(line)
+
+    def _append(self, content: bytes) -> None:
+        with self.file.open("ab", buffering=0) as stream:
+            end = stream.tell()
+            try:
+                while content:
+                    content = content[stream.write(content) :]
+                os.fsync(stream.fileno())
+            except OSError:
+                stream.truncate(end)
+                raise

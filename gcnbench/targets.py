@@ -1,0 +1,9 @@
+"""Import the object that a `target: module:Object` key names."""
+
+import importlib
+from typing import Any
+
+
+def load_target(target: str) -> Any:
+    module, _, name = target.partition(":")
+    return getattr(importlib.import_module(module), name)
