@@ -1,0 +1,1 @@
+"""Ways to train: one module each, behind the protocol in `gcnbench.engines.protocol`."""

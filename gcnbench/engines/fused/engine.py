@@ -1,0 +1,42 @@
+"""Sets the threads and picks the network."""
+
+import numba
+import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
+from threadpoolctl import threadpool_limits
+
+from gcnbench.engines.fused import two_layer
+from gcnbench.engines.fused.layered import LayeredNetwork
+from gcnbench.engines.fused.workspace import Workspace
+from gcnbench.engines.protocol import Lap, Problem
+
+
+class FusedEngine:
+    def __init__(self, problem: Problem) -> None:
+        problem.require_cpu("fused")
+        problem.require_gcn("fused")
+        numba.set_num_threads(problem.threads)
+        threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
+        space = Workspace(problem)
+        self.clock = space.clock
+        self.network: two_layer.TwoLayerNetwork | LayeredNetwork = (
+            two_layer.TwoLayerNetwork(problem, space)
+            if two_layer.suits(problem)
+            else LayeredNetwork(problem, space)
+        )
+
+    def step(self, lap: Lap) -> float:
+        self.clock[0] += 1
+        return self.network.step(lap)
+
+    def weights(self) -> list[np.ndarray]:
+        return self.network.weights()
+
+    def first_moments(self) -> list[np.ndarray]:
+        return self.network.first_moments()
+
+    def dropout_masks(self) -> list[np.ndarray]:
+        return self.network.dropout_masks()
+
+    def logits(self) -> np.ndarray:
+        return self.network.logits()

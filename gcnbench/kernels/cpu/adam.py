@@ -1,0 +1,62 @@
+"""Adam with coupled weight decay, as torch defines it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange
+
+from gcnbench.kernels.cpu.compiling import inlined, kernel
+from gcnbench.kernels.cpu.vector import sqrt
+
+
+class Adam(NamedTuple):
+    mean: np.ndarray
+    square: np.ndarray
+    clock: np.ndarray  # [step], from 1
+    lr: float
+    weight_decay: float
+    beta1: float
+    beta2: float
+    epsilon: float
+
+
+@inlined
+def adam_rates(adam: Adam) -> Any:
+    """This step's constants, with the bias corrections folded into step size and epsilon."""
+    root = math.sqrt(1 - adam.beta2 ** adam.clock[0])
+    step = adam.lr * root / (1 - adam.beta1 ** adam.clock[0])
+    single = np.float32
+    return single(1 - adam.beta1), single(1 - adam.beta2), single(step), single(adam.epsilon * root)
+
+
+@inlined
+def adam_update(gradient: Any, mean: Any, square: Any, rates: Any) -> Any:
+    """The amount to subtract, and the new moments; for scalars and vectors alike."""
+    mean_rate, square_rate, step, epsilon = rates
+    mean += (gradient - mean) * mean_rate
+    square += (gradient * gradient - square) * square_rate
+    return mean * step / (sqrt(square) + epsilon), mean, square
+
+
+@inlined
+def _adam_part(start: int, stop: int, weights: Any, shares: Any, adam: Adam) -> None:
+    rates, decay = adam_rates(adam), np.float32(adam.weight_decay)
+    w, gradient = weights[start:stop], shares[0][start:stop]
+    mean, square = adam.mean[start:stop], adam.square[start:stop]
+    for s in range(1, len(shares)):
+        share = shares[s][start:stop]
+        for i in range(len(w)):
+            gradient[i] += share[i]
+    for i in range(len(w)):
+        change, mean[i], square[i] = adam_update(
+            gradient[i] + decay * w[i], mean[i], square[i], rates
+        )
+        w[i] -= change
+
+
+@kernel
+def adam_step(bounds: Any, weights: Any, shares: Any, adam: Adam) -> None:
+    """Update flat `weights`. Their gradient is the sum of the rows of `shares`."""
+    for p in prange(len(bounds) - 1):
+        _adam_part(bounds[p], bounds[p + 1], weights, shares, adam)

@@ -1,0 +1,1 @@
+"""Models, each written once against a propagation operator."""

@@ -1,0 +1,1 @@
+"""The child process: it trains one case, and measures and checks it."""

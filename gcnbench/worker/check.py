@@ -1,0 +1,85 @@
+"""Hold an engine to the float64 reference for a few steps.
+
+Each step is judged from the engine's own weights, so rounding cannot build up and the
+tolerances stay tight. Adam hides a gradient's scale, so the gradients are compared themselves.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gcnbench.engines.protocol import BETA1, BETA2, EPSILON, Engine, Problem, no_lap
+from gcnbench.worker.reference import Reference
+
+STEPS = 3
+TOLERANCE = 2e-4  # of the largest entry
+UPDATE_TOLERANCE = 2e-3  # of the learning rate
+ROUNDING = 1e-6  # of a stored float32
+UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
+
+
+class Incorrect(Exception):
+    """The engine does not compute what it should."""
+
+
+def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
+    reference, lr, rate = Reference(problem), problem.lr, problem.dropout
+    weights = _doubles(problem.weights)
+    means = [np.zeros_like(weight) for weight in weights]
+    squares = [np.zeros_like(weight) for weight in weights]
+    engine = build(problem)
+    masks: list[Any] = [None] * len(weights)
+    for step in range(1, STEPS + 1):
+        loss = engine.step(no_lap)
+        if rate:
+            masks = _checked_masks(engine.dropout_masks(), masks, rate)
+        expected = reference.derivatives(weights, masks)
+        _compare(f"loss in step {step}", loss, expected.loss, TOLERANCE * expected.loss + ROUNDING)
+        new_weights, new_means = _doubles(engine.weights()), _doubles(engine.first_moments())
+        for depth, weight in enumerate(weights):
+            where = f"of layer {depth + 1} in step {step}"
+            mean, wanted = new_means[depth], expected.gradients[depth]
+            _compare(f"first moment {where}", mean, means[depth], math.inf)
+            gradient = (mean - BETA1 * means[depth]) / (1 - BETA1)
+            allowed = TOLERANCE * abs(wanted).max() + 10 * ROUNDING * abs(means[depth])
+            _compare(f"gradient {where}", gradient, wanted, allowed + expected.slack[depth])
+
+            squares[depth] = BETA2 * squares[depth] + (1 - BETA2) * gradient**2
+            spread = np.sqrt(squares[depth] / (1 - BETA2**step)) + EPSILON
+            updated = weight - lr * mean / (1 - BETA1**step) / spread
+            allowed = UPDATE_TOLERANCE * lr + ROUNDING * abs(weight)
+            _compare(f"updated weights {where}", new_weights[depth], updated, allowed)
+        weights, means = new_weights, new_means
+    logits = reference.logits(weights)
+    _compare("logits", engine.logits(), logits, TOLERANCE * abs(logits).max())
+
+
+def _doubles(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    return [np.array(array, np.float64) for array in arrays]
+
+
+def _compare(what: str, found: Any, expected: Any, allowed: Any) -> None:
+    found, expected = np.asarray(found), np.asarray(expected)
+    if found.shape != expected.shape:
+        raise Incorrect(f"{what}: shape {found.shape}, but the reference has {expected.shape}")
+    excess = np.nan_to_num(abs(found - expected) - allowed - UNDERFLOW, nan=math.inf)
+    if excess.max() > 0:
+        worst = excess.argmax()
+        raise Incorrect(
+            f"{what}: {found.flat[worst]:.6g}, but the reference has {expected.flat[worst]:.6g}"
+        )
+
+
+def _checked_masks(masks: list[np.ndarray], previous: list[Any], rate: float) -> list[np.ndarray]:
+    """The reference uses the engine's masks, so they must be shown to be real dropout."""
+    if len(masks) != len(previous):
+        raise Incorrect(f"{len(masks)} dropout masks for {len(previous)} layers")
+    for depth, (mask, before) in enumerate(zip(masks, previous, strict=True), 1):
+        variance = mask.size * rate * (1 - rate)
+        if abs(mask.size * (1 - rate) - mask.sum()) > 6 * math.sqrt(variance) + 6:
+            raise Incorrect(f"dropout of layer {depth} keeps {mask.mean():.1%}, not {1 - rate:.1%}")
+        if variance > 15 and np.array_equal(mask, before):
+            raise Incorrect(f"dropout of layer {depth} uses the same mask in every epoch")
+    return [mask.copy() for mask in masks]

@@ -1,0 +1,87 @@
+"""The timed loop."""
+
+import math
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gcnbench.case import TrainSpec
+from gcnbench.engines.protocol import Engine, no_lap
+from gcnbench.worker.check import Incorrect
+
+MIN_EPOCHS = 3
+PARTS = ("forward", "backward", "step")
+# A thread that waited this share of the time for a core had company. One scheduling delay is
+# not company, however short the run.
+DISTURBED_SHARE, DISTURBED_SECONDS = 0.2, 0.002
+
+
+class EpochTimer:
+    def __init__(
+        self,
+        engine: Engine,
+        train: TrainSpec,
+        wait: Callable[[], None],
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        """`wait` returns once the device is idle."""
+        self.engine, self.train, self.wait, self.clock = engine, train, wait, clock
+        self.losses: list[float] = []
+        self._parts: dict[str, list[float]] = defaultdict(list)
+        self._mark = 0.0
+
+    def _lap(self, part: str) -> None:
+        self.wait()
+        now = self.clock()
+        self._parts[part].append(now - self._mark)
+        self._mark = now
+
+    def _epoch(self) -> float:
+        lap = self._lap if self.train.parts else no_lap
+        self.wait()
+        start = self._mark = self.clock()
+        loss = self.engine.step(lap)
+        self.wait()
+        seconds = self.clock() - start
+        self.losses.append(float(loss))
+        if not math.isfinite(loss):
+            raise Incorrect(f"the loss of epoch {len(self.losses)} is {loss}")
+        return seconds
+
+    def warm_up(self) -> None:
+        for _ in range(self.train.warmup):
+            self._epoch()
+        self._parts.clear()
+
+    def run(self) -> dict[str, Any]:
+        """Time the epochs, and return the result's fields."""
+        budget = self.train.seconds or math.inf
+        waits, start = _run_queue_waits(), self.clock()
+        seconds: list[float] = []
+        while len(seconds) < self.train.epochs:
+            seconds.append(self._epoch())
+            if len(seconds) >= MIN_EPOCHS and self.clock() - start >= budget:
+                break
+        allowed = max(DISTURBED_SHARE * (self.clock() - start), DISTURBED_SECONDS)
+        waited = [total - waits.get(thread, 0) for thread, total in _run_queue_waits().items()]
+        parts = {part: times for part, times in self._parts.items() if part in PARTS}
+        return {
+            "epoch_seconds": seconds,
+            "epoch_median_seconds": statistics.median(seconds),
+            "epoch_mean_seconds": statistics.fmean(seconds),
+            "disturbed": max(waited) > allowed if waited else None,
+            **{f"{part}_seconds": statistics.median(times) for part, times in parts.items()},
+        }
+
+
+def _run_queue_waits() -> dict[str, float]:
+    """The seconds that each thread has spent ready but without a core. Empty outside Linux."""
+    waits = {}
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError):
+            waits[path.parent.name] = int(path.read_text().split()[1]) / 1e9
+    return waits

@@ -1,0 +1,81 @@
+"""What a child can be asked to do. Each job reads one request, and its last report has a status."""
+
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gcnbench.case import Case
+from gcnbench.errors import CorruptGraph, Unsupported, means_out_of_memory, one_line
+from gcnbench.graphs.files import load_graph, save_graph
+from gcnbench.launch import Channel
+from gcnbench.targets import load_target
+from gcnbench.worker import problem
+from gcnbench.worker.check import Incorrect
+from gcnbench.worker.measure import measure
+from gcnbench.worker.memory import cap_allocations, volunteer_for_the_oom_killer
+
+Report = Callable[..., None]
+
+
+def _job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], None]:
+    def run(channel: Channel) -> None:
+        def report(**fields: Any) -> None:
+            channel.send(**fields)
+            channel.receive()  # the parent finishes its own work before we go on to time ours
+
+        volunteer_for_the_oom_killer()
+        request = channel.receive()
+        sys.path.extend(request.get("import_paths", []))
+        try:
+            work(request, report)
+        except Exception as error:
+            traceback.print_exc()
+            channel.send(**_verdict(error))
+        else:
+            channel.send(status="ok", phase=None)
+
+    return run
+
+
+def _verdict(error: Exception) -> dict[str, Any]:
+    if isinstance(error, Unsupported):
+        return {"status": "unsupported", "error": one_line(str(error))}
+    if isinstance(error, Incorrect):
+        return {"status": "incorrect", "error": one_line(str(error))}
+    if isinstance(error, MemoryError):
+        return {"status": "oom", "error": one_line(str(error) or "an allocation failed")}
+    text = one_line(error)
+    if isinstance(error, CorruptGraph):
+        return {"status": "crashed", "error": text, "corrupt_graph": True}
+    return {"status": "oom" if means_out_of_memory(text) else "crashed", "error": text}
+
+
+@_job
+def train(request: dict[str, Any], report: Report) -> None:
+    measure(Case.from_dict(request["case"]), Path(request["graph_file"]), request["limit"], report)
+
+
+@_job
+def make_graph(request: dict[str, Any], report: Report) -> None:
+    generate = load_target(request["target"])
+    cap_allocations(request["limit"])
+    start = time.perf_counter()
+    graph = generate(**request["arguments"])
+    report(graph_seconds=time.perf_counter() - start, nodes=graph.nodes, edges=graph.edges)
+    save_graph(graph, Path(request["file"]))
+
+
+@_job
+def save_arrays(request: dict[str, Any], report: Report) -> None:
+    case, graph = Case.from_dict(request["case"]), load_graph(Path(request["graph_file"]))
+    problem.save_arrays(problem.make_problem(case, graph), Path(request["file"]))
+
+
+@_job
+def count_gpus(request: dict[str, Any], report: Report) -> None:
+    from gcnbench.worker.cuda import device_count
+
+    report(gpus=device_count())

@@ -1,0 +1,86 @@
+"""One case, from the check to the last epoch."""
+
+import functools
+import math
+import platform
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gcnbench.case import Case, EngineSpec
+from gcnbench.engines.protocol import Engine, Problem
+from gcnbench.errors import Unsupported
+from gcnbench.graphs.files import load_graph
+from gcnbench.result import NOT_INSTALLED
+from gcnbench.targets import load_target
+from gcnbench.worker.check import check_engine
+from gcnbench.worker.epochs import EpochTimer
+from gcnbench.worker.live_memory import LiveMemory
+from gcnbench.worker.memory import MemoryMeter, cap_allocations
+from gcnbench.worker.problem import make_check_problem, make_problem
+
+LIBRARIES = ("numpy", "scipy", "numba", "torch", "torch_geometric", "dgl")
+
+
+def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None]) -> None:
+    """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
+    report(phase="setup")
+    build = _load_engine(case.engine)
+    report(libraries=_libraries())
+    # The check is also the warm-up: it compiles the kernels and starts the threads.
+    check_engine(build, make_check_problem(case))
+
+    gpu, live = None, LiveMemory()
+    if case.device == "cpu":
+        memory = MemoryMeter(limit)
+        cap_allocations(limit)
+    else:
+        from gcnbench.worker.cuda import CudaDevice
+
+        gpu = CudaDevice(case.device, case.limits.gpu_memory)
+        report(gpu=gpu.name, gpu_limit_bytes=gpu.limit)
+        memory = MemoryMeter(limit)
+    wait = gpu.wait if gpu else lambda: None
+
+    report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
+    problem = make_problem(case, load_graph(graph_file))
+    memory.check()
+
+    report(phase="setup")
+    start = time.perf_counter()
+    engine = build(problem)
+    wait()
+    setup_seconds = time.perf_counter() - start
+    del problem  # what the engine did not keep is not charged to its epochs
+    memory.check()
+
+    report(phase="train", setup_seconds=setup_seconds)
+    timer = EpochTimer(engine, case.train, wait)
+    try:
+        timer.warm_up()
+        live_bytes = live.stop()
+        timings = timer.run()
+        memory.check()
+        peak = memory.peak()
+    finally:
+        memory.stop()
+        report(losses=[loss if math.isfinite(loss) else None for loss in timer.losses] or None)
+    # Adam's state appears during the first epoch, so only the second shows all at once.
+    report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None)
+    report(**timings, peak_cpu_bytes=peak, **(gpu.peaks() if gpu else {}))
+
+
+def _load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
+    try:
+        return functools.partial(load_target(spec.target), **spec.options)
+    except ModuleNotFoundError as error:
+        if spec.install is None:
+            raise
+        raise Unsupported(f"{NOT_INSTALLED}: {error.name}. Run: {spec.install}") from error
+
+
+def _libraries() -> dict[str, Any]:
+    loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
+    return {"python": platform.python_version(), **loaded}
