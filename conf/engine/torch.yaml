@@ -1,0 +1,5 @@
+defaults:
+  - /allocator@env: peer
+  - _self_
+
+target: gcnbench.engines.torch_plain:TorchEngine

@@ -1,0 +1,1 @@
+target: gcnbench.graphs.uniform:random_graph

@@ -1,0 +1,10 @@
+# @package _global_
+# Kipf & Welling 2017, section 6.3: 1k to 10M edges, 100 epochs each.
+hydra:
+  sweeper:
+    params:
+      graph.nodes: 500,5000,50_000,500_000,5_000_000
+      engine: fused,torch_tuned
+also_on_gpu: [torch, torch_tuned]
+report:
+  paper: true

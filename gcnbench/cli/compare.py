@@ -1,0 +1,68 @@
+"""Compare two sweeps case by case. The exit status is 1 if there is a regression."""
+
+import math
+from pathlib import Path
+
+from gcnbench.analysis.comparison import Change, Comparison, compare
+from gcnbench.analysis.doubts import find_doubts
+from gcnbench.cli.arguments import Parser
+from gcnbench.errors import UsageError
+from gcnbench.harness.display import Display
+from gcnbench.report.sections import describe, hardware, regression_lines, warnings, with_span
+from gcnbench.report.tables import Table
+from gcnbench.store import read_results
+
+
+def run(words: list[str]) -> int:
+    parser = Parser("compare", __doc__)
+    parser.add_argument("old", type=Path, metavar="OLD")
+    parser.add_argument("new", type=Path, metavar="NEW")
+    parser.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")
+    options, display = parser.parse_args(words), Display()
+    threshold = _share(options.threshold)
+    old, new = (read_results(path, display.warn) for path in (options.old, options.new))
+    if hardware(old) != hardware(new) or len(hardware(old)) > 1:
+        display.warn(
+            f"The machines differ (old: {'; '.join(hardware(old))}; new: "
+            f"{'; '.join(hardware(new))}), so the ratios compare hardware too."
+        )
+    comparison = compare(old, new, threshold)
+    _show(comparison, display)
+    regressed = regression_lines(comparison)
+    for line in regressed:
+        display.say(f"Regression: {line}")
+    display.say(
+        f"{len(regressed)} of {len(comparison.changes)} cases regressed past {threshold:.0%}."
+    )
+    return int(bool(regressed))
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share < (math.inf if text.endswith("%") else 1):
+        raise UsageError(f"--threshold {text}: give a percentage such as 15%, or a share as 0.15")
+    return share
+
+
+def _row(change: Change) -> list[str]:
+    old, new = change.old.status, change.new.status
+    ratios = [with_span(estimate, "{:.2f}".format) for estimate in (change.time, change.memory)]
+    status = old if old == new else f"{old} -> {new}"
+    return [describe(change.new), status, *ratios, ", ".join(change.regressions)]
+
+
+def _show(comparison: Comparison, display: Display) -> None:
+    changes = comparison.changes
+    columns = ["Case", "Status", "Time", "Memory", "Regression"]
+    display.table(Table("New over old, with 95% intervals", columns, list(map(_row, changes))))
+    for side, points in ("OLD", comparison.only_old), ("NEW", comparison.only_new):
+        for point in points:
+            display.say(f"Only in {side}: {describe(point)} ({point.first.case_id})")
+    if any(change.time and change.time.low is None for change in changes):
+        display.warn("Cases without repeats have no interval. Run both sweeps with repeats=5.")
+    for side, points in ("OLD", [c.old for c in changes]), ("NEW", [c.new for c in changes]):
+        for line in warnings(points, find_doubts(points)):
+            display.warn(f"In {side}: {line}")

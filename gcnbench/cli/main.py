@@ -1,0 +1,42 @@
+"""Pick the command, and turn errors and signals into an exit status."""
+
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gcnbench.cli.help import HELP
+from gcnbench.errors import UsageError, one_line
+from gcnbench.version import __version__
+
+COMMANDS = ("report", "ui", "sync", "capacity", "predict", "compare")
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which ends a command as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    command = words.pop(0) if words and words[0] in COMMANDS else "sweep"
+    if command == "sweep" and {"-h", "--help", "help", "--version"} & set(words):
+        print(f"gcnbench {__version__}\n" if "--version" in words else HELP, end="")
+        return 0
+    signal.signal(signal.SIGTERM, _terminate)
+    # A shell starts background jobs with SIGINT ignored; `kill -INT` should work on them too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        # Imported on demand, so that each command pays only for its own libraries.
+        return importlib.import_module(f"gcnbench.cli.{command}").run(words)
+    except UsageError as error:
+        print(f"gcnbench: {one_line(str(error), 1000)}", file=sys.stderr)
+        return 2
+    except Terminated:
+        return 128 + signal.SIGTERM
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,60 @@
+"""Estimate time and memory at another size from a sweep's results. Nothing is run or stored."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from gcnbench.analysis.intervals import Estimate
+from gcnbench.analysis.prediction import FAR, Prediction, predict
+from gcnbench.cli.arguments import Parser
+from gcnbench.errors import UsageError
+from gcnbench.harness.display import Display
+from gcnbench.report.sections import with_span
+from gcnbench.report.tables import Table
+from gcnbench.store import read_results
+from gcnbench.units import format_bytes, format_seconds, parse_bytes, parse_count
+
+
+def run(words: list[str]) -> int:
+    parser = Parser("predict", __doc__)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR")
+    parser.add_argument("--nodes", required=True, help="such as 5000000, 5e6 or 5M")
+    parser.add_argument("--edges", required=True, help="undirected, each counted once")
+    parser.add_argument("--memory", help="such as 64GB; the default is the sweep's own limit")
+    parser.add_argument("--json", action="store_true")
+    options, display = parser.parse_args(words), Display()
+    nodes, edges = (_count(name, getattr(options, name)) for name in ("nodes", "edges"))
+    memory = options.memory and parse_bytes(options.memory)
+    if options.memory is not None and not memory:
+        raise UsageError(f"--memory {options.memory}: give a size such as 512MiB or 64GB")
+    results = [result for path in options.folders for result in read_results(path, display.warn)]
+    found = predict(results, nodes, edges, memory, display.warn)
+    if options.json:
+        print(json.dumps([asdict(prediction) for prediction in found], indent=2))
+    else:
+        columns = ["Engine", "Epoch", "Peak", "Memory", "Fits", "Extrapolation"]
+        title = f"Estimates for {nodes:,} nodes and {edges:,} edges, with 95% intervals"
+        display.table(Table(title, columns, list(map(_row, found))))
+        display.say("Extrapolation is the size over that of the largest case that was measured.")
+    if (reach := max(prediction.extrapolation for prediction in found)) > FAR:
+        display.warn(f"This extrapolates {reach:,.0f}×. For a firmer answer, sweep larger graphs.")
+    return 0
+
+
+def _count(name: str, text: str) -> int:
+    if (count := parse_count(text)) is None:
+        raise UsageError(f"--{name} {text}: give a whole number, such as 5000000, 5e6 or 5M")
+    return count
+
+
+def _row(found: Prediction) -> list[str]:
+    seconds = Estimate(found.epoch_seconds, found.epoch_seconds_low, found.epoch_seconds_high)
+    peak = Estimate(found.peak_bytes, found.peak_bytes_low, found.peak_bytes_high)
+    return [
+        found.series,
+        with_span(seconds, format_seconds),
+        with_span(peak, format_bytes),
+        format_bytes(found.memory_bytes),
+        {True: "yes", False: "no", None: "uncertain"}[found.fits],
+        f"{found.extrapolation:.3g}×" if found.extrapolation > 1 else "none",
+    ]

@@ -1,0 +1,40 @@
+"""Log the stored results that MLflow lacks, once each, and attach the figures."""
+
+import os
+from pathlib import Path
+
+from gcnbench.cli.arguments import Parser, read_tracking
+from gcnbench.errors import UsageError
+from gcnbench.harness.display import Display
+from gcnbench.harness.session import locked
+from gcnbench.harness.tracking.client import Connection, TrackingError
+from gcnbench.harness.tracking.uris import HIDDEN, redact
+from gcnbench.store import read_results
+
+ATTACHED = ("*.png", "*.svg", "results.csv", "report.md", "report.html")
+
+
+def run(words: list[str]) -> int:
+    parser = Parser("sync", __doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_tracking_keys()
+    options, display = parser.parse_args(words), Display()
+    results = read_results(options.folder, display.warn)
+    folder = options.folder if options.folder.is_dir() else options.folder.parent
+    used = results[-1].config.get("tracking", {})
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or used.get("uri")
+    tracking = read_tracking(options.keys, uri, used.get("experiment"))
+    if HIDDEN in tracking.uri:
+        raise UsageError(
+            f"tracking.uri={tracking.uri}: credentials are never stored; give it whole"
+        )
+    try:
+        with locked(folder, needed=False), Connection(tracking, display.warn) as connection:
+            logged = connection.log(results)
+            connection.attach(results, [file for kind in ATTACHED for file in folder.glob(kind)])
+    except TrackingError as error:
+        raise UsageError(
+            f"tracking.uri={redact(tracking.uri)} cannot be used ({error}); mend it or name another"
+        ) from error
+    display.say(f"Logged {logged} of {len(results)} results to {redact(tracking.uri)}.")
+    return 0

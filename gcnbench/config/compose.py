@@ -1,0 +1,142 @@
+"""Expand overrides and a preset into one plain config per case.
+
+Hydra composes once for each choice of groups, which is slow; values are then set on the result.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from gcnbench.config.overrides import MAX_RUNS, VERBATIM, Axes, parse_axes, suggestion
+from gcnbench.errors import UsageError, one_line
+from gcnbench.harness.resources import usable_cores
+from gcnbench.result import flatten
+
+GROUPS = ("graph", "model", "engine")
+EDGE_KEYS = ("graph.edges_per_node", "graph.edges", "graph.density")
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def _thread_counts() -> str:
+    cores = usable_cores()
+    return ",".join(map(str, sorted({*(2**k for k in range(cores.bit_length())), cores})))
+
+
+OmegaConf.register_new_resolver("gcnbench.thread_counts", _thread_counts, replace=True)
+
+
+class Composer:
+    def __init__(self, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> None:
+        for folder in config_dirs:
+            if not folder.is_dir():
+                raise UsageError(f"--config-dir {folder}: no such folder")
+        self.folders = [CONF, *(folder.resolve() for folder in config_dirs)]
+        self.given = parse_axes(overrides)
+        presets = self.given.pop("sweep", [])
+        if len(presets) > 1:
+            raise UsageError("+sweep takes one preset; run them one after the other")
+        self.preset = self._choice("sweep", presets[0]) if presets else None
+        self.axes = {**self._preset_axes(), **self.given}
+        if (size := math.prod(map(len, self.axes.values()))) > MAX_RUNS:
+            swept = ", ".join(key for key, values in self.axes.items() if len(values) > 1)
+            raise UsageError(
+                f"{swept}: at least {size:,} cases, and a plan holds at most {MAX_RUNS:,}; "
+                "sweep fewer values, or split the sweep"
+            )
+
+    def _choice(self, group: str, name: Any) -> str:
+        known = sorted({f.stem for folder in self.folders for f in (folder / group).glob("*.yaml")})
+        if name not in known:
+            raise UsageError(
+                f"{group}={name}: no such {group}.{suggestion(str(name), known)} "
+                f"Choose from {', '.join(known)}."
+            )
+        return name
+
+    def _compose(self, choices: dict[str, str]) -> DictConfig:
+        overrides = [f"{group}='{name}'" for group, name in choices.items()]
+        overrides += [f"+sweep='{self.preset}'"] if self.preset else []
+        paths = (f"file://{folder}".replace("'", r"\'") for folder in self.folders[1:])
+        overrides.append("hydra.searchpath=[" + ",".join(f"'{path}'" for path in paths) + "]")
+        try:
+            with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+                return hydra.compose("config", overrides, return_hydra_config=True)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise UsageError(f"cannot read the configuration: {one_line(str(error))}") from error
+
+    def _preset_axes(self) -> Axes:
+        params = (self._compose({}).hydra.sweeper.params or {}) if self.preset else {}
+        axes = parse_axes(f"{key}={values}" for key, values in params.items())
+        if any(key in self.given for key in EDGE_KEYS):
+            # One way to give the edges replaces the preset's, whichever that was.
+            axes = {key: values for key, values in axes.items() if key not in EDGE_KEYS}
+            axes |= {key: [None] for key in EDGE_KEYS[1:]}
+        return axes
+
+    def configs(self) -> Iterator[dict[str, Any]]:
+        groups = {g: [self._choice(g, n) for n in self.axes[g]] for g in GROUPS if g in self.axes}
+        verbatim = {key: values[0] for key, values in self.axes.items() if key in VERBATIM}
+        axes = {k: values for k, values in self.axes.items() if k not in {*groups, *verbatim}}
+        composed = [
+            self._compose(dict(zip(groups, c, strict=True))) for c in product(*groups.values())
+        ]
+        named = [_without_hydra(config) for config in composed]
+        known = [_keys(config) for config in named]
+        for key in axes:
+            _require_known(key, set().union(*known))
+        for config, keys in zip(named, known, strict=True):
+            # An option of one engine, say, leaves the other engines as they are.
+            own = {
+                k: values for k, values in axes.items() if k in keys or k.startswith("engine.env.")
+            }
+            for values in product(*own.values()):
+                yield _resolve(config, dict(zip(own, values, strict=True)), verbatim)
+
+
+def _without_hydra(config: DictConfig) -> DictConfig:
+    with open_dict(config):
+        choices = config.pop("hydra").runtime.choices
+        for group in GROUPS:
+            config[group].name = choices[group]
+    return config
+
+
+def _keys(config: DictConfig) -> set[str]:
+    plain: Any = OmegaConf.to_container(config)
+    return set(flatten(plain)) - {f"{group}.name" for group in GROUPS}
+
+
+def _require_known(key: str, known: set[str]) -> None:
+    if key not in known and not key.startswith("engine.env."):
+        inside = sorted(name for name in known if name.startswith(f"{key}."))
+        hint = (
+            f" Set one of {', '.join(inside)}."
+            if inside
+            else suggestion(key, [*known, *GROUPS, "sweep"])
+        )
+        raise UsageError(f"{key}: no such key.{hint} gcnbench --help lists the keys.")
+
+
+def _resolve(
+    config: DictConfig, values: dict[str, Any], verbatim: dict[str, Any]
+) -> dict[str, Any]:
+    try:
+        for key, value in values.items():
+            OmegaConf.update(config, key, value, merge=False, force_add=True)
+        plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    for key, value in verbatim.items():
+        section, _, name = key.rpartition(".")
+        (plain[section] if section else plain)[name] = value
+    return plain

@@ -1,0 +1,56 @@
+"""Overrides in Hydra's grammar, as axes of values."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Transformer
+from hydra.errors import HydraException
+
+from gcnbench.errors import UsageError
+from gcnbench.harness.tracking.uris import redact
+
+MAX_RUNS = 10_000
+# Taken as typed: Hydra's grammar would trip over the spaces, commas and accents in them.
+VERBATIM = ("out", "name", "cache_dir", "tracking.uri", "tracking.experiment")
+
+Axes = dict[str, list[Any]]
+
+
+def parse_axes(overrides: Iterable[str]) -> Axes:
+    """Each key's values; of two overrides of one key, the later holds."""
+    parser = OverridesParser.create()
+    axes: Axes = {}
+    for text in overrides:
+        key, equals, value = text.lstrip("+").partition("=")
+        if not (key and equals) or key.startswith("~"):
+            raise UsageError(f"{redact(text)!r} is not of the form key=value; see gcnbench --help")
+        if key in VERBATIM:
+            quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+            axes[key] = [None if value == "null" else value[1:-1] if quoted else value]
+            continue
+        shown = f"{key}={redact(value)}"
+        try:
+            override = parser.parse_override(text)
+            values = [override.value()]
+            if override.is_sweep_override():
+                values = list(islice(override.sweep_iterator(Transformer.identity), MAX_RUNS + 1))
+        except (HydraException, ValueError):
+            raise UsageError(
+                f"{shown}: cannot read the value; write one value, a comma list without spaces or "
+                "range(start,stop,step), and put other text in quotes"
+            ) from None
+        if not values:
+            raise UsageError(f"{shown} has no values; give at least one")
+        axes[key] = [getattr(item, "text", item) for item in values]  # unwraps quoted strings
+    return axes
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """ " Did you mean …?", or nothing."""
+    names = list(known)
+    close = [name for name in names if name.endswith(f".{word}")]
+    close = close or difflib.get_close_matches(word, names, 1)
+    return f" Did you mean {' or '.join(close)}?" if close else ""

@@ -1,0 +1,116 @@
+"""From overrides to a plan."""
+
+import copy
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from gcnbench.config.cases import plan_case
+from gcnbench.config.compose import GROUPS, Composer
+from gcnbench.config.overrides import MAX_RUNS
+from gcnbench.config.values import Values
+from gcnbench.errors import UsageError
+from gcnbench.harness.machine import gpu_count
+from gcnbench.harness.plan import Plan, Settings, Tracking
+from gcnbench.harness.resources import usable_cores
+from gcnbench.harness.tracking.uris import default_uri, redact
+from gcnbench.result import is_sweep_wide
+
+
+def make_capacity_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Plan:
+    """The cases that the searches start from. Memory peaks within the first few epochs."""
+    return make_plan(overrides, config_dirs, "capacity", ["train.epochs=3"])
+
+
+def make_plan(
+    overrides: Sequence[str],
+    config_dirs: Sequence[Path] = (),
+    verb: str = "",
+    defaults: Sequence[str] = (),
+) -> Plan:
+    """Raises UsageError for any bad input, before anything is run or written."""
+    composer = Composer([*defaults, *overrides], config_dirs)
+    for key, values in composer.axes.items():
+        if len(values) > 1 and is_sweep_wide(key):
+            raise UsageError(f"{key} holds for a whole sweep; give one value")
+    configs = list(composer.configs())
+    if "device" not in composer.given:
+        configs += [{**copy.deepcopy(c), "device": "cuda"} for c in configs if _also_on_gpu(c)]
+    cores = usable_cores()
+    planned = [plan_case(config, cores) for config in configs]
+    cases = list({item.case.id: item for item in planned}.values())
+
+    folders = [f"--config-dir={folder}" for folder in config_dirs]
+    command = shlex.join(["gcnbench", *verb.split(), *folders, *map(_shown, overrides)])
+    name = verb or composer.preset or ("sweep" if len(cases) > 1 else "case")
+    settings = _settings(Values(configs[0]), name, composer.folders[1:], command)
+    if len(cases) * settings.repeats > MAX_RUNS:
+        raise UsageError(
+            f"repeats={settings.repeats}: {len(cases) * settings.repeats:,} runs, and a plan holds "
+            f"at most {MAX_RUNS:,}; lower it, or split the sweep"
+        )
+    _check_baseline(Values(configs[0]), {item.case.engine.name for item in cases}, composer)
+    for config in configs:
+        config |= {key: value for key, value in configs[0].items() if is_sweep_wide(key)}
+    return Plan(cases, settings)
+
+
+def _also_on_gpu(config: dict[str, Any]) -> bool:
+    if not isinstance(config["also_on_gpu"], list):
+        Values(config).refuse("also_on_gpu", "give a list of engines, such as [torch]")
+    engine = config["engine"]
+    wanted = config["device"] == "cpu" and engine["name"] in config["also_on_gpu"]
+    return wanted and gpu_count(engine["python"]) > 0
+
+
+def _shown(override: str) -> str:
+    key, _, value = override.partition("=")
+    return f"{key}={redact(value)}"
+
+
+def _check_baseline(values: Values, engines: set[str], composer: Composer) -> None:
+    baseline = values["report.baseline"]
+    if (
+        "report.baseline" in composer.given
+        and baseline is not None
+        and str(baseline) not in engines
+    ):
+        values.refuse(
+            "report.baseline", f"name an engine of this sweep: {', '.join(sorted(engines))}"
+        )
+
+
+def _settings(values: Values, name: str, config_dirs: list[Path], command: str) -> Settings:
+    name = values.set("name", str(values["name"] or name))
+    out = _new_folder(name) if values["out"] is None else Path(values.text("out", "a folder"))
+    values.set("out", str(out))
+    cache_dir = platformdirs.user_cache_dir("gcnbench")
+    if values["cache_dir"] is not None:
+        cache_dir = values.text("cache_dir", "a folder")
+    uri = values["tracking.uri"] or default_uri()
+    values.set("tracking.uri", redact(uri))
+    tracking = Tracking(uri, values.text("tracking.experiment", "a name"))
+    values.flag("report.paper")
+    return Settings(
+        out=out.expanduser(),
+        cache_dir=Path(cache_dir).expanduser(),
+        cache_size=values.size("cache_size", least=0),
+        tracking=tracking if values.flag("tracking.enabled") else None,
+        repeats=values.whole("repeats", 1),
+        skip_larger=values.flag("limits.skip_larger"),
+        save_arrays=values.flag("save_arrays"),
+        import_paths=tuple(str(d / group) for d in config_dirs for group in ("", *GROUPS)),
+        command=command,
+    )
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w.-]+", "_", name) + f"-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path("runs", stem + (f"-{n}" if n > 1 else "")) for n in count(1))
+    return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,1 @@
+"""The parent process: it plans, supervises, stores and tracks cases."""

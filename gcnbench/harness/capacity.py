@@ -1,0 +1,110 @@
+"""Find each case's largest graph by real runs. Every probe is an ordinary, logged case."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from gcnbench.analysis.bracket import Bracket
+from gcnbench.analysis.points import limit_bytes, varying_settings
+from gcnbench.case import MAX_NODES, digest
+from gcnbench.harness.display import Display
+from gcnbench.harness.plan import Plan, Planned
+from gcnbench.harness.session import Session, open_session
+from gcnbench.report.tables import Table
+from gcnbench.result import Result
+from gcnbench.store import write_whole
+from gcnbench.units import format_bytes, format_seconds
+
+
+@dataclass
+class Capacity:
+    engine: str
+    device: str
+    settings: dict[str, Any]  # what tells this search from the others
+    largest_ok_nodes: int | None = None
+    smallest_oom_nodes: int | None = None
+    largest_ok_edges: int | None = None
+    epoch_seconds: float | None = None  # at the largest graph
+    limit_bytes: int | None = None
+    probes: int = 0
+    stopped_by: str | None = None  # the status of a probe that ended the search early
+
+
+def find_capacities(plan: Plan, display: Display) -> list[Capacity]:
+    """One search for each case, starting from its `graph.nodes`. Writes capacity.json."""
+    starts: dict[str, Planned] = {}
+    for planned in sorted(plan.cases, key=lambda planned: planned.case.graph.nodes):
+        starts.setdefault(digest([planned.case.family, asdict(planned.edge_rule)]), planned)
+    searches = list(starts.values())
+    varying = varying_settings([(start.case.engine.name, start.config) for start in searches])
+    settings = replace(plan.settings, skip_larger=False)  # only a real run is a probe
+    display.plan(Plan(searches, settings), "search")
+    found: list[Capacity] = []
+    with open_session(settings, display) as session:
+        for start, own in zip(searches, varying, strict=True):
+            own = {start.edge_rule.key: start.edge_rule.value, **own}
+            found.append(_search(session, start, own))
+            content = json.dumps([asdict(capacity) for capacity in found], indent=2)
+            write_whole(settings.out / "capacity.json", content.encode() + b"\n")
+    display.say()
+    display.table(_table(found))
+    display.say(f"Capacity: {settings.out / 'capacity.json'}")
+    return found
+
+
+def _search(session: Session, start: Planned, settings: dict[str, Any]) -> Capacity:
+    case, rule = start.case, start.edge_rule
+    found = Capacity(case.engine.name, case.device, settings)
+    bracket = Bracket(lambda nodes: nodes + rule.edges(nodes), rule.fewest_nodes(), MAX_NODES)
+    nodes: int | None = case.graph.nodes
+    while nodes is not None:
+        probe = start.resized(nodes)
+        found.probes += 1
+        sizes = f"{nodes:>11,} nodes {probe.case.graph.edges:>13,} edges"
+        label = f"[probe {found.probes}] {found.engine} {case.device} {sizes}"
+        repeats = [session.run(probe, n, label) for n in range(session.settings.repeats)]
+        result = next((result for result in repeats if result.status != "ok"), repeats[0])
+        found.limit_bytes = limit_bytes(result) or found.limit_bytes
+        if result.status == "ok":
+            bracket.fits(nodes, max(map(_share_of_limit, repeats)))
+            found.largest_ok_edges, found.epoch_seconds = result.edges, result.epoch_median_seconds
+        elif result.status == "oom":
+            bracket.runs_out(nodes)
+        else:
+            found.stopped_by = result.status
+            break
+        nodes = bracket.next_probe()
+    found.largest_ok_nodes, found.smallest_oom_nodes = bracket.largest_ok, bracket.smallest_oom
+    return found
+
+
+def _share_of_limit(result: Result) -> float:
+    """Of whichever limit is nearer."""
+    pairs = (
+        (result.peak_cpu_bytes, result.limit_bytes),
+        (result.reserved_gpu_bytes, result.gpu_limit_bytes),
+    )
+    return max((peak / limit for peak, limit in pairs if peak and limit), default=0)
+
+
+def _table(found: list[Capacity]) -> Table:
+    def count(value: int | None) -> str:
+        return "" if value is None else f"{value:,}"
+
+    rows = [
+        [
+            item.engine + f", {item.device}" * (item.device != "cpu"),
+            ", ".join(
+                f"{key.removeprefix('graph.')}={value}" for key, value in item.settings.items()
+            ),
+            format_bytes(item.limit_bytes),
+            count(item.largest_ok_nodes),
+            count(item.smallest_oom_nodes),
+            format_seconds(item.epoch_seconds),
+            str(item.probes),
+            item.stopped_by or ("" if item.largest_ok_nodes else "nothing fits"),
+        ]
+        for item in found
+    ]
+    columns = ["Engine", "Case", "Limit", "Nodes that fit", "Nodes that do not"]
+    return Table("Capacity", [*columns, "Epoch", "Probes", "Stopped by"], rows)

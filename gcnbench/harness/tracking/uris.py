@@ -1,0 +1,53 @@
+"""Tracking URIs: the default, the file behind one, and keeping credentials out of sight."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+DEFAULT_URI = "sqlite:///mlflow.db"
+HIDDEN = "***"
+QUIET_MLFLOW = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+# Greedy, since people leave "@" and "/" in passwords unescaped.
+_USER = re.compile(r"^([\w+.-]+://)(.*)@", re.DOTALL)
+_QUERY_VALUE = re.compile(r"([?&;][\w.-]+=)([^&;#]+)")
+
+
+def default_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+
+
+def sqlite_file(uri: str) -> Path | None:
+    """None for other stores, and for SQLite's own `file:` form, which is left to MLflow."""
+    match = re.match(r"sqlite:///(?!file:)([^?]+)", uri)
+    return Path(match[1]) if match else None
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def redact(uri: str) -> str:
+    """Hides the user part and all query values, any of which may be a token."""
+    if uri.startswith(("sqlite:", "file:")):
+        return uri
+    return _QUERY_VALUE.sub(rf"\1{HIDDEN}", _USER.sub(rf"\1{HIDDEN}@", uri))
+
+
+def scrub(text: str, uri: str) -> str:
+    """Remove the URI's credentials from a message, wherever a library put them."""
+    if redact(uri) == uri:
+        return text
+    secrets = [value for _, value in _QUERY_VALUE.findall(uri)]
+    if user := _USER.match(uri):
+        password = user[2].partition(":")[2] or user[2]
+        secrets += [user[2], password, *re.split(r"[@/:#?]", password)]
+    text = text.replace(uri, redact(uri))
+    for secret in sorted({*secrets, *map(unquote, secrets)}, key=len, reverse=True):
+        if len(secret) > 2:
+            text = text.replace(secret, HIDDEN)
+    return text

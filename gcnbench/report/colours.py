@@ -1,0 +1,19 @@
+"""Okabe and Ito's colour-blind-safe palette. An engine has the same colour everywhere."""
+
+import zlib
+
+ENGINE_COLOURS = {
+    "fused": "#0072B2",
+    "torch": "#D55E00",
+    "torch_tuned": "#009E73",
+    "torch_bag": "#999933",
+    "pyg": "#E69F00",
+    "pyg_sparse": "#CC79A7",
+    "dgl": "#56B4E9",
+    "scipy": "#000000",
+}
+SPARE_COLOURS = ("#882255", "#117733", "#332288", "#44AA99", "#AA4499")  # Paul Tol's muted set
+
+
+def engine_colour(engine: str) -> str:
+    return ENGINE_COLOURS.get(engine) or SPARE_COLOURS[zlib.crc32(engine.encode()) % 5]

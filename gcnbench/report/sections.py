@@ -1,0 +1,182 @@
+"""The report's tables and warnings."""
+
+import statistics
+from collections.abc import Callable
+
+from gcnbench.analysis.comparison import Comparison
+from gcnbench.analysis.doubts import REMEDIES
+from gcnbench.analysis.frontier import Edge
+from gcnbench.analysis.intervals import Estimate
+from gcnbench.analysis.points import Point, grouped, limit_bytes, machine_name, make_series
+from gcnbench.analysis.scaling import memory_rates, time_exponent
+from gcnbench.analysis.speedup import Speedup
+from gcnbench.report.tables import Table
+from gcnbench.result import Result
+from gcnbench.units import format_bytes, format_count, format_seconds
+
+NAMED_IN_WARNINGS = 3
+
+
+def span(estimate: Estimate | None, show: Callable[[float], str]) -> str:
+    if estimate is None or estimate.low is None or estimate.high is None:
+        return ""
+    return f"{show(estimate.low)} – {show(estimate.high)}"
+
+
+def with_span(estimate: Estimate | None, show: Callable[[float], str]) -> str:
+    interval = span(estimate, show)
+    return "" if estimate is None else show(estimate.value) + (f" ({interval})" if interval else "")
+
+
+def spread_note(points: list[Point]) -> str:
+    repeated = {len(point.medians) > 1 for point in points if point.medians}
+    notes = {False: "10th to 90th percentile of the epochs", True: "95% interval over repeats"}
+    return ", or ".join(notes[kind] for kind in sorted(repeated, reverse=True))
+
+
+def describe(point: Point) -> str:
+    sizes = f"{format_count(point.first.nodes)} nodes, {format_count(point.first.edges)} edges"
+    return f"{point.label()} at {sizes}"
+
+
+def results_table(points: list[Point], doubts: list[list[str]]) -> Table:
+    def row(point: Point, notes: list[str]) -> list[str]:
+        status = point.status
+        if point.failure and point.failure.phase and status != "unsupported":
+            status += f" in {point.failure.phase}"
+        if point.failure and point.ok:
+            status += f" ({len(point.ok)} of {len(point.results)} ok)"
+        return [
+            point.label(),
+            f"{point.first.nodes:,}",
+            f"{point.first.edges:,}",
+            status,
+            format_seconds(point.seconds and point.seconds.value),
+            span(point.seconds, format_seconds),
+            *(_median(point, f"{part}_seconds") for part in ("forward", "backward", "step")),
+            format_bytes(point.memory and point.memory.value),
+            ", ".join(notes),
+        ]
+
+    columns = ["Engine", "Nodes", "Edges", "Status", "Epoch", "Spread", "Forward", "Backward"]
+    note = f"Epoch is the median time. Spread is the {spread_note(points)}. " * any(
+        p.ok for p in points
+    )
+    note += "Peak is the memory above the loaded libraries, on the device that trains."
+    rows = [row(point, notes) for point, notes in zip(points, doubts, strict=True)]
+    return Table("Results", [*columns, "Step", "Peak", "Notes"], rows, note)
+
+
+def _median(point: Point, name: str) -> str:
+    values = [value for result in point.ok if (value := getattr(result, name)) is not None]
+    return format_seconds(statistics.median(values)) if values else ""
+
+
+def stopped_table(points: list[Point]) -> Table:
+    rows = [
+        [describe(point), failure.case_id, failure.status, failure.error or "", failure.log or ""]
+        for point in points
+        if (failure := point.failure)
+    ]
+    return Table("Cases that did not finish", ["Case", "Id", "Status", "Reason", "Log"], rows)
+
+
+def speedup_table(found: list[Speedup], baseline: str | None) -> Table:
+    def contender(item: Speedup) -> str:
+        point = item.point
+        own = {key: value for key, value in point.settings.items() if key.startswith("engine.")}
+        return Point(point.results, own).label()
+
+    def show(factor: float) -> str:
+        return f"{factor:.3g}×" if factor < 100 else f"{factor:.0f}×"
+
+    columns = grouped(found, contender)
+    rows = []
+    for (nodes, edges, *_), items in grouped(found, lambda item: item.point.workload).items():
+        cells = {contender(item): with_span(item.factor, show) for item in items}
+        settings = items[0].point.settings.items()
+        shared = ", ".join(f"{k}={v}" for k, v in settings if not k.startswith("engine."))
+        rows.append([f"{nodes:,}", f"{edges:,}", shared, *(cells.get(n, "") for n in columns)])
+    if len(rows) > 1:
+        means = (statistics.geometric_mean(s.factor.value for s in c) for c in columns.values())
+        rows.append(["", "", "geometric mean", *map(show, means)])
+    note = f"The time of {baseline} over each engine's, where both finished. Above 1 is faster."
+    return Table(f"Speed-up over {baseline}", ["Nodes", "Edges", "Case", *columns], rows, note)
+
+
+def scaling_table(points: list[Point]) -> Table:
+    rows = []
+    for label, series in make_series(points).items():
+        rates = memory_rates(series)
+        cells = [f"{rate:,.1f}" for rate in rates] if rates else ["", ""]
+        cells.append(with_span(time_exponent(series), lambda exponent: f"{exponent:.2f}"))
+        if any(cells):
+            rows.append([label, *cells])
+    note = (
+        "Bytes come from a linear fit of the peak, which needs two densities or more. The exponent "
+        "is the slope of log time against log edges at fixed density, with its 95% interval: 1 is "
+        "linear cost. Fixed overhead pulls it down, and outgrowing the caches pushes it up."
+    )
+    return Table("Scaling", ["Engine", "Bytes per node", "Bytes per edge", "Exponent"], rows, note)
+
+
+def frontier_table(edges: dict[str, list[Edge]]) -> Table:
+    rows = [
+        [
+            label,
+            f"{fits.density:g}",
+            format_bytes(limit_bytes(runs_out.first)),
+            *(f"{count:,}" for count in (fits.first.nodes, runs_out.first.nodes)),
+        ]
+        for label, own in edges.items()
+        for fits, runs_out in own
+    ]
+    columns = ["Engine", "Edges per node", "Limit", "Nodes that fit", "Nodes that do not"]
+    return Table("Where memory ran out", columns, rows)
+
+
+def regression_lines(comparison: Comparison) -> list[str]:
+    regressed = (change for change in comparison.changes if change.regressions)
+    return [f"{describe(change.new)}: {', '.join(change.regressions)}" for change in regressed]
+
+
+def hardware(results: list[Result]) -> list[str]:
+    """A line for each machine, numbered as in the series' labels if there are several."""
+    machines = grouped(results, lambda result: machine_name(result.machine))
+    lines = []
+    for number, (name, own) in enumerate(machines.items(), 1):
+        gpus = sorted({gpu for result in own if (gpu := result.machine.get("gpu"))})
+        lines.append(f"#{number}: " * (len(machines) > 1) + ", ".join([name, *gpus]))
+    return lines
+
+
+def setup_table(results: list[Result]) -> Table:
+    def distinct(title: str, value: Callable[[Result], object]) -> list[list[str]]:
+        return [[title, str(item)] for item in dict.fromkeys(map(value, results)) if item]
+
+    def version(result: Result) -> str:
+        machine = result.machine
+        commit = f", commit {machine['commit']}" if machine.get("commit") else ""
+        return f"{machine.get('gcnbench')}{commit}, on {machine.get('system')}"
+
+    rows = [
+        *distinct("Command", lambda r: r.command),
+        *(["Hardware", h] for h in hardware(results)),
+    ]
+    rows += distinct("gcnbench", version) + distinct("Memory method", lambda r: r.memory_method)
+    for engine, own in grouped(results, lambda result: result.engine).items():
+        sets = (result.machine.get("libraries", {}).items() for result in own)
+        lines = dict.fromkeys(", ".join(f"{name} {v}" for name, v in pairs) for pairs in sets)
+        rows += [[engine, line] for line in lines if line]
+    return Table("Set-up", ["What", "Value"], rows)
+
+
+def warnings(points: list[Point], doubts: list[list[str]]) -> list[str]:
+    lines = []
+    for doubt, remedy in REMEDIES.items():
+        if cases := [p for p, own in zip(points, doubts, strict=True) if doubt in own]:
+            named = "; ".join(map(describe, cases[:NAMED_IN_WARNINGS]))
+            more = len(cases) - NAMED_IN_WARNINGS
+            named += f"; and {more} more" if more > 0 else ""
+            lines.append(f"{doubt.capitalize()} ({named}): {remedy}.")
+    return lines
