@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("NUMBA_NUM_THREADS", "3")  # odd, so that parts are uneven
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # three threads may share fewer cores
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Every test works in a folder of its own, and stays out of the user's cache and store."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def keep_font_cache():
+    """Matplotlib would otherwise list the fonts again for each test's new cache folder."""
+    import matplotlib
+
+    os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")

@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec, digest
+from gcnbench.cli.main import main
+from gcnbench.result import Result
+
+ROOT = Path(__file__).parents[1]
+PLUGINS = f"--config-dir={ROOT / 'tests' / 'plugins'}"
+QUICK = ("graph.nodes=300", "train.epochs=3", "threads=1", "out=out")
+UNTRACKED = "tracking.enabled=false"
+MIB = 2**20
+
+
+def start(*words, **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "gcnbench", *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def command(*words, **options):
+    """Run gcnbench as a user would."""
+    process = start(*words, **options)
+    out, err = process.communicate(timeout=600)
+    assert "Traceback" not in err, err
+    return subprocess.CompletedProcess(words, process.returncode, out, err)
+
+
+def sweep(*words, status=0):
+    """A quick, untracked sweep into `out`. The parent is this process, which saves its start."""
+    assert main([PLUGINS, *QUICK, UNTRACKED, *words]) == status
+    return rows()
+
+
+def rows(folder="out"):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    lines = Path(folder, "results.jsonl").read_text().splitlines()
+    return [json.loads(line, parse_constant=refuse) for line in lines]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def alive(processes):
+    def runs(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if runs(process)]
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def mlflow_runs(uri="mlflow.db", experiment="gcnbench"):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri if "://" in uri else f"sqlite:///{Path(uri).resolve()}")
+    return client, client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def make_case(graph=None, model=None, train=None, **others):
+    return Case(
+        GraphSpec(**{"nodes": 300, "edges": 600, **(graph or {})}),
+        EngineSpec("test", "test:Engine"),
+        ModelSpec(**(model or {})),
+        TrainSpec(**(train or {})),
+        **others,
+    )
+
+
+def made_up(nodes=1000, edges=2000, seconds=0.01, peak=100 * MIB, config=None, **fields):
+    """A result for tests of what is derived from results."""
+    config = {"name": "test", **(config or {})}
+    fields = {"engine": "fused", "device": "cpu", "status": "ok", **fields}
+    measured = {
+        "epoch_seconds": [seconds] * 12,
+        "epoch_median_seconds": seconds,
+        "epoch_mean_seconds": seconds,
+        "losses": [0.69, 0.6, 0.5],
+        "peak_cpu_bytes": int(peak),
+    }
+    common = {
+        "case_id": digest([nodes, edges, fields["engine"], fields["device"], config]),
+        "graph": "random",
+        "model": "gcn",
+        "threads": 2,
+        "seed": 0,
+        "limit_bytes": 4096 * MIB,
+        "machine": {"cpu": "Test CPU", "cores": 2, "memory_bytes": 2**34},
+    }
+    fields = {**common, **(measured if fields["status"] == "ok" else {}), **fields}
+    return Result(nodes=nodes, edges=edges, config=config, **fields)
+
+
+def store(folder, results):
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "results.jsonl").write_text("".join(r.to_json() + "\n" for r in results))
+    return str(folder)

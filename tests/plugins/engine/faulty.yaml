@@ -1,0 +1,3 @@
+target: faulty:FaultyEngine
+fault: none
+when: train

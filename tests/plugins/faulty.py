@@ -1,0 +1,67 @@
+"""An engine that passes the check and then misbehaves on request."""
+
+import ctypes
+import mmap
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gcnbench.engines.scipy_manual import ScipyEngine
+
+MIB = 2**20
+
+
+def touch(size):
+    """Shared memory escapes the allocation cap, so only measuring can find it."""
+    block = mmap.mmap(-1, size)
+    np.frombuffer(block, np.uint8)[:: mmap.PAGESIZE] = 1
+    return block
+
+
+class FaultyEngine(ScipyEngine):
+    def __init__(self, problem, fault, when):
+        super().__init__(problem)
+        self.fault, self.when, self.checking, self.kept = fault, when, problem.checking, []
+        if when == "setup" and not self.checking:
+            self.misbehave()
+
+    def step(self, lap):
+        loss = super().step(lap)
+        if self.fault == "wrong_loss":
+            return loss * 1.01
+        if self.checking:
+            return loss
+        if self.when == "train":
+            self.misbehave()
+        return {"diverge": float("nan"), "other_work": loss * 1.1}.get(self.fault, loss)
+
+    def misbehave(self):
+        if self.fault == "spike" and self.steps == 2:
+            np.ones(200 * MIB, np.uint8)
+        elif self.fault == "shared_spike" and self.steps == 2:
+            touch(40 * MIB).close()
+        elif self.fault == "allocate":
+            np.ones(2**40, np.uint8)
+        elif self.fault == "creep":
+            for _ in range(200):
+                self.kept.append(touch(10 * MIB))
+                time.sleep(0.01)
+            time.sleep(60)
+        elif self.fault == "segfault":
+            print("about to read address zero", file=sys.stderr)
+            ctypes.string_at(0)
+        elif self.fault == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif self.fault == "raise":
+            raise RuntimeError("=1+1 <script>alert(1)</script> | $\\frac{$\nsecond line")
+        elif self.fault == "flaky" and not Path("mended").exists():
+            os._exit(3)
+        elif self.fault == "hang" and not Path("mended").exists():
+            Path("hanging").write_text(str(os.getpid()))
+            time.sleep(600)
+        elif self.fault == "chatter":
+            print('{"status": "ok"}')

@@ -1,0 +1,2 @@
+target: ring:ring
+reach: 1
