@@ -1,0 +1,137 @@
+"""`fused` against its peers, and every engine against the memory-bandwidth floor.
+
+Engines take turns within each repeat. Set GCNBENCH_DGL_PYTHON for DGL: without it, the targets
+that name DGL count as missed. The same --out resumes.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+import gcnbench
+from bench.bandwidth import Floor, floor
+from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.analysis.points import Point, grouped, make_points
+from gcnbench.report.tables import Table
+from gcnbench.units import format_bytes, format_count, format_seconds
+
+RIVALS = ("torch_tuned", "pyg", "pyg_sparse", "dgl")  # those that the targets name
+FAST = ("fused", "torch_bag", *RIVALS)
+FEATURES = (
+    "graph.nodes=170000", "graph.edges_per_node=7", "graph.features=128", "graph.classes=40",
+    "graph.labels=random", "model.hidden=256", "model.dropout=0.5",
+)  # fmt: skip
+PAPER_NODES = "graph.nodes=500,5e3,5e4,5e5"
+
+Engines = dict[str, Point]
+
+
+def measure(out: Path, engines: tuple[str, ...], repeats: int, *keys: str) -> list[Engines]:
+    """For each workload that the keys give, the engines that finished it."""
+    timing = "train.seconds=1", "train.epochs=1000", "train.warmup=1", f"repeats={repeats}"
+    results = gcnbench.run(f"engine={','.join(engines)}", *timing, *keys, f"out={out}", UNTRACKED)
+    finished = [point for point in make_points(results) if point.status == "ok"]
+    workloads = grouped(finished, lambda point: point.workload).values()
+    return [{point.first.engine: point for point in own} for own in workloads]
+
+
+def seconds(point: Point) -> float:
+    return statistics.geometric_mean(point.medians)
+
+
+def lead(engines: Engines, *names: str) -> float:
+    """How many times faster `fused` is than the fastest of those; 0 if one has no time."""
+    if not engines.keys() >= {"fused", *names}:
+        return 0
+    return min(seconds(engines[name]) for name in names) / seconds(engines["fused"])
+
+
+def against_rivals(card: Scorecard, what: str, engines: Engines, target: float) -> None:
+    fastest = min(RIVALS, key=lambda name: lead(engines, name))
+    detail = f" {fastest}" + " (not run)" * (fastest not in engines)
+    card.at_least(what, lead(engines, fastest), target, detail)
+
+
+def edges_label(engines: Engines) -> str:
+    return f"{format_count(engines['fused'].first.edges)} edges"
+
+
+def by_engine(title: str, columns: dict[str, dict[str, str]], note: str) -> Table:
+    names = dict.fromkeys(name for cells in columns.values() for name in cells)
+    rows = [[name, *(cells.get(name, "") for cells in columns.values())] for name in names]
+    return Table(title, ["Engine", *columns], rows, note)
+
+
+def floor_tables(workloads: dict[str, Engines]) -> list[Table]:
+    sizes = {label: engines["fused"].first for label, engines in workloads.items()}
+    floors: dict[str, Floor] = {k: floor(r.nodes, r.edges, r.threads) for k, r in sizes.items()}
+    rows = [
+        [
+            label,
+            *(f"{rate / 1e9:.1f}" for rate in f[:3]),
+            format_bytes(f.moved),
+            format_seconds(f.seconds),
+        ]
+        for label, f in floors.items()
+    ]
+    columns = ["Workload", "Streaming", "Gathering 128 B", "Gathering 8 B", "Moved", "Floor"]
+    note = "Best rates in GB/s, on tables as large as those of the workload."
+    shares, per_edge = {}, {}
+    for label, engines in workloads.items():
+        times = {name: seconds(point) for name, point in engines.items()}
+        shares[label] = {name: f"{floors[label].seconds / t:.1%}" for name, t in times.items()}
+        times = {"floor": floors[label].seconds, **times}
+        per_edge[label] = {
+            name: f"{1e9 * t / sizes[label].edges:,.1f}" for name, t in times.items()
+        }
+    return [
+        Table("The bandwidth floor", columns, rows, note),
+        by_engine("Share of the floor", shares, "The floor's time over the engine's."),
+        by_engine("Nanoseconds per edge", per_edge, ""),
+    ]
+
+
+def main() -> int:
+    parser = arguments("peers", __doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    out, repeats = options.out, options.repeats
+    paper = measure(out / "paper", (*FAST, "torch", "scipy"), repeats, PAPER_NODES)
+    # An epoch takes seconds here, and the slow engines would take most of an hour with repeats.
+    paper += measure(out / "paper", (*FAST, "torch", "scipy"), 1, "graph.nodes=5e6")
+    (dense,) = measure(out / "dense", FAST, repeats, "graph.nodes=1e5", "graph.edges_per_node=50")
+    (features,) = measure(out / "features", FAST, min(repeats, 2), *FEATURES)
+    one, two = measure(out / "threads", ("fused",), 2 * repeats, "graph.nodes=5e5", "threads=1,2")
+
+    card = Scorecard("peers", "fused against its peers")
+    for engines in paper:
+        against_rivals(card, f"The paper's, {edges_label(engines)}", engines, 3)
+    for what, names, target in ("torch_tuned", RIVALS[:1], 6), ("the faster PyG", RIVALS[1:3], 18):
+        leads = [lead(engines, *names) for engines in paper]
+        mean = statistics.geometric_mean(leads) if all(leads) else 0
+        card.at_least(f"Geometric mean over {what}", mean, target)
+    against_rivals(card, "100k nodes, 50 edges per node", dense, 5)
+    against_rivals(card, "170k nodes, 128 → 256 → 40, dropout", features, 1.5)
+    for engines, most in zip(paper[2:], (1, 1, 0.7), strict=True):
+        share = max(engines["fused"].peaks) / min(engines["torch_tuned"].peaks)
+        what = f"Peak memory over torch_tuned's, {edges_label(engines)}"
+        card.add(what, f"{share:.2f}", f"at most {most:.2f}", share <= most)
+    card.at_least("2 threads over 1, 1M edges", seconds(one["fused"]) / seconds(two["fused"]), 1.6)
+
+    identity = {edges_label(engines): engines for engines in paper} | {"50 per node": dense}
+    workloads = identity | {"Features": features}
+    times, peaks = {}, {}
+    for label, engines in workloads.items():
+        times[label] = {
+            name: format_seconds(seconds(point))
+            + f" ({lead(engines, name):.1f}×)" * (name != "fused")
+            for name, point in engines.items()
+        }
+        peaks[label] = {name: format_bytes(max(point.peaks)) for name, point in engines.items()}
+    note = "In brackets, how many times faster fused is. Each folder's report has the intervals."
+    tables = [by_engine("Time per epoch", times, note), by_engine("Peak memory", peaks, "")]
+    return card.publish(out, *tables, *floor_tables(identity))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+target: edge_list:EdgeListEngine
