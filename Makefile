@@ -24,5 +24,5 @@ $(VENV)/.base: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.base
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,pyg]'
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,gpu,pyg,slurm]'
 	touch $@

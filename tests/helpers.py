@@ -118,3 +118,10 @@ def store(folder, results):
     Path(folder).mkdir(exist_ok=True)
     Path(folder, "results.jsonl").write_text("".join(r.to_json() + "\n" for r in results))
     return str(folder)
+
+
+def public_data(*parts):
+    """A path within the folder of public graphs and data sets that GCNBENCH_DATA names."""
+    if not os.environ.get("GCNBENCH_DATA"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("GCNBENCH_DATA is not set")
+    return Path(os.environ["GCNBENCH_DATA"], *parts)
