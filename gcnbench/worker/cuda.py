@@ -1,5 +1,7 @@
 """Waiting for a CUDA device, and limiting and measuring its memory."""
 
+import gc
+
 import torch
 
 
@@ -10,6 +12,11 @@ class CudaDevice:
         self.index = torch.device(name).index or 0
         torch.cuda.set_device(self.index)
         self.name = torch.cuda.get_device_name(self.index)
+        # What the check left behind is not charged to the case. cuBLAS keeps tens of MiB for
+        # every stream that it has seen, and takes again what it needs.
+        gc.collect()
+        self.wait()
+        torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
         free, total = torch.cuda.mem_get_info(self.index)
         available = free + torch.cuda.memory_reserved(self.index)
