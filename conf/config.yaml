@@ -16,6 +16,8 @@ graph:
   classes: 2
   labels: constant
   train_share: 1
+  labels_per_class: null
+  normalise_features: false
 
 model:
   hidden: 32
@@ -33,6 +35,10 @@ train:
   seconds: null
   lr: 0.01
   weight_decay: 0
+  decay_layers: all
+  validate: false
+  stop: null
+  patience: 10
   parts: false
 
 device: cpu
@@ -51,6 +57,7 @@ save_arrays: false
 
 name: null
 out: null
+data_dir: null
 cache_dir: null
 cache_size: 8GiB
 

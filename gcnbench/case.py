@@ -28,7 +28,18 @@ class GraphSpec:
     labels: str = "constant"
     train_share: float = 1.0
     weighted: bool = False
+    labels_per_class: int | None = None
+    normalise_features: bool = False
+    generated: bool = True  # if not, it is read, and its size and `content` come from the source
+    content: str | None = None
+    takes: list[str] = field(default_factory=list)  # fields that `target` gets too, or data_dir
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
+
+    def arguments(self, seed: int) -> dict[str, Any]:
+        sizes = {"nodes": self.nodes, "edges": self.edges, "seed": seed} if self.generated else {}
+        weighted = {"weighted": True} if self.weighted else {}
+        taken = {name: value for name, value in vars(self).items() if name in self.takes}
+        return {**sizes, **weighted, **taken, **self.options}
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class ModelSpec:
     hidden: int = 32
     layers: int = 2
     dropout: float = 0.0
+    options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,10 @@ class TrainSpec:
     lr: float = 0.01
     weight_decay: float = 0.0
     parts: bool = False
+    decay_layers: str = "all"
+    validate: bool = False
+    stop: str | None = None
+    patience: int = 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +89,7 @@ class Limits:
 class Case:
     graph: GraphSpec
     engine: EngineSpec
-    model: ModelSpec = ModelSpec()
+    model: ModelSpec = field(default_factory=ModelSpec)
     train: TrainSpec = TrainSpec()
     limits: Limits = Limits()
     device: str = "cpu"
@@ -112,9 +128,3 @@ class Case:
         data = self.definition()
         del data["graph"]["nodes"], data["graph"]["edges"]
         return digest(data)
-
-    def graph_arguments(self) -> dict[str, Any]:
-        graph = self.graph
-        weighted = {"weighted": True} if graph.weighted else {}
-        sizes = {"nodes": graph.nodes, "edges": graph.edges, "seed": self.seed}
-        return {**sizes, **weighted, **graph.options}

@@ -2,18 +2,13 @@
 
 from typing import Any, Self
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnbench.arrays import aligned_empty
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels.cpu.compiling import bind
-from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
-from gcnbench.kernels.cpu.rows import PLAIN, TILE
-from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate
+from gcnbench.kernels.cpu.operand import Operand
 
 __all__ = ["SparseProduct"]
 
@@ -30,9 +25,9 @@ class SparseProduct(torch.nn.Module):
         rows = _canonical(matrix)
         columns = _canonical(rows.T)
         self.shape: tuple[int, int] = rows.shape
-        self._matrix = _Operand(rows)
+        self._matrix = _operand(rows)
         symmetric = rows.shape == columns.shape and (rows != columns).nnz == 0
-        self._transposed = self._matrix if symmetric else _Operand(columns)
+        self._transposed = self._matrix if symmetric else _operand(columns)
 
     @classmethod
     def gcn(cls, edge_index: Any, nodes: int) -> Self:
@@ -55,33 +50,25 @@ class SparseProduct(torch.nn.Module):
         return f"{self.shape[0]} x {self.shape[1]}, {len(self._matrix.sparse.indices)} entries"
 
 
-class _Operand:
-    def __init__(self, matrix: sp.csr_array) -> None:
-        indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-        self.sparse = Sparse(indptr, indices, matrix.data, loops=False)
-        self._bounds: dict[int, np.ndarray] = {}
+def _operand(matrix: sp.csr_array) -> Operand:
+    return Operand(matrix.indptr, matrix.indices, matrix.data)
 
-    def times(self, x: Tensor) -> Tensor:
-        threads, width = torch.get_num_threads(), x.shape[1]
-        parts = min(threads, numba.config.NUMBA_NUM_THREADS)
-        if parts not in self._bounds:
-            self._bounds[parts] = balanced_bounds(self.sparse.indptr, parts, ROW_COST)
-        out = torch.empty(len(self.sparse.indptr) - 1, width, dtype=x.dtype, device="cpu")
-        if out.numel():
-            numba.set_num_threads(parts)
-            dense, scratch = x.detach().contiguous().numpy(), aligned_empty(parts, TILE, width)
-            arrays = self._bounds[parts], self.sparse, dense, out.numpy()
-            bind(propagate, *arrays, PLAIN, scratch, lanes_for(width))()
-            if torch.get_num_threads() != threads:  # starting Numba's threads resets the count
-                torch.set_num_threads(threads)
-        return out
+
+def times(matrix: Operand, x: Tensor) -> Tensor:
+    """The bare product, without checks or gradients."""
+    threads = torch.get_num_threads()
+    out = torch.empty(matrix.rows, x.shape[1], dtype=x.dtype, device="cpu")
+    matrix.multiply(x.detach().contiguous().numpy(), out.numpy(), threads)
+    if torch.get_num_threads() != threads:  # starting Numba's threads resets the count
+        torch.set_num_threads(threads)
+    return out
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, matrix: _Operand, transposed: _Operand) -> Tensor:
+    def forward(context: Any, x: Tensor, matrix: Operand, transposed: Operand) -> Tensor:
         context.operands = transposed, matrix
-        return matrix.times(x)
+        return times(matrix, x)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:

@@ -31,6 +31,7 @@ class Result:
     seed: int
     nodes: int
     edges: int
+    max_degree: int | None = None
     epoch_seconds: list[float] | None = None
     epoch_median_seconds: float | None = None
     epoch_mean_seconds: float | None = None
@@ -50,6 +51,8 @@ class Result:
     gpu_limit_bytes: int | None = None
     memory_method: str | None = None
     test_accuracy: float | None = None
+    validation_accuracies: list[float] | None = None
+    converged_seconds: float | None = None
     disturbed: bool | None = None
     log: str | None = None
     sweep_id: str = ""
@@ -110,7 +113,7 @@ def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 _SWEEP_WIDE = (
     "name", "out", "repeats", "also_on_gpu", "save_arrays", "cache_dir", "cache_size", "report",
-    "tracking",
+    "tracking", "data_dir", "study",
 )  # fmt: skip
 
 

@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import subprocess
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec, digest
 from gcnbench.cli.main import main
 from gcnbench.result import Result
+from gcnbench.targets import load_target
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = f"--config-dir={ROOT / 'tests' / 'plugins'}"
@@ -71,6 +74,14 @@ def alive(processes):
 
 def lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def engine_class(name):
+    if name == "dgl" and not importlib.util.find_spec("dgl"):
+        pytest.skip("DGL needs an environment of its own: see docs/engines.md")
+    if name.startswith("pyg") and not importlib.util.find_spec("torch_geometric"):
+        lacking("PyTorch Geometric")
+    return load_target(yaml.safe_load((ROOT / f"conf/engine/{name}.yaml").read_text())["target"])
 
 
 def mlflow_runs(uri="mlflow.db", experiment="gcnbench"):

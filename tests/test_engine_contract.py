@@ -1,20 +1,17 @@
 """One contract for every engine: the same arithmetic as the float64 reference."""
 
-import importlib.util
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import yaml
 
 from gcnbench.engines.protocol import no_lap
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.targets import load_target
 from gcnbench.worker.check import check_engine
 from gcnbench.worker.problem import make_check_problem, make_problem
-from tests.helpers import ROOT, lacking, make_case
+from tests.helpers import ROOT, engine_class, make_case
 
 ENGINES = sorted(path.stem for path in (ROOT / "conf" / "engine").glob("*.yaml"))
 SPARSE = {"features": 90, "feature_density": 0.05}
@@ -37,7 +34,11 @@ WORKLOADS = {
         "graph": {"features": 32, "classes": 150},
         "model": {"hidden": 7, "layers": 3, "dropout": 0.1},
     },
-    "sparse": {"graph": SPARSE},
+    "sparse, first layer decays": {
+        "graph": SPARSE,
+        "train": {"weight_decay": 0.01, "decay_layers": "first"},
+    },
+    "identity, first layer decays": {"train": {"weight_decay": 0.01, "decay_layers": "first"}},
     "sparse, dropout, weights": {
         "graph": {**SPARSE, "classes": 7, "weighted": True, "train_share": 0.3},
         "model": {"hidden": 33, "dropout": 0.5},
@@ -50,14 +51,6 @@ GRAPHS = {
     "complete": lambda: random_graph(70, 2415, 0),
     "star": lambda: Graph.from_edges(2500, STAR),
 }
-
-
-def engine_class(name):
-    if name == "dgl" and not importlib.util.find_spec("dgl"):
-        pytest.skip("DGL needs an environment of its own: see docs/engines.md")
-    if name.startswith("pyg") and not importlib.util.find_spec("torch_geometric"):
-        lacking("PyTorch Geometric")
-    return load_target(yaml.safe_load((ROOT / f"conf/engine/{name}.yaml").read_text())["target"])
 
 
 def losses(engine, case, epochs=20):

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gcnbench.errors import CorruptGraph
-from gcnbench.graphs.files import load_graph, save_graph
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.files import load_dataset, save_dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
 
@@ -66,13 +67,13 @@ def test_normalisation_of_a_path_with_an_isolated_node():
 @given(st.data())
 def test_a_damaged_file_is_refused_or_reads_the_same(tmp_path_factory, data):
     file, graph = Path(tmp_path_factory.mktemp("graph"), "g.npz"), random_graph(30, 60, 0, True)
-    save_graph(graph, file)
+    save_dataset(Dataset(graph), file)
     content = bytearray(file.read_bytes())
     place = data.draw(st.integers(0, len(content) - 1))
     content[place] ^= data.draw(st.integers(1, 255))
     file.write_bytes(content[: data.draw(st.sampled_from([place, len(content)]))])
     try:
-        loaded = load_graph(file)
+        loaded = load_dataset(file).graph
     except CorruptGraph:
         return
     assert (loaded.adjacency() != graph.adjacency()).nnz == 0

@@ -19,6 +19,7 @@ _SHOWN_APART = {
     "engine.name",
     "engine.install",
     "graph.target",
+    "graph.content",
     "model.target",
 }
 
@@ -39,16 +40,26 @@ def case_settings(config: dict[str, Any]) -> dict[str, Any]:
 def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
     """For each (engine, config), the settings that are not the same everywhere."""
     settings = [case_settings(config) for _, config in cases]
-    seen: dict[tuple[str, str], set[str]] = defaultdict(set)
+    seen: dict[tuple[Any, ...], set[str]] = defaultdict(set)
 
-    def scope(engine: str, key: str) -> tuple[str, str]:
-        return engine if key.startswith("engine.") else "", key  # engines differ in these anyway
+    def scope(engine: str, values: dict[str, Any], key: str) -> tuple[Any, ...]:
+        """What an engine, graph, model or recipe brings along is said by its name already."""
+        group, _, name = key.partition(".")
+        if group == "engine":
+            return key, engine
+        choice = None if name == "name" else values.get(f"{group}.name")
+        recipe = values.get("recipe") if group in ("model", "train") else None
+        return key, choice, recipe
 
     for (engine, _), values in zip(cases, settings, strict=True):
         for key, value in values.items():
-            seen[scope(engine, key)].add(repr(value))
+            seen[scope(engine, values, key)].add(repr(value))
     return [
-        {k.removesuffix(".name"): v for k, v in values.items() if len(seen[scope(engine, k)]) > 1}
+        {
+            key.removesuffix(".name"): value
+            for key, value in values.items()
+            if len(seen[scope(engine, values, key)]) > 1
+        }
         for (engine, _), values in zip(cases, settings, strict=True)
     ]
 

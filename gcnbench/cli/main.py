@@ -10,7 +10,7 @@ from gcnbench.cli.help import HELP
 from gcnbench.errors import UsageError, one_line
 from gcnbench.version import __version__
 
-COMMANDS = ("report", "ui", "sync", "capacity", "predict", "compare")
+COMMANDS = ("report", "ui", "sync", "capacity", "predict", "compare", "inspect", "study")
 
 
 class Terminated(KeyboardInterrupt):

@@ -3,7 +3,8 @@
 import math
 import re
 import shutil
-from dataclasses import fields
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from gcnbench.case import (
@@ -16,26 +17,34 @@ from gcnbench.case import (
     TrainSpec,
     pairs,
 )
+from gcnbench.config.options import own_options
+from gcnbench.config.sources import Sources
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
 from gcnbench.harness.machine import gpu_count
 from gcnbench.harness.plan import EdgeRule, Planned
+from gcnbench.models.gcn import PLAIN_GCN
 from gcnbench.result import flatten
 
 MAX_THREADS, MAX_LAYERS = 4096, 1000
 
 
-def plan_case(config: dict[str, Any], cores: int) -> Planned:
+def plan_case(config: dict[str, Any], cores: int, sources: Sources) -> Planned:
     values = Values(config)
     for key, value in flatten(config).items():
         if isinstance(value, float) and not math.isfinite(value):  # results are strict JSON
             raise UsageError(f"{key}={value}: give a finite number, or put text in quotes")
     if values["threads"] in ("auto", None):
         values.set("threads", cores)
-    engine, rule = _engine(values), _edge_rule(values)
+    generated = values["graph.generated"] is not False
+    model = _model(values)
+    engine, rule = (
+        _engine(values, model),
+        _edge_rule(values) if generated else EdgeRule("graph.edges", 0),
+    )
     case = Case(
         graph=_graph(values, rule),
-        model=_model(values),
+        model=model,
         engine=engine,
         train=_train(values),
         limits=Limits(
@@ -47,6 +56,8 @@ def plan_case(config: dict[str, Any], cores: int) -> Planned:
         threads=values.whole("threads", 1, MAX_THREADS),
         seed=values.whole("seed", 0, 2**63 - 1),
     )
+    if not generated:
+        case = replace(case, graph=sources.resolve(case.graph, values))
     return Planned(case, config, rule)
 
 
@@ -54,12 +65,6 @@ def _target(values: Values, group: str) -> str:
     if not re.fullmatch(r"[\w.]+:\w+", str(values[f"{group}.target"])):
         values.refuse(f"{group}.target", f"the {group}'s YAML file needs `target: module:Object`")
     return values[f"{group}.target"]
-
-
-def _options(section: dict[str, Any], spec: Any, *others: str) -> dict[str, Any]:
-    """The keys that a user's own YAML file adds; they are passed on to its target."""
-    own = {item.name for item in fields(spec)} | set(others)
-    return {key: value for key, value in section.items() if key not in own}
 
 
 def _edge_rule(values: Values) -> EdgeRule:
@@ -83,6 +88,9 @@ def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
             "lower it or raise graph.nodes",
         )
     values.set("graph.edges_per_node", edges / nodes)
+    if "path" in values["graph"] and values["graph.generated"] is False:
+        values.set("graph.path", str(Path(values.text("graph.path", "a graph file")).expanduser()))
+    per_class = values["graph.labels_per_class"]
     graph = GraphSpec(
         name=values["graph.name"],
         target=_target(values, "graph"),
@@ -94,7 +102,11 @@ def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
         labels=values.choice("graph.labels", "constant", "random"),
         train_share=values.share("graph.train_share"),
         weighted=values.flag("graph.weighted"),
-        options=_options(values["graph"], GraphSpec, "edges_per_node", "density"),
+        labels_per_class=None if per_class is None else values.whole("graph.labels_per_class", 1),
+        normalise_features=values.flag("graph.normalise_features"),
+        generated=values["graph.generated"] is not False,
+        takes=values["graph.takes"] or [],
+        options=own_options(values, "graph", GraphSpec, "edges_per_node", "density"),
     )
     if graph.feature_density < 1 and not graph.features:
         values.refuse("graph.feature_density", "identity features have none; set graph.features")
@@ -102,26 +114,41 @@ def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
 
 
 def _model(values: Values) -> ModelSpec:
+    target, options = _target(values, "model"), own_options(values, "model", ModelSpec)
+    if target == ModelSpec.target:  # so that a new option changes no stored case's id
+        plain = asdict(PLAIN_GCN)
+        options = {name: value for name, value in options.items() if value != plain.get(name)}
+        if values["model.learn_self_loop"] and not values["model.self_loop"]:
+            values.refuse("model.self_loop", "a learnt weight has to start above 0")
     return ModelSpec(
         name=values["model.name"],
-        target=_target(values, "model"),
+        target=target,
+        options=options,
         hidden=values.whole("model.hidden", 1),
         layers=values.whole("model.layers", 1, MAX_LAYERS),
         dropout=values.number("model.dropout", "a share from 0, below 1", lambda x: 0 <= x < 1),
     )
 
 
-def _engine(values: Values) -> EngineSpec:
+def _engine(values: Values, model: ModelSpec) -> EngineSpec:
     python = values["engine.python"] or None
     if python is not None and not shutil.which(str(python)):
         values.refuse("engine.python", "no such program; give the path of a Python interpreter")
+    target, install = _target(values, "engine"), values["engine.install"]
+    if values["device"] != "cpu" and values["engine.cuda_target"]:
+        target, install = values["engine.cuda_target"], values["engine.cuda_install"]
+    env = values["engine.env"] or {}
+    if model.target != ModelSpec.target or model.options:
+        env = {**(values["engine.torch_env"] or {}), **env}
     return EngineSpec(
         name=values["engine.name"],
-        target=_target(values, "engine"),
+        target=target,
         python=python,
-        install=values["engine.install"],
-        env={name: str(value) for name, value in (values["engine.env"] or {}).items()},
-        options=_options(values["engine"], EngineSpec),
+        install=install,
+        env={name: str(value) for name, value in env.items()},
+        options=own_options(
+            values, "engine", EngineSpec, "cuda_target", "cuda_install", "torch_env"
+        ),
     )
 
 
@@ -133,6 +160,12 @@ def _train(values: Values) -> TrainSpec:
         lr=values.positive("train.lr"),
         weight_decay=values.number("train.weight_decay", "a number, 0 or more", lambda x: x >= 0),
         parts=values.flag("train.parts"),
+        decay_layers=values.choice("train.decay_layers", "all", "first"),
+        validate=values.flag("train.validate"),
+        stop=None
+        if values["train.stop"] is None
+        else values.choice("train.stop", "window", "patience"),
+        patience=values.whole("train.patience", 1),
     )
 
 

@@ -33,19 +33,26 @@ def _thread_counts() -> str:
 
 
 OmegaConf.register_new_resolver("gcnbench.thread_counts", _thread_counts, replace=True)
+OmegaConf.register_new_resolver(
+    "gcnbench.pick", lambda key, table, otherwise: table.get(key, otherwise), replace=True
+)
 
 
 class Composer:
-    def __init__(self, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, overrides: Sequence[str], config_dirs: Sequence[Path] = (), presets_in: str = "sweep"
+    ) -> None:
         for folder in config_dirs:
             if not folder.is_dir():
                 raise UsageError(f"--config-dir {folder}: no such folder")
         self.folders = [CONF, *(folder.resolve() for folder in config_dirs)]
         self.given = parse_axes(overrides)
-        presets = self.given.pop("sweep", [])
+        if "graph.path" in self.given:
+            self.given.setdefault("graph", ["file"])
+        self.presets_in, presets = presets_in, self.given.pop(presets_in, [])
         if len(presets) > 1:
             raise UsageError("+sweep takes one preset; run them one after the other")
-        self.preset = self._choice("sweep", presets[0]) if presets else None
+        self.preset = self._choice(presets_in, presets[0]) if presets else None
         self.axes = {**self._preset_axes(), **self.given}
         if (size := math.prod(map(len, self.axes.values()))) > MAX_RUNS:
             swept = ", ".join(key for key, values in self.axes.items() if len(values) > 1)
@@ -64,8 +71,8 @@ class Composer:
         return name
 
     def _compose(self, choices: dict[str, str]) -> DictConfig:
-        overrides = [f"{group}='{name}'" for group, name in choices.items()]
-        overrides += [f"+sweep='{self.preset}'"] if self.preset else []
+        overrides = [f"{'+' * (g not in GROUPS)}{g}='{name}'" for g, name in choices.items()]
+        overrides += [f"+{self.presets_in}='{self.preset}'"] if self.preset else []
         paths = (f"file://{folder}".replace("'", r"\'") for folder in self.folders[1:])
         overrides.append("hydra.searchpath=[" + ",".join(f"'{path}'" for path in paths) + "]")
         try:
@@ -84,23 +91,38 @@ class Composer:
         return axes
 
     def configs(self) -> Iterator[dict[str, Any]]:
-        groups = {g: [self._choice(g, n) for n in self.axes[g]] for g in GROUPS if g in self.axes}
-        verbatim = {key: values[0] for key, values in self.axes.items() if key in VERBATIM}
-        axes = {k: values for k, values in self.axes.items() if k not in {*groups, *verbatim}}
+        chosen = (group for group in (*GROUPS, "recipe") if group in self.axes)
+        groups = {
+            group: [self._choice(group, name) for name in self.axes[group]] for group in chosen
+        }
+        axes = {key: values for key, values in self.axes.items() if key not in groups}
         composed = [
             self._compose(dict(zip(groups, c, strict=True))) for c in product(*groups.values())
         ]
         named = [_without_hydra(config) for config in composed]
         known = [_keys(config) for config in named]
         for key in axes:
-            _require_known(key, set().union(*known))
+            self._require_known(key, set().union(*known))
         for config, keys in zip(named, known, strict=True):
             # An option of one engine, say, leaves the other engines as they are.
             own = {
                 k: values for k, values in axes.items() if k in keys or k.startswith("engine.env.")
             }
             for values in product(*own.values()):
-                yield _resolve(config, dict(zip(own, values, strict=True)), verbatim)
+                yield _resolve(config, dict(zip(own, values, strict=True)))
+
+    def _require_known(self, key: str, known: set[str]) -> None:
+        if key in known or key.startswith("engine.env."):
+            return
+        group, _, name = key.partition(".")
+        files = (f for folder in self.folders for f in sorted((folder / group).glob("*.yaml")))
+        owners = [f.stem for f in files if group in GROUPS and f"\n{name}:" in "\n" + f.read_text()]
+        hint = suggestion(key, [*known, *GROUPS, "sweep", "recipe"])
+        if inside := sorted(name for name in known if name.startswith(f"{key}.")):
+            hint = f" Set one of {', '.join(inside)}."
+        elif owners:
+            hint = f" Only {group}={' and '.join(owners)} can take it."
+        raise UsageError(f"{key}: no such key.{hint} gcnbench --help lists the keys.")
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:
@@ -108,6 +130,7 @@ def _without_hydra(config: DictConfig) -> DictConfig:
         choices = config.pop("hydra").runtime.choices
         for group in GROUPS:
             config[group].name = choices[group]
+        config.recipe = choices.get("recipe")
     return config
 
 
@@ -116,23 +139,12 @@ def _keys(config: DictConfig) -> set[str]:
     return set(flatten(plain)) - {f"{group}.name" for group in GROUPS}
 
 
-def _require_known(key: str, known: set[str]) -> None:
-    if key not in known and not key.startswith("engine.env."):
-        inside = sorted(name for name in known if name.startswith(f"{key}."))
-        hint = (
-            f" Set one of {', '.join(inside)}."
-            if inside
-            else suggestion(key, [*known, *GROUPS, "sweep"])
-        )
-        raise UsageError(f"{key}: no such key.{hint} gcnbench --help lists the keys.")
-
-
-def _resolve(
-    config: DictConfig, values: dict[str, Any], verbatim: dict[str, Any]
-) -> dict[str, Any]:
+def _resolve(config: DictConfig, values: dict[str, Any]) -> dict[str, Any]:
+    verbatim = {key: value for key, value in values.items() if key in VERBATIM}
     try:
         for key, value in values.items():
-            OmegaConf.update(config, key, value, merge=False, force_add=True)
+            if key not in verbatim:
+                OmegaConf.update(config, key, value, merge=False, force_add=True)
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}") from error

@@ -1,6 +1,7 @@
 """Overrides in Hydra's grammar, as axes of values."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -14,7 +15,16 @@ from gcnbench.harness.tracking.uris import redact
 
 MAX_RUNS = 10_000
 # Taken as typed: Hydra's grammar would trip over the spaces, commas and accents in them.
-VERBATIM = ("out", "name", "cache_dir", "tracking.uri", "tracking.experiment")
+VERBATIM = (
+    "out",
+    "name",
+    "cache_dir",
+    "data_dir",
+    "graph.path",
+    "graph.url",
+    "tracking.uri",
+    "tracking.experiment",
+)
 
 Axes = dict[str, list[Any]]
 
@@ -30,6 +40,8 @@ def parse_axes(overrides: Iterable[str]) -> Axes:
         if key in VERBATIM:
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
             axes[key] = [None if value == "null" else value[1:-1] if quoted else value]
+            if key == "graph.path" and not quoted and not os.path.exists(os.path.expanduser(value)):
+                axes[key] = [None] if value == "null" else list(value.split(","))
             continue
         shown = f"{key}={redact(value)}"
         try:

@@ -1,6 +1,7 @@
 """From overrides to a plan."""
 
 import copy
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ import platformdirs
 from gcnbench.config.cases import plan_case
 from gcnbench.config.compose import GROUPS, Composer
 from gcnbench.config.overrides import MAX_RUNS
+from gcnbench.config.sources import Sources
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
 from gcnbench.harness.machine import gpu_count
@@ -25,7 +27,10 @@ from gcnbench.result import is_sweep_wide
 
 def make_capacity_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Plan:
     """The cases that the searches start from. Memory peaks within the first few epochs."""
-    return make_plan(overrides, config_dirs, "capacity", ["train.epochs=3"])
+    plan = make_plan(overrides, config_dirs, "capacity", ["train.epochs=3"])
+    if fixed := [item.case.graph.name for item in plan.cases if not item.case.graph.generated]:
+        raise UsageError(f"graph={fixed[0]} has one size; capacity needs a generated graph")
+    return plan
 
 
 def make_plan(
@@ -33,23 +38,24 @@ def make_plan(
     config_dirs: Sequence[Path] = (),
     verb: str = "",
     defaults: Sequence[str] = (),
+    presets_in: str = "sweep",
 ) -> Plan:
-    """Raises UsageError for any bad input, before anything is run or written."""
-    composer = Composer([*defaults, *overrides], config_dirs)
+    """Raises UsageError for any bad input, before any case is run."""
+    composer = Composer([*defaults, *overrides], config_dirs, presets_in)
     for key, values in composer.axes.items():
         if len(values) > 1 and is_sweep_wide(key):
             raise UsageError(f"{key} holds for a whole sweep; give one value")
     configs = list(composer.configs())
     if "device" not in composer.given:
         configs += [{**copy.deepcopy(c), "device": "cuda"} for c in configs if _also_on_gpu(c)]
-    cores = usable_cores()
-    planned = [plan_case(config, cores) for config in configs]
-    cases = list({item.case.id: item for item in planned}.values())
 
     folders = [f"--config-dir={folder}" for folder in config_dirs]
     command = shlex.join(["gcnbench", *verb.split(), *folders, *map(_shown, overrides)])
-    name = verb or composer.preset or ("sweep" if len(cases) > 1 else "case")
+    name = verb.replace(" ", "-") or composer.preset or ("sweep" if len(configs) > 1 else "case")
     settings = _settings(Values(configs[0]), name, composer.folders[1:], command)
+    cores, sources = usable_cores(), Sources(settings, set(composer.given))
+    planned = [plan_case(config, cores, sources) for config in configs]
+    cases = list({item.case.id: item for item in planned}.values())
     if len(cases) * settings.repeats > MAX_RUNS:
         raise UsageError(
             f"repeats={settings.repeats}: {len(cases) * settings.repeats:,} runs, and a plan holds "
@@ -58,7 +64,7 @@ def make_plan(
     _check_baseline(Values(configs[0]), {item.case.engine.name for item in cases}, composer)
     for config in configs:
         config |= {key: value for key, value in configs[0].items() if is_sweep_wide(key)}
-    return Plan(cases, settings)
+    return Plan(cases, settings, sources.notes)
 
 
 def _also_on_gpu(config: dict[str, Any]) -> bool:
@@ -93,6 +99,9 @@ def _settings(values: Values, name: str, config_dirs: list[Path], command: str) 
     cache_dir = platformdirs.user_cache_dir("gcnbench")
     if values["cache_dir"] is not None:
         cache_dir = values.text("cache_dir", "a folder")
+    data_dir = os.environ.get("GCNBENCH_DATA") or platformdirs.user_cache_dir("gcnbench")
+    if values["data_dir"] is not None:
+        data_dir = values.text("data_dir", "a folder")
     uri = values["tracking.uri"] or default_uri()
     values.set("tracking.uri", redact(uri))
     tracking = Tracking(uri, values.text("tracking.experiment", "a name"))
@@ -107,6 +116,7 @@ def _settings(values: Values, name: str, config_dirs: list[Path], command: str) 
         save_arrays=values.flag("save_arrays"),
         import_paths=tuple(str(d / group) for d in config_dirs for group in ("", *GROUPS)),
         command=command,
+        data_dir=Path(data_dir).expanduser(),
     )
 
 

@@ -13,7 +13,7 @@ class ScipyEngine:
         problem.require_cpu("scipy")
         problem.require_gcn("scipy")
         self.adjacency, self.features = problem.graph.normalised(), problem.features
-        self.rate, self.lr, self.decay = problem.dropout, problem.lr, problem.weight_decay
+        self.rate, self.lr, self.decays = problem.dropout, problem.lr, problem.decays()
         self.train_nodes = np.flatnonzero(problem.train_mask)
         self.labels = problem.labels[self.train_nodes]
         self.parameters = problem.weights
@@ -73,10 +73,10 @@ class ScipyEngine:
         self.steps += 1
         root = (1 - BETA2**self.steps) ** 0.5
         step = self.lr * root / (1 - BETA1**self.steps)
-        state = zip(self.parameters, gradients, self.means, self.squares, strict=True)
-        for weight, gradient, mean, square in state:
-            if self.decay:
-                gradient += self.decay * weight
+        state = zip(self.parameters, gradients, self.means, self.squares, self.decays, strict=True)
+        for weight, gradient, mean, square, decay in state:
+            if decay:
+                gradient += decay * weight
             mean *= BETA1
             mean += (1 - BETA1) * gradient
             work = np.square(gradient, out=gradient)

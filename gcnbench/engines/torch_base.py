@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from gcnbench.engines.protocol import Lap, Problem
-from gcnbench.targets import load_target
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
@@ -22,6 +21,7 @@ class TorchBase(ABC):
     fused_adam = False
 
     def __init__(self, problem: Problem) -> None:
+        self.require_model(problem)
         torch.set_num_threads(problem.threads)
         torch.manual_seed(problem.seed)
         self.device = torch.device(problem.device)
@@ -31,15 +31,21 @@ class TorchBase(ABC):
         mask = problem.train_mask
         self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
         self.labels = self.tensor(problem.labels[mask]).long()
-        self.model = load_target(problem.model)([self.tensor(w) for w in problem.weights])
+        self.model, self.nodes = problem.model, problem.graph.nodes
+        self.parameters = [torch.nn.Parameter(self.tensor(w)) for w in problem.weights]
+        self.optimiser = self.make_optimiser(problem)
+
+    def require_model(self, problem: Problem) -> None:
+        problem.require_gcn("this engine")
+
+    def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
         fused = self.fused_adam and (self.device.type == "cuda" or torch.__version__ >= "2.4")
-        self.optimiser = torch.optim.Adam(
-            self.model.parameters(),
-            lr=problem.lr,
-            weight_decay=problem.weight_decay,
-            fused=fused or None,
-        )
+        by_decay: dict[float, list[Tensor]] = {}
+        for parameter, decay in zip(self.parameters, problem.decays(), strict=True):
+            by_decay.setdefault(decay, []).append(parameter)
+        groups = [{"params": own, "weight_decay": decay} for decay, own in by_decay.items()]
+        return torch.optim.Adam(groups, problem.lr, fused=fused or None, **adam_options)
 
     @abstractmethod
     def propagate(self, x: Tensor) -> Tensor:
@@ -72,7 +78,10 @@ class TorchBase(ABC):
 
     def multiply_features(self, weight: Tensor) -> Tensor:
         """dropout(X) W"""
-        x = self.features
+        return self.multiply_input(self.features, weight)
+
+    def multiply_input(self, x: Tensor | None, weight: Tensor) -> Tensor:
+        """dropout(x) W, for x dense, sparse or the identity."""
         dropping = self.rate and self.training
         if x is None:
             return (
@@ -81,6 +90,11 @@ class TorchBase(ABC):
         if x.layout == torch.strided:
             return self.dropout(x) @ weight
         return torch.sparse.mm(with_values(x, self.dropout(x.values())) if dropping else x, weight)
+
+    def multiply(self, hidden: Tensor | None, weight: Tensor, drop: bool = True) -> Tensor:
+        if hidden is None:
+            return self.multiply_features(weight)
+        return (self.dropout(hidden) if drop else hidden) @ weight
 
     def convolve_features(self, weight: Tensor) -> Tensor:
         return self.propagate(self.multiply_features(weight))
@@ -91,6 +105,9 @@ class TorchBase(ABC):
     def relu(self, hidden: Tensor) -> Tensor:
         return torch.relu(hidden)
 
+    def forward(self) -> Tensor:
+        return self.model.forward(self, self.parameters)
+
     def loss(self, logits: Tensor) -> Tensor:
         if self.train_nodes is not None:
             logits = logits[self.train_nodes]
@@ -99,7 +116,7 @@ class TorchBase(ABC):
     def step(self, lap: Lap) -> float:
         self.masks.clear()
         self.optimiser.zero_grad()
-        loss = self.loss(self.model(self))
+        loss = self.loss(self.forward())
         lap("forward")
         loss.backward()
         lap("backward")
@@ -108,10 +125,10 @@ class TorchBase(ABC):
         return loss.item()
 
     def weights(self) -> list[np.ndarray]:
-        return [_array(weight) for weight in self.model.parameters()]
+        return [_array(weight) for weight in self.parameters]
 
     def first_moments(self) -> list[np.ndarray]:
-        return [_array(self.optimiser.state[w]["exp_avg"]) for w in self.model.parameters()]
+        return [_array(self.optimiser.state[w]["exp_avg"]) for w in self.parameters]
 
     def dropout_masks(self) -> list[np.ndarray]:
         return self.masks
@@ -119,7 +136,7 @@ class TorchBase(ABC):
     def logits(self) -> np.ndarray:
         self.training = False
         with torch.no_grad():
-            logits = self.model(self)
+            logits = self.forward()
         self.training = True
         return _array(logits)
 

@@ -1,16 +1,7 @@
 """`engine=torch`: the sparse GCN that a researcher would write first."""
 
-import torch
-from torch import Tensor
-
-from gcnbench.engines.protocol import Problem
-from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_family import TorchFamily
 
 
-class TorchEngine(TorchBase):
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self.adjacency = self.sparse_tensor(problem.graph.normalised())
-
-    def propagate(self, x: Tensor) -> Tensor:
-        return torch.sparse.mm(self.adjacency, x)
+class TorchEngine(TorchFamily):
+    """`torch.sparse.mm` on an int64 CSR matrix, with autograd's own gradients and plain Adam."""

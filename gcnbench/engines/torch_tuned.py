@@ -4,6 +4,7 @@ It has int32 CSR, stored transposes, in-place ReLU, fused Adam and the cheaper o
 products, and computes ÂX once when the features never change.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -11,38 +12,28 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from gcnbench.engines import sparse_autograd
+from gcnbench.engines.matrices import transposing_order
 from gcnbench.engines.protocol import Problem
-from gcnbench.engines.torch_base import TorchBase, with_values
+from gcnbench.engines.torch_base import with_values
+from gcnbench.engines.torch_family import TorchFamily
+from gcnbench.models.operators import Product
 
 
-class _SparseProduct(torch.autograd.Function):
-    """matrix @ x. Autograd's own backward pass would transpose the matrix in every epoch."""
-
-    @staticmethod
-    def forward(
-        context: Any, product: Any, matrix: Tensor, transposed: Tensor, x: Tensor
-    ) -> Tensor:
-        context.product, context.transposed = product, transposed
-        return product(matrix, x)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[None, None, None, Tensor]:
-        return None, None, None, context.product(context.transposed, gradients[0])
-
-
-class TunedTorchEngine(TorchBase):
+class TunedTorchEngine(TorchFamily):
     fused_adam = True
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.adjacency = self.sparse_tensor(problem.graph.normalised())
         self.dense = isinstance(problem.features, np.ndarray)
         self.transposed_features = None
-        if isinstance(x := problem.features, sp.csr_array):
-            places = sp.csr_array((np.arange(x.nnz), x.indices, x.indptr), x.shape).T.tocsr()
-            self.transposing = self.tensor(places.data)
+        x: Any = problem.features
+        if self.features is None or self.batches:
+            return
+        if self.features.layout != torch.strided:
+            self.transposing = self.tensor(transposing_order(x))
             self.transposed_features = self.sparse_tensor(x.T.tocsr())
-        elif self.features is not None and not self.rate:
+        elif problem.plain_gcn and not self.rate:
             self.features = self.propagate(self.features)
 
     def sparse_tensor(self, matrix: sp.csr_array, index: Any = np.int32) -> Tensor:
@@ -52,8 +43,20 @@ class TunedTorchEngine(TorchBase):
     def product(matrix: Tensor, x: Tensor) -> Tensor:
         return matrix @ x
 
-    def propagate(self, x: Tensor) -> Tensor:
-        return _SparseProduct.apply(self.product, self.adjacency, self.adjacency, x)
+    def multiplier(self, matrix: Tensor, transposed: Tensor | None = None) -> Product:
+        if transposed is None and self.training:
+            parts = matrix.values(), matrix.col_indices(), matrix.crow_indices()
+            rows = sp.csr_array(tuple(part.cpu().numpy() for part in parts), tuple(matrix.shape))
+            transposed = self.sparse_tensor(rows.T.tocsr())
+        return functools.partial(sparse_autograd.Product.apply, self.product, matrix, transposed)
+
+    def prepare_attention(self, matrix: sp.csr_array) -> None:
+        super().prepare_attention(matrix)
+        self.mirroring = self.tensor(transposing_order(matrix))
+
+    def weighted_sum(self, shares: Tensor, z: Tensor) -> Tensor:
+        graph = self.product, self.adjacency, self.mirroring
+        return sparse_autograd.HeadProducts.apply(*graph, shares, z)
 
     def multiply_features(self, weight: Tensor) -> Tensor:
         x, transposed = self.features, self.transposed_features
@@ -63,7 +66,7 @@ class TunedTorchEngine(TorchBase):
             values = self.dropout(x.values())
             x = with_values(x, values)
             transposed = with_values(transposed, values.index_select(0, self.transposing))
-        return _SparseProduct.apply(self.product, x, transposed, weight)
+        return self.multiplier(x, transposed)(weight)
 
     def convolve_features(self, weight: Tensor) -> Tensor:
         inputs, outputs = weight.shape
@@ -81,4 +84,5 @@ class TunedTorchEngine(TorchBase):
         return super().convolve(hidden, weight)
 
     def relu(self, hidden: Tensor) -> Tensor:
-        return hidden.relu_()
+        # With no graph and identity features, a layer's output is its weight itself.
+        return hidden.relu() if isinstance(hidden, torch.nn.Parameter) else hidden.relu_()

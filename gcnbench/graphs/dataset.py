@@ -1,6 +1,8 @@
 """A graph with whatever else its source provides."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,3 +23,43 @@ class Dataset:
     split: np.ndarray | None = None  # uint8; an unlabelled node is UNUSED
     self_loops: int = 0  # distinct ones that the source had; they are dropped
     notes: list[str] = field(default_factory=list)  # what was merged, dropped or ignored
+
+
+def as_dataset(source: Graph | Dataset) -> Dataset:
+    return source if isinstance(source, Dataset) else Dataset(source)
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """In plain JSON values. What the source does not provide is None."""
+    graph, x, labels, split = dataset.graph, dataset.features, dataset.labels, dataset.split
+    parts = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
+    return {
+        "nodes": graph.nodes,
+        "edges": graph.edges,
+        "self_loops": int(dataset.self_loops),
+        "max_degree": int(np.diff(graph.indptr).max(initial=0)),
+        "weighted": graph.weights is not None,
+        "features": None if x is None else int(x.shape[1]),
+        "feature_density": None if x is None else x.size / max(1, math.prod(x.shape)),
+        "classes": None if labels is None else int(labels.max(initial=0)) + 1,
+        "labelled": None if labels is None else int((labels != UNLABELLED).sum()),
+        **{name: None if split is None else int((split == k).sum()) for name, k in parts.items()},
+        "notes": list(dataset.notes),
+    }
+
+
+def provenance(description: dict[str, Any]) -> list[str]:
+    """Which of features, labels and split come from the source, and which are made up."""
+    features = "Features: made up (the identity, or graph.features random ones)."
+    labels = "Labels: made up (see graph.labels), so no accuracy is measured."
+    split = "Split: made up (see graph.train_share and graph.labels_per_class)."
+    if description["features"]:
+        features = "Features: {features:,} from the source.".format(**description)
+    if description["classes"]:
+        labels = "Labels: {classes:,} classes on {labelled:,} nodes, from the source.".format(
+            **description
+        )
+    if description["train"]:
+        sizes = "{train:,} training, {validation:,} validation and {test:,} test nodes"
+        split = f"Split: {sizes.format(**description)}, from the source."
+    return [features, labels, split]

@@ -51,6 +51,13 @@ class Graph:
         once = rows < self.indices
         return np.column_stack([rows[once], self.indices[once]])
 
+    def without(self, hidden: np.ndarray) -> "Graph":
+        """The same nodes, less every edge at a node that the mask marks."""
+        kept = ~(np.repeat(hidden, np.diff(self.indptr)) | hidden[self.indices])
+        indptr = np.concatenate([[0], kept.cumsum()])[self.indptr]
+        weights = None if self.weights is None else self.weights[kept]
+        return Graph(indptr, self.indices[kept], weights)
+
     def adjacency(self) -> sp.csr_array:
         values = np.ones(len(self.indices), np.float32) if self.weights is None else self.weights
         return csr(values, self.indices, self.indptr, self.nodes)

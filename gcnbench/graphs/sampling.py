@@ -20,18 +20,26 @@ def distinct_integers(rng: np.random.Generator, population: int, count: int) -> 
 
 
 def _distinct_draws(rng: np.random.Generator, population: int, count: int) -> np.ndarray:
-    drawn = rng.integers(0, max(population, 1), count)
-    drawn.sort()
-    first = np.ones(count, bool)
-    first[1:] = drawn[1:] != drawn[:-1]
-    return drawn[first]
+    return sorted_distinct(rng.integers(0, max(population, 1), count))
+
+
+def sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, but faster for sorting its argument in place."""
+    values.sort()
+    first = np.ones(len(values), bool)
+    first[1:] = values[1:] != values[:-1]
+    return values[first]
 
 
 def sample_cells(
     rng: np.random.Generator, row_starts: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """CSR `indptr` and `indices` of `count` cells; row i owns cells row_starts[i:i + 2]."""
-    cells = distinct_integers(rng, int(row_starts[-1]), count)
+    return cells_as_rows(distinct_integers(rng, int(row_starts[-1]), count), row_starts)
+
+
+def cells_as_rows(cells: np.ndarray, row_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`cells` is sorted, and is overwritten."""
     indptr = np.searchsorted(cells, row_starts)
     cells -= np.repeat(row_starts[:-1], np.diff(indptr))
     return indptr, cells.astype(np.int32)

@@ -58,6 +58,8 @@ class Display:
         cases, settings = [planned.case for planned in plan.cases], plan.settings
         repeats = f" x {settings.repeats} repeats" if settings.repeats > 1 else ""
         plural = "" if len(cases) == 1 else "es" if noun.endswith("ch") else "s"
+        for note in plan.notes:
+            self.say(note)
         self.say(f"Plan: {len(cases)} {noun}{plural}{repeats}, into {settings.out}")
         room = memory_limit(None)
         axes = {
@@ -95,6 +97,8 @@ class Display:
         if result.status == "ok":
             peak = format_bytes(result.peak_gpu_bytes or result.peak_cpu_bytes)
             detail = f"{format_seconds(result.epoch_median_seconds):>8} per epoch {peak:>9}"
+            if result.test_accuracy is not None:
+                detail += f"  test accuracy {result.test_accuracy:.1%}"
             detail += "  disturbed" if result.disturbed else ""
         else:
             detail = f"in {result.phase}: " if result.phase else ""

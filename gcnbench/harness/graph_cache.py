@@ -3,69 +3,112 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from gcnbench.case import Case, digest
+from gcnbench.case import Case, GraphSpec, digest
 from gcnbench.errors import UsageError
+from gcnbench.harness.fingerprint import fingerprint
+from gcnbench.harness.plan import Settings
 from gcnbench.harness.resources import memory_limit
 from gcnbench.harness.supervise import Job, supervise
+from gcnbench.procfs import is_running
+from gcnbench.version import __version__
 
-LAYOUT = 1  # raise it when the file's layout or a generator's output changes
+LAYOUT = 2  # raise it when the file's layout or a generator's output changes
+_DESCRIPTION = (
+    "content", "nodes", "edges", "features", "feature_density", "classes", "labelled", "train",
+    "validation", "test", "notes",
+)  # fmt: skip
 _CACHED = re.compile(r"[0-9a-f]{16}\.npz")
 _UNFINISHED = re.compile(r"[0-9a-f]{16}\.(\d+)\.part")
 
 
 class GraphCache:
-    def __init__(self, folder: Path, capacity: int, import_paths: tuple[str, ...] = ()) -> None:
-        self.folder, self.capacity, self.import_paths = folder / "graphs", capacity, import_paths
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
+        self.settings, self.warn, self.folder = settings, warn, settings.cache_dir / "graphs"
         self._failures: dict[Path, dict[str, Any]] = {}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(
-                f"cache_dir={folder}: {error.strerror}; name a writable folder"
+                f"cache_dir={settings.cache_dir}: {error.strerror}; name a writable folder"
             ) from error
 
+    def _key(self, graph: GraphSpec, arguments: dict[str, Any]) -> str:
+        sources = [_stamp(folder, graph.target) for folder in self.settings.import_paths]
+        return digest([LAYOUT, graph.target, arguments, [s for s in sources if s]])
+
     def file(self, case: Case) -> Path:
-        sources = [_stamp(folder, case.graph.target) for folder in self.import_paths]
-        key = [LAYOUT, case.graph.target, case.graph_arguments(), [s for s in sources if s]]
-        return self.folder / f"{digest(key)}.npz"
+        name = case.graph.content or self._key(case.graph, case.graph.arguments(case.seed))
+        return self.folder / f"{name}.npz"
+
+    def read(self, graph: GraphSpec, seconds: float) -> dict[str, Any]:
+        """The description of a graph that is not generated. A file is parsed only once."""
+        arguments, record = graph.arguments(0), None
+        if path := arguments.pop("path", None):
+            arguments["source"] = __version__, fingerprint(Path(path))
+            record = self.folder / f"{self._key(graph, arguments)}.source.json"
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                return {name: json.loads(record.read_text())[name] for name in _DESCRIPTION}
+        fields = self._make(graph, 0, seconds)
+        if fields["status"] != "ok":
+            raise UsageError(
+                f"cannot read {path or graph.name} ({fields['status']}): {fields['error']}"
+            )
+        description = {name: fields[name] for name in _DESCRIPTION}
+        if record:
+            with suppress(OSError):
+                record.write_text(json.dumps(description))
+        return description
 
     def provide(self, case: Case) -> dict[str, Any]:
         """Make sure that the graph's file exists. Returns result fields; the status says if so."""
-        file = self.file(case)
+        file, graph = self.file(case), case.graph
         with suppress(OSError, ValueError, KeyError, TypeError):
             facts = _facts(json.loads(file.with_suffix(".json").read_text()))
             os.utime(file)  # it is now the last in line for eviction
             return facts
         if file not in self._failures:
-            fields = self._make(case, file)
+            fields = self._make(graph, case.seed, case.limits.seconds)
             if fields["status"] == "ok":
+                if fields.get("content") != graph.content:
+                    name = graph.options.get("path", graph.name)
+                    raise UsageError(f"{name} changed during the sweep; run the command again")
+                for note in fields["notes"] if graph.generated else ():
+                    self.warn(note)
                 return _facts(fields)
-            self._failures[file] = {**fields, "phase": "graph"}
+            told = {name: fields[name] for name in ("status", "error", "output")}
+            self._failures[file] = {**told, "phase": "graph"}
         return self._failures[file]
 
-    def _make(self, case: Case, file: Path) -> dict[str, Any]:
-        unfinished = file.with_suffix(f".{os.getpid()}.part")
+    def _make(self, graph: GraphSpec, seed: int, seconds: float) -> dict[str, Any]:
+        arguments = graph.arguments(seed)
+        key = self._key(graph, arguments)
+        if "data_dir" in graph.takes:
+            arguments["data_dir"] = str(self.settings.data_dir)
+        unfinished = self.folder / f"{key}.{os.getpid()}.part"
         request = {
-            "target": case.graph.target,
-            "arguments": case.graph_arguments(),
+            "target": graph.target,
+            "arguments": arguments,
+            "identify": not graph.generated,
             "file": str(unfinished),
             "limit": memory_limit(None),
-            "import_paths": self.import_paths,
+            "import_paths": self.settings.import_paths,
         }
         try:
-            fields = supervise(Job("make_graph", request, case.limits.seconds))
+            fields = supervise(Job("make_graph", request, seconds))
+            if fields.get("bad_input"):
+                raise UsageError(fields["error"])
             if fields.get("error", "").startswith(("OSError", "PermissionError")):
                 raise UsageError(
                     f"cannot write the graph to {self.folder} ({fields['error']}); free some "
                     "space or set cache_dir, then run the same command with out= to resume"
                 )
             if fields["status"] == "ok":
+                file = self.folder / f"{fields.get('content', key)}.npz"
                 unfinished.replace(file)
                 file.with_suffix(".json").write_text(json.dumps(_facts(fields)))
                 self.trim(keep=file)
@@ -83,12 +126,12 @@ class GraphCache:
         for file in self.folder.iterdir():
             with suppress(OSError):  # another sweep may be trimming too
                 writer = _UNFINISHED.fullmatch(file.name)
-                if writer and not psutil.pid_exists(int(writer[1])):
+                if writer and not is_running(int(writer[1])):
                     file.unlink()
                 elif _CACHED.fullmatch(file.name):
                     status = file.stat()
                     cached.append((status.st_mtime, status.st_size, file))
-        excess = sum(size for _, size, _ in cached) - self.capacity
+        excess = sum(size for _, size, _ in cached) - self.settings.cache_size
         for _, size, file in sorted(cached):
             if excess > 0 and file != keep:
                 self.discard(file)
@@ -96,7 +139,8 @@ class GraphCache:
 
 
 def _facts(fields: dict[str, Any]) -> dict[str, Any]:
-    return {"status": "ok", **{name: fields[name] for name in ("nodes", "edges", "graph_seconds")}}
+    names = "nodes", "edges", "max_degree", "graph_seconds"
+    return {"status": "ok", **{name: fields[name] for name in names}}
 
 
 def _stamp(folder: str, target: str) -> str | None:

@@ -1,7 +1,7 @@
 """What a sweep will run, and the settings that hold for all of it."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -27,6 +27,7 @@ class Settings:
     save_arrays: bool
     import_paths: tuple[str, ...]
     command: str  # without credentials
+    data_dir: Path = Path()
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,20 @@ class Planned:
 class Plan:
     cases: list[Planned]
     settings: Settings
+    notes: Sequence[str] = ()  # on how the graphs were read
 
     def runs(self) -> Iterator[tuple[Planned, int]]:
         """Small graphs first, each needed only once. Repeats take turns between engines."""
 
         def graph(planned: Planned) -> tuple[Any, ...]:
             case = planned.case
-            return case.graph.nodes, case.graph.edges, case.graph.name, case.seed
+            return (
+                case.graph.nodes,
+                case.graph.edges,
+                case.graph.name,
+                case.graph.content or "",
+                case.seed,
+            )
 
         for _, group in groupby(sorted(self.cases, key=graph), graph):
             same_graph = list(group)

@@ -1,11 +1,11 @@
-"""The memory and cores that this process may really use. psutil sees only the host."""
+"""The memory and cores that this process may really use. A container's limits count."""
 
 import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
+from gcnbench.procfs import host_memory
 
 ROOT = Path("/")
 USABLE_SHARE = 0.9  # of the free memory; the rest keeps the machine responsive
@@ -45,12 +45,12 @@ def _memory_limits(root: Path) -> Iterator[tuple[int, int]]:
 
 
 def total_memory(root: Path = ROOT) -> int:
-    return min([psutil.virtual_memory().total, *(limit for limit, _ in _memory_limits(root))])
+    return min([host_memory()[0], *(limit for limit, _ in _memory_limits(root))])
 
 
 def available_memory(root: Path = ROOT) -> int:
     """What one more process can take."""
-    free = [psutil.virtual_memory().available, *(cap - used for cap, used in _memory_limits(root))]
+    free = [host_memory()[1], *(cap - used for cap, used in _memory_limits(root))]
     return max(0, int(USABLE_SHARE * min(free)))
 
 

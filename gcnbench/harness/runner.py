@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.harness.display import Display
 from gcnbench.harness.graph_cache import GraphCache
 from gcnbench.harness.machine import describe_machine
 from gcnbench.harness.plan import Planned, Settings
@@ -25,20 +24,21 @@ THREAD_VARIABLES = (
 
 
 class CaseRunner:
-    def __init__(self, settings: Settings, sweep_id: str, display: Display) -> None:
-        self.settings, self.sweep_id, self.display = settings, sweep_id, display
-        self.graphs = GraphCache(settings.cache_dir, settings.cache_size, settings.import_paths)
+    def __init__(self, settings: Settings, sweep_id: str, warn: Callable[[str], None]) -> None:
+        self.settings, self.sweep_id, self.warn = settings, sweep_id, warn
+        self.graphs = GraphCache(settings, warn)
         self.machine = describe_machine()
 
     def run(self, planned: Planned, repeat: int, on_phase: Callable[[str], None]) -> Result:
         case = planned.case
         fields = self._attempt(case, on_phase)
         if fields.pop("corrupt_graph", False):
-            self.display.warn(f"A cached graph is damaged ({fields['error']}). Making it again.")
+            self.warn(f"A cached graph is damaged ({fields['error']}). Making it again.")
             self.graphs.discard(self.graphs.file(case))
             fields = self._attempt(case, on_phase)
             fields.pop("corrupt_graph", None)
         output = fields.pop("output", "")
+        fields.pop("bad_input", None)
         if fields["status"] in FAILURES:
             fields["log"] = f"logs/{case.id}-{repeat}.log"
             (self.settings.out / "logs").mkdir(exist_ok=True)
@@ -76,7 +76,7 @@ class CaseRunner:
         job = Job("save_arrays", {**request, "file": str(unfinished)}, case.limits.seconds)
         if error := supervise(job).get("error"):
             unfinished.unlink(missing_ok=True)
-            self.display.warn(f"Could not write {file}: {error}")
+            self.warn(f"Could not write {file}: {error}")
         else:
             unfinished.replace(file)
 

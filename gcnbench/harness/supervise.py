@@ -21,7 +21,7 @@ SIGKILL = 9
 
 @dataclass(frozen=True)
 class Job:
-    name: str  # a function of gcnbench.worker.jobs
+    name: str  # a function of gcnbench.worker.jobs, or module:function
     request: dict[str, Any]
     seconds: float
     limit: int | None = None  # above the baseline, once the child has reported one
@@ -33,7 +33,8 @@ def supervise(job: Job, on_phase: Callable[[str], None] = lambda _: None) -> dic
     """All that the child reported, with a `status`, and its output as `output`."""
     fields: dict[str, Any] = {}
     deadline, kills, room = time.monotonic() + job.seconds, _kernel_kills(), available_memory()
-    with Child(f"gcnbench.worker.jobs:{job.name}", job.python, job.env) as child:
+    target = job.name if ":" in job.name else f"gcnbench.worker.jobs:{job.name}"
+    with Child(target, job.python, job.env) as child:
         child.send(job.request)
         while "status" not in fields:
             try:

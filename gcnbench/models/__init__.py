@@ -1,1 +1,1 @@
-"""Models, each written once against a propagation operator."""
+"""The models, each written once against the operators that an engine provides."""

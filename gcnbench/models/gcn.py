@@ -1,36 +1,73 @@
 """The graph convolutional network (Kipf & Welling 2017, arXiv:1609.02907).
 
-    H' = relu(Â dropout(H) W),   Â = D^-1/2 (A + I) D^-1/2
+    H' = relu(Â dropout(H) W),   Â = D^-1/2 (A + λI) D^-1/2
 
 H is nodes x inputs and W is inputs x outputs. There is no bias, and no ReLU after the last layer.
+`residual` adds H to the output of each hidden-to-hidden layer (their appendix B). `drop_edge`
+leaves out a share of A in each epoch and renormalises (Rong et al. 2020, arXiv:1907.10903).
 """
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
-from torch import Tensor, nn
-
-
-class Operators(Protocol):
-    """The graph and the features, as an engine implements them."""
-
-    def convolve_features(self, weight: Tensor) -> Tensor:
-        """Â dropout(X) W"""
-
-    def convolve(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        """Â dropout(H) W"""
-
-    def relu(self, hidden: Tensor) -> Tensor: ...
+from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.operators import Operators, Product, Propagation, Tensor
 
 
-class GCN(nn.Module):
-    def __init__(self, weights: Sequence[Tensor]) -> None:
-        super().__init__()
-        self.weights = nn.ParameterList(weights)
+@dataclass(frozen=True)
+class GCN(Model):
+    self_loop: float = 1.0  # λ
+    learn_self_loop: bool = False
+    residual: bool = False
+    drop_edge: float = 0.0
+    inner_dropout: bool = True  # if not, only the first and last layers have dropout
 
-    def forward(self, operators: Operators) -> Tensor:
-        first, *rest = self.weights
-        hidden = operators.convolve_features(first)
-        for weight in rest:
-            hidden = operators.convolve(operators.relu(hidden), weight)
+    @property
+    def propagation(self) -> Propagation:
+        if self.learn_self_loop or self.drop_edge:  # Â changes, so it is never stored
+            return Propagation("sum")
+        return Propagation("symmetric", self.self_loop)
+
+    def parameters(self, widths: Widths) -> list[Parameter]:
+        matrices = super().parameters(widths)
+        if not self.learn_self_loop:
+            return matrices
+        # The logarithm is learnt, which keeps λ and every degree positive.
+        return [*matrices, Parameter((1,), None, start=math.log(self.self_loop))]
+
+    def forward(self, ops: Operators, weights: Sequence[Tensor]) -> Tensor:
+        if self != PLAIN_GCN:
+            return self._variant(ops, list(weights))
+        hidden = ops.convolve_features(weights[0])
+        for weight in weights[1:]:
+            hidden = ops.convolve(ops.relu(hidden), weight)
         return hidden
+
+    def _variant(self, ops: Operators, weights: list[Tensor]) -> Tensor:
+        propagate: Product = ops.propagate
+        if self.propagation.kind == "sum":
+            loop = weights.pop().exp() if self.learn_self_loop else self.self_loop
+            ones = weights[0].new_ones(ops.nodes, 1)
+            propagate = _renormalised(ops.thinned(self.drop_edge), loop, ones)
+        hidden = None
+        for weight in weights[:-1]:
+            product = ops.multiply(hidden, weight, self.inner_dropout or hidden is None)
+            out = self.activate(ops, propagate(product))
+            hidden = out + hidden if self.residual and hidden is not None else out
+        return propagate(ops.multiply(hidden, weights[-1]))
+
+
+PLAIN_GCN = GCN()
+
+
+def _renormalised(adjacency: Product, loop: Tensor, ones: Tensor) -> Product:
+    """Â x from products with A and scalings of rows, so the gradient of λ needs nothing N x N."""
+    degrees = adjacency(ones) + loop
+    scale = degrees.masked_fill(degrees == 0, math.inf).rsqrt()
+
+    def propagate(x: Tensor) -> Tensor:
+        scaled = scale * x
+        return scale * (adjacency(scaled) + loop * scaled)
+
+    return propagate

@@ -8,7 +8,7 @@ from typing import Any
 from gcnbench.report.tables import plain
 from gcnbench.result import Result, flatten
 
-NESTED, LISTS = ("config", "machine"), ("epoch_seconds", "losses")
+NESTED, LISTS = ("config", "machine"), ("epoch_seconds", "losses", "validation_accuracies")
 
 
 def results_csv(results: list[Result]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.engines.protocol import BETA1, BETA2, EPSILON, Engine, Problem, no_lap
+from gcnbench.targets import load_target
 from gcnbench.worker.reference import Reference
 
 STEPS = 3
@@ -25,21 +26,24 @@ class Incorrect(Exception):
 
 
 def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
-    reference, lr, rate = Reference(problem), problem.lr, problem.dropout
+    # Loaded by name, since it needs torch and a plain GCN may not.
+    family = "gcnbench.worker.family_reference:FamilyReference"
+    reference = (Reference if problem.plain_gcn else load_target(family))(problem)
+    lr, rates = problem.lr, reference.mask_rates
     weights = _doubles(problem.weights)
     means = [np.zeros_like(weight) for weight in weights]
     squares = [np.zeros_like(weight) for weight in weights]
     engine = build(problem)
-    masks: list[Any] = [None] * len(weights)
+    masks: list[Any] = [None] * len(rates)
     for step in range(1, STEPS + 1):
         loss = engine.step(no_lap)
-        if rate:
-            masks = _checked_masks(engine.dropout_masks(), masks, rate)
+        if rates:
+            masks = _checked_masks(engine.dropout_masks(), masks, rates)
         expected = reference.derivatives(weights, masks)
         _compare(f"loss in step {step}", loss, expected.loss, TOLERANCE * expected.loss + ROUNDING)
         new_weights, new_means = _doubles(engine.weights()), _doubles(engine.first_moments())
         for depth, weight in enumerate(weights):
-            where = f"of layer {depth + 1} in step {step}"
+            where = f"of {'layer' if problem.plain_gcn else 'weight'} {depth + 1} in step {step}"
             mean, wanted = new_means[depth], expected.gradients[depth]
             _compare(f"first moment {where}", mean, means[depth], math.inf)
             gradient = (mean - BETA1 * means[depth]) / (1 - BETA1)
@@ -72,11 +76,13 @@ def _compare(what: str, found: Any, expected: Any, allowed: Any) -> None:
         )
 
 
-def _checked_masks(masks: list[np.ndarray], previous: list[Any], rate: float) -> list[np.ndarray]:
+def _checked_masks(
+    masks: list[np.ndarray], previous: list[Any], rates: list[float]
+) -> list[np.ndarray]:
     """The reference uses the engine's masks, so they must be shown to be real dropout."""
     if len(masks) != len(previous):
         raise Incorrect(f"{len(masks)} dropout masks for {len(previous)} layers")
-    for depth, (mask, before) in enumerate(zip(masks, previous, strict=True), 1):
+    for depth, (mask, before, rate) in enumerate(zip(masks, previous, rates, strict=True), 1):
         variance = mask.size * rate * (1 - rate)
         if abs(mask.size * (1 - rate) - mask.sum()) > 6 * math.sqrt(variance) + 6:
             raise Incorrect(f"dropout of layer {depth} keeps {mask.mean():.1%}, not {1 - rate:.1%}")

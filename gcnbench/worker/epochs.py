@@ -27,8 +27,11 @@ class EpochTimer:
         train: TrainSpec,
         wait: Callable[[], None],
         clock: Callable[[], float] = time.perf_counter,
+        should_stop: Callable[[Engine], bool] = lambda _: False,
     ) -> None:
-        """`wait` returns once the device is idle."""
+        """`wait` returns once the device is idle. `should_stop` is asked after each epoch."""
+        self.should_stop, self.stopped = should_stop, False
+        self.total_seconds = 0.0  # of all epochs, the warm-up too
         self.engine, self.train, self.wait, self.clock = engine, train, wait, clock
         self.losses: list[float] = []
         self._parts: dict[str, list[float]] = defaultdict(list)
@@ -50,6 +53,8 @@ class EpochTimer:
         self.losses.append(float(loss))
         if not math.isfinite(loss):
             raise Incorrect(f"the loss of epoch {len(self.losses)} is {loss}")
+        self.total_seconds += seconds
+        self.stopped = self.should_stop(self.engine)
         return seconds
 
     def warm_up(self) -> None:
@@ -64,7 +69,7 @@ class EpochTimer:
         seconds: list[float] = []
         while len(seconds) < self.train.epochs:
             seconds.append(self._epoch())
-            if len(seconds) >= MIN_EPOCHS and self.clock() - start >= budget:
+            if self.stopped or (len(seconds) >= MIN_EPOCHS and self.clock() - start >= budget):
                 break
         allowed = max(DISTURBED_SHARE * (self.clock() - start), DISTURBED_SECONDS)
         waited = [total - waits.get(thread, 0) for thread, total in _run_queue_waits().items()]

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.errors import CorruptGraph, Unsupported, means_out_of_memory, one_line
-from gcnbench.graphs.files import load_graph, save_graph
+from gcnbench.errors import CorruptGraph, Unsupported, UsageError, means_out_of_memory, one_line
+from gcnbench.graphs.dataset import as_dataset, describe
+from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.launch import Channel
 from gcnbench.targets import load_target
 from gcnbench.worker import problem
@@ -20,7 +21,7 @@ from gcnbench.worker.memory import cap_allocations, volunteer_for_the_oom_killer
 Report = Callable[..., None]
 
 
-def _job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], None]:
+def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], None]:
     def run(channel: Channel) -> None:
         def report(**fields: Any) -> None:
             channel.send(**fields)
@@ -45,6 +46,8 @@ def _verdict(error: Exception) -> dict[str, Any]:
         return {"status": "unsupported", "error": one_line(str(error))}
     if isinstance(error, Incorrect):
         return {"status": "incorrect", "error": one_line(str(error))}
+    if isinstance(error, UsageError):
+        return {"status": "crashed", "error": one_line(str(error), 1000), "bad_input": True}
     if isinstance(error, MemoryError):
         return {"status": "oom", "error": one_line(str(error) or "an allocation failed")}
     text = one_line(error)
@@ -53,28 +56,30 @@ def _verdict(error: Exception) -> dict[str, Any]:
     return {"status": "oom" if means_out_of_memory(text) else "crashed", "error": text}
 
 
-@_job
+@job
 def train(request: dict[str, Any], report: Report) -> None:
     measure(Case.from_dict(request["case"]), Path(request["graph_file"]), request["limit"], report)
 
 
-@_job
+@job
 def make_graph(request: dict[str, Any], report: Report) -> None:
     generate = load_target(request["target"])
     cap_allocations(request["limit"])
     start = time.perf_counter()
-    graph = generate(**request["arguments"])
-    report(graph_seconds=time.perf_counter() - start, nodes=graph.nodes, edges=graph.edges)
-    save_graph(graph, Path(request["file"]))
+    dataset = as_dataset(generate(**request["arguments"]))
+    report(graph_seconds=time.perf_counter() - start, **describe(dataset))
+    if request["identify"]:
+        report(content=content_digest(dataset))
+    save_dataset(dataset, Path(request["file"]))
 
 
-@_job
+@job
 def save_arrays(request: dict[str, Any], report: Report) -> None:
-    case, graph = Case.from_dict(request["case"]), load_graph(Path(request["graph_file"]))
-    problem.save_arrays(problem.make_problem(case, graph), Path(request["file"]))
+    case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
+    problem.save_arrays(problem.make_problem(case, dataset), Path(request["file"]))
 
 
-@_job
+@job
 def count_gpus(request: dict[str, Any], report: Report) -> None:
     from gcnbench.worker.cuda import device_count
 

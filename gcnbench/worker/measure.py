@@ -12,25 +12,28 @@ from typing import Any
 from gcnbench.case import Case, EngineSpec
 from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import Unsupported
-from gcnbench.graphs.files import load_graph
+from gcnbench.graphs.files import load_dataset
 from gcnbench.result import NOT_INSTALLED
 from gcnbench.targets import load_target
 from gcnbench.worker.check import check_engine
 from gcnbench.worker.epochs import EpochTimer
+from gcnbench.worker.judge import Judge
 from gcnbench.worker.live_memory import LiveMemory
 from gcnbench.worker.memory import MemoryMeter, cap_allocations
 from gcnbench.worker.problem import make_check_problem, make_problem
 
-LIBRARIES = ("numpy", "scipy", "numba", "torch", "torch_geometric", "dgl")
+LIBRARIES = ("numpy", "scipy", "numba", "torch", "torch_geometric", "dgl", "triton")
 
 
 def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None]) -> None:
     """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
     report(phase="setup")
-    build = _load_engine(case.engine)
-    report(libraries=_libraries())
-    # The check is also the warm-up: it compiles the kernels and starts the threads.
-    check_engine(build, make_check_problem(case))
+    build = load_engine(case.engine)
+    try:
+        # The check is also the warm-up: it compiles the kernels and starts the threads.
+        check_engine(build, make_check_problem(case))
+    finally:
+        report(libraries=libraries())
 
     gpu, live = None, LiveMemory()
     if case.device == "cpu":
@@ -45,7 +48,8 @@ def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
-    problem = make_problem(case, load_graph(graph_file))
+    problem = make_problem(case, load_dataset(graph_file))
+    judge = Judge(problem, case.train)
     memory.check()
 
     report(phase="setup")
@@ -57,7 +61,7 @@ def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None
     memory.check()
 
     report(phase="train", setup_seconds=setup_seconds)
-    timer = EpochTimer(engine, case.train, wait)
+    timer = EpochTimer(engine, case.train, wait, should_stop=judge.should_stop)
     try:
         timer.warm_up()
         live_bytes = live.stop()
@@ -70,9 +74,12 @@ def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None
     # Adam's state appears during the first epoch, so only the second shows all at once.
     report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None)
     report(**timings, peak_cpu_bytes=peak, **(gpu.peaks() if gpu else {}))
+    if (accuracy := judge.test_accuracy(engine)) is not None:
+        report(test_accuracy=accuracy, converged_seconds=timer.total_seconds)
+    report(validation_accuracies=judge.accuracies or None)
 
 
-def _load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
+def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
     try:
         return functools.partial(load_target(spec.target), **spec.options)
     except ModuleNotFoundError as error:
@@ -81,6 +88,6 @@ def _load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
         raise Unsupported(f"{NOT_INSTALLED}: {error.name}. Run: {spec.install}") from error
 
 
-def _libraries() -> dict[str, Any]:
+def libraries() -> dict[str, Any]:
     loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     return {"python": platform.python_version(), **loaded}

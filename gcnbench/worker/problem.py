@@ -1,56 +1,113 @@
 """Turn a case and its graph into the inputs that every engine gets."""
 
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.arrays import aligned_empty
-from gcnbench.case import Case, GraphSpec
+from gcnbench.case import Case, GraphSpec, ModelSpec
 from gcnbench.engines.protocol import Problem
+from gcnbench.graphs.dataset import TRAIN, Dataset, as_dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import distinct_integers, sample_cells
+from gcnbench.graphs.splits import per_class_split, share_split
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.models.gcn import PLAIN_GCN
+from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.sampled import Sampled
+from gcnbench.targets import load_target
 
 CHECK_NODES, CHECK_EDGES = 1213, 2500  # several tiles for each thread, and a ragged last one
 CHECK_CELLS = 2**22  # a very wide model is checked on fewer nodes
+DENSE_CHECK_NODES = 211  # for the models whose reference is dense
+USUAL_LABELS_PER_CLASS = 20
+ROWS_PER_PASS, TINY = 4096, np.finfo(np.float32).tiny
 
 
-def make_problem(case: Case, graph: Graph) -> Problem:
+def make_model(spec: ModelSpec) -> Model:
+    return load_target(spec.target)(**spec.options).with_layers(spec.layers)
+
+
+def make_problem(case: Case, source: Graph | Dataset, model: Model | None = None) -> Problem:
+    """The problem takes over the source's arrays. `model` stands in for the case's."""
     # Separate streams: changing the labels, say, leaves the weights as they were.
-    features, labels, split, weights = (np.random.default_rng([case.seed, k]) for k in (1, 2, 3, 4))
-    spec, model = case.graph, case.model
-    widths = [spec.features or graph.nodes, *[model.hidden] * (model.layers - 1), spec.classes]
-    classes = spec.classes if spec.labels == "random" else 1
-    train_mask = np.zeros(graph.nodes, bool)
-    training = max(1, round(spec.train_share * graph.nodes))
-    train_mask[distinct_integers(split, graph.nodes, training)] = True
+    x_rng, label_rng, split_rng, rng = (np.random.default_rng([case.seed, k]) for k in (1, 2, 3, 4))
+    spec, dataset, model = case.graph, as_dataset(source), model or make_model(case.model)
+    nodes, features, labels = dataset.graph.nodes, dataset.features, dataset.labels
+    if features is None:
+        features = _features(x_rng, nodes, spec)
+    if features is not None and spec.normalise_features:
+        _normalise_rows(features)
+    if labels is None:
+        labels = label_rng.integers(
+            0, spec.classes if spec.labels == "random" else 1, nodes, np.int32
+        )
+        split, train_mask = None, np.zeros(nodes, bool)
+        train_mask[distinct_integers(split_rng, nodes, max(1, round(spec.train_share * nodes)))] = (
+            True
+        )
+    else:
+        split = _split(case, labels, dataset.split, split_rng)
+        train_mask = split == TRAIN
+    inputs = nodes if features is None else features.shape[1]
+    parameters = model.parameters(
+        Widths(inputs, case.model.hidden, spec.classes, case.model.layers)
+    )
+    decaying = range(1 if case.train.decay_layers == "first" else case.model.layers)
     return Problem(
-        graph=graph,
-        features=_features(features, graph.nodes, spec),
-        labels=labels.integers(0, classes, graph.nodes, np.int32),
+        graph=dataset.graph,
+        features=features,
+        labels=labels,
         train_mask=train_mask,
-        weights=[_glorot(weights, *shape) for shape in pairwise(widths)],
-        model=model.target,
-        dropout=model.dropout,
+        weights=[_initial(rng, parameter) for parameter in parameters],
+        model=model,
+        dropout=case.model.dropout,
         lr=case.train.lr,
         weight_decay=case.train.weight_decay,
         seed=case.seed,
         device=case.device,
         threads=case.threads,
+        undecayed=tuple(k for k, own in enumerate(parameters) if own.layer not in decaying),
+        split=split,
     )
 
 
 def make_check_problem(case: Case) -> Problem:
     """The case's model and settings on a small graph with random labels."""
-    spec = case.graph
+    spec, model = case.graph, make_model(case.model)
     widest = max(spec.features, spec.classes, case.model.hidden)
-    nodes = max(37, min(CHECK_NODES, CHECK_CELLS // widest))
+    nodes = max(
+        37, min(CHECK_NODES if model == PLAIN_GCN else DENSE_CHECK_NODES, CHECK_CELLS // widest)
+    )
+    if isinstance(model, Sampled):
+        model = replace(model, batch_size=nodes)  # each step is judged, so an epoch is one step
     graph = random_graph(nodes, nodes * CHECK_EDGES // CHECK_NODES, case.seed, spec.weighted)
     small = replace(spec, labels="random", train_share=max(spec.train_share, 0.25))
-    return replace(make_problem(replace(case, graph=small), graph), checking=True)
+    return replace(make_problem(replace(case, graph=small), graph, model), checking=True)
+
+
+def _split(
+    case: Case, labels: np.ndarray, given: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    per_class, share = case.graph.labels_per_class, case.graph.train_share
+    if not per_class and given is not None and TRAIN in given:
+        return given
+    if per_class or (share == 1 and (case.train.stop or case.train.validate)):
+        return per_class_split(labels, per_class or USUAL_LABELS_PER_CLASS, rng)
+    return share_split(labels, share, rng)
+
+
+def _normalise_rows(x: Any) -> None:
+    """Each row's absolute values then sum to 1."""
+    if isinstance(x, np.ndarray):
+        for start in range(0, len(x), ROWS_PER_PASS):
+            rows = x[start : start + ROWS_PER_PASS]
+            rows /= abs(rows).sum(axis=1, keepdims=True).clip(TINY)
+    else:
+        x.data /= np.repeat(abs(x).sum(axis=1).clip(TINY), np.diff(x.indptr))
 
 
 def save_arrays(problem: Problem, path: Path) -> None:
@@ -75,8 +132,10 @@ def _uniform(rng: np.random.Generator, bound: float, *shape: int) -> np.ndarray:
     return values
 
 
-def _glorot(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
-    return _uniform(rng, (6 / (inputs + outputs)) ** 0.5, inputs, outputs)
+def _initial(rng: np.random.Generator, parameter: Parameter) -> np.ndarray:
+    if parameter.start is not None:
+        return np.full(parameter.shape, parameter.start, np.float32)
+    return _uniform(rng, (6 / parameter.fans) ** 0.5, *parameter.shape)
 
 
 def _features(

@@ -29,7 +29,8 @@ class Reference:
         features = problem.features
         self.features = identity if features is None else features.astype(np.float64)
         self.labels, self.train_mask = problem.labels.copy(), problem.train_mask.copy()
-        self.rate, self.weight_decay = problem.dropout, problem.weight_decay
+        self.rate, self.decays = problem.dropout, problem.decays()
+        self.mask_rates = [self.rate] * len(problem.weights) if self.rate else []
 
     def _drop(self, x: Any, mask: np.ndarray | None) -> Any:
         if mask is None:
@@ -50,6 +51,7 @@ class Reference:
         return self._forward(weights, [None] * len(weights))[1][-1]
 
     def derivatives(self, weights: list[np.ndarray], masks: list[Any]) -> Derivatives:
+        masks = masks or [None] * len(weights)
         inputs, outputs = self._forward(weights, masks)
         shifted = outputs[-1] - outputs[-1].max(axis=1, keepdims=True)
         log_probabilities = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
@@ -62,7 +64,7 @@ class Reference:
         for depth in reversed(range(len(weights))):
             x, weight = inputs[depth], weights[depth]
             gradient, slack = self.adjacency.T @ gradient, self.adjacency.T @ slack
-            result.gradients.insert(0, x.T @ gradient + self.weight_decay * weight)
+            result.gradients.insert(0, x.T @ gradient + self.decays[depth] * weight)
             result.slack.insert(0, abs(x).T @ slack)
             if depth:
                 before = outputs[depth - 1]

@@ -1,5 +1,7 @@
 """Sets the threads and picks the network."""
 
+from typing import Any
+
 import numba
 import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
@@ -7,15 +9,23 @@ from threadpoolctl import threadpool_limits
 
 from gcnbench.engines.fused import two_layer
 from gcnbench.engines.fused.layered import LayeredNetwork
+from gcnbench.engines.fused.reductions import as_plain_gcn, reduces
 from gcnbench.engines.fused.workspace import Workspace
 from gcnbench.engines.protocol import Lap, Problem
+from gcnbench.targets import load_target
 
 
 class FusedEngine:
-    def __init__(self, problem: Problem) -> None:
+    def __new__(cls, problem: Problem) -> Any:
         problem.require_cpu("fused")
-        problem.require_gcn("fused")
+        if reduces(problem):
+            return super().__new__(cls)
+        # Loaded by name, so that the other cases never import torch.
+        return load_target("gcnbench.engines.fused_torch:FusedTorchEngine")(problem)
+
+    def __init__(self, problem: Problem) -> None:
         numba.set_num_threads(problem.threads)
+        problem = as_plain_gcn(problem)
         threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
         space = Workspace(problem)
         self.clock = space.clock

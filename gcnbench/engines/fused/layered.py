@@ -31,7 +31,7 @@ class LayeredNetwork:
         self.forward = self._forward(self.drops)
         self.loss = space.loss(self.last_matrix, self.products[-1], gradient)
         self.backward = self._backward(gradient)
-        self.adams = [space.adam(layer.weights) for layer in self.layers]
+        self.adams = [space.adam(layer.weights, depth) for depth, layer in enumerate(self.layers)]
         self.updates = [
             space.update(layer.weights, layer.shares, adam)
             for layer, adam in zip(self.layers, self.adams, strict=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gcnbench.arrays import aligned_copy, aligned_zeros
-from gcnbench.engines.fused.workspace import Workspace
+from gcnbench.engines.fused.workspace import Call, Workspace
 from gcnbench.engines.protocol import Lap, Problem
 from gcnbench.kernels.cpu import two_layer
 from gcnbench.kernels.cpu.compiling import Static, bind
@@ -43,8 +43,8 @@ class TwoLayerNetwork:
             records, *widths,
         )  # fmt: skip
         self.loss = space.loss(matrix, self.scores, gradient)
-        self.adams = space.adam(self.first), space.adam(self.second)
-        self.updates = [
+        self.adams = space.adam(self.first, 0), space.adam(self.second, 1)
+        self.updates: list[Call] = [
             bind(
                 two_layer.record_gradients, space.bounds, matrix, scale, gradient, records,
                 Static(classes), Static(record),

@@ -26,7 +26,7 @@ class Workspace:
     def __init__(self, problem: Problem) -> None:
         graph = problem.graph
         self.nodes, self.threads = graph.nodes, problem.threads
-        self.lr, self.weight_decay = problem.lr, problem.weight_decay
+        self.lr, self.decays = problem.lr, problem.decays()
         self.clock = np.zeros(1, np.int64)
         self.order = layout.degree_order(graph.indptr)
         labels = np.where(problem.train_mask, problem.labels, -1).astype(np.float32)
@@ -58,9 +58,9 @@ class Workspace:
     def scratch(self, *shape: int) -> np.ndarray:
         return aligned_zeros(self.threads, *shape)
 
-    def adam(self, weights: np.ndarray) -> Adam:
+    def adam(self, weights: np.ndarray, depth: int) -> Adam:
         mean, square = aligned_zeros(weights.size), aligned_zeros(weights.size)
-        return Adam(mean, square, self.clock, self.lr, self.weight_decay, BETA1, BETA2, EPSILON)
+        return Adam(mean, square, self.clock, self.lr, self.decays[depth], BETA1, BETA2, EPSILON)
 
     def update(self, weights: np.ndarray, shares: np.ndarray, adam: Adam) -> Call:
         bounds = layout.even_bounds(weights.size, self.threads, ADAM_GRAIN)

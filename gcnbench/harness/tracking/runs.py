@@ -13,6 +13,7 @@ METRICS = (
     "nodes", "edges", "epoch_median_seconds", "epoch_mean_seconds", "forward_seconds",
     "backward_seconds", "step_seconds", "graph_seconds", "setup_seconds", "peak_cpu_bytes",
     "baseline_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes", "limit_bytes", "test_accuracy",
+    "converged_seconds", "max_degree",
 )  # fmt: skip
 NAME_LENGTH = 22  # the UI cuts longer ones
 END_STATES = {"ok": "FINISHED", "skipped": "KILLED", "unsupported": "KILLED"}
@@ -56,6 +57,7 @@ def metrics(result: Result) -> list[Metric]:
     """The timestamp is fixed, so logging a metric twice stores it once."""
     series = {name: [getattr(result, name)] for name in METRICS}
     series |= {"epoch_seconds": result.epoch_seconds or [], "loss": result.losses or []}
+    series["validation_accuracy"] = result.validation_accuracies or []
     when = end_millis(result)
     return [
         Metric(name, float(value), when, step)

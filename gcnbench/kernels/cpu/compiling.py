@@ -39,7 +39,7 @@ def calls_blas(function: Callable[..., Any]) -> Any:
     return numba.njit(_nrt=True, **_NO_WRAPPERS, **_OPTIONS)(function)
 
 
-def bind(entry: Any, *args: Any) -> Callable[[], Any]:
+def bind(entry: Any, *args: Any) -> functools.partial[Any]:
     """Compile `entry` for these arguments now, and return a call that skips all dispatch."""
     signature = tuple(
         numba.types.literal(int(arg)) if isinstance(arg, Static) else numba.typeof(arg)

@@ -1,0 +1,2 @@
+target: gcnbench.graphs.karate:karate_club
+generated: false

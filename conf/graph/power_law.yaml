@@ -1,0 +1,2 @@
+target: gcnbench.graphs.power_law:power_law_graph
+exponent: 2.5

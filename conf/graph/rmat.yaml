@@ -1,0 +1,1 @@
+target: gcnbench.graphs.rmat:rmat_graph

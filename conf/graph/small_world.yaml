@@ -1,0 +1,2 @@
+target: gcnbench.graphs.small_world:small_world_graph
+rewire: 0.1

@@ -1,0 +1,2 @@
+target: gcnbench.models.chebyshev:Chebyshev
+order: 2

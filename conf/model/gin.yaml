@@ -1,0 +1,2 @@
+target: gcnbench.models.gin:GIN
+epsilon: 0

@@ -1,0 +1,2 @@
+target: gcnbench.models.mlp:MLP
+activation: relu

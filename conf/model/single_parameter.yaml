@@ -1,0 +1,1 @@
+target: gcnbench.models.single_parameter:SingleParameter

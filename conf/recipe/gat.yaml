@@ -1,0 +1,17 @@
+# @package _global_
+# Veličković et al. 2018: 8 heads of 8 units.
+defaults:
+  - override /model: gat
+
+graph:
+  normalise_features: true
+model:
+  hidden: 64
+  dropout: 0.6
+train:
+  epochs: 1000
+  warmup: 0
+  lr: 0.005
+  weight_decay: 5e-4
+  stop: patience
+  patience: 100

@@ -1,0 +1,54 @@
+"""Graphs that are read, not generated. Their size has to be known before a plan can be."""
+
+from dataclasses import replace
+from typing import Any
+
+from gcnbench.case import GraphSpec, digest
+from gcnbench.config.values import Values
+from gcnbench.graphs.dataset import provenance
+from gcnbench.harness.graph_cache import GraphCache
+from gcnbench.harness.plan import Settings
+
+_SIZE_KEYS = ("graph.nodes", "graph.edges", "graph.edges_per_node", "graph.density")
+# The keys that have no effect on a source that provides this.
+_OVERRULED = {
+    "nodes": _SIZE_KEYS,
+    "features": ("graph.features", "graph.feature_density"),
+    "classes": ("graph.classes", "graph.labels"),
+    "train": ("graph.train_share",),
+}
+
+
+class Sources:
+    """Reads each source once, and collects what the user should know about it."""
+
+    def __init__(self, settings: Settings, given: set[str]) -> None:
+        self.settings, self.given = settings, given
+        self.notes: list[str] = []
+        self._descriptions: dict[str, dict[str, Any]] = {}
+
+    def resolve(self, graph: GraphSpec, values: Values) -> GraphSpec:
+        """The spec with what the source says of itself, which also goes into the config."""
+        key = digest([graph.target, graph.options, graph.weighted])
+        if key not in self._descriptions:
+            seconds = values.positive("limits.seconds")
+            self._descriptions[key] = GraphCache(self.settings).read(graph, seconds)
+            self._note(str(graph.options.get("path", graph.name)), self._descriptions[key])
+        found = self._descriptions[key]
+        facts = {name: found[name] for name in ("nodes", "edges", "content")}
+        if found["features"]:
+            facts |= {name: found[name] for name in ("features", "feature_density")}
+        if found["classes"]:
+            facts |= {"classes": max(2, found["classes"]), "labels": "source"}
+        if found["train"]:
+            facts["train_share"] = found["train"] / found["nodes"]
+        values["graph"].update(facts, edges_per_node=found["edges"] / found["nodes"], density=None)
+        return replace(graph, **facts)
+
+    def _note(self, name: str, found: dict[str, Any]) -> None:
+        self.notes.append(f"{name}: {found['nodes']:,} nodes, {found['edges']:,} edges.")
+        lines = [*found["notes"], *provenance(found)]
+        overruled = (key for fact, keys in _OVERRULED.items() if found[fact] for key in keys)
+        if ignored := [key for key in overruled if key in self.given]:
+            lines.append(f"Ignored for this graph, which has its own: {', '.join(ignored)}.")
+        self.notes += [f"  {line}" for line in lines]

@@ -1,0 +1,56 @@
+"""`graph=blocks`: planted communities, with labels and noisy features that can be learnt."""
+
+import numpy as np
+
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.pairs import drawn_graph
+
+ROWS_PER_PASS = 2**16
+
+
+def planted_communities(
+    nodes: int,
+    edges: int,
+    seed: int,
+    weighted: bool = False,
+    classes: int = 4,
+    features: int = 32,
+    mixing: float = 0.2,
+    noise: float = 1.0,
+) -> Dataset:
+    """Communities of equal size. `mixing` is the share of edges that join two of them.
+
+    A node's features are its class's unit vector plus Gaussian noise of deviation `noise`.
+    """
+    rng = np.random.default_rng(seed)
+    names = rng.permutation(nodes).astype(np.int32)
+    classes = min(classes, nodes)
+
+    def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
+        # Before renaming, node n is in community n % classes.
+        ends = rng.integers(0, nodes, count)
+        shifts = rng.integers(1, max(classes, 2), count) * (rng.random(count) < mixing)
+        community = (ends + shifts) % classes
+        sizes = (nodes - community + classes - 1) // classes
+        return names[ends], names[community + classes * rng.integers(0, sizes)]
+
+    dataset = drawn_graph(rng, nodes, edges, weighted, draw)
+    dataset.labels = np.empty(nodes, np.int32)
+    dataset.labels[names] = np.arange(nodes) % classes
+    if features:
+        dataset.features = _features(rng, dataset.labels, classes, features, noise)
+    return dataset
+
+
+def _features(
+    rng: np.random.Generator, labels: np.ndarray, classes: int, width: int, noise: float
+) -> np.ndarray:
+    centres = rng.standard_normal((classes, width), np.float32)
+    if width >= classes:  # at right angles, so that no two classes are closer than the others
+        centres = np.linalg.qr(centres.T)[0].T
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    x = rng.standard_normal((len(labels), width), np.float32)
+    x *= noise
+    for start in range(0, len(x), ROWS_PER_PASS):
+        x[start : start + ROWS_PER_PASS] += centres[labels[start : start + ROWS_PER_PASS]]
+    return x

@@ -1,0 +1,16 @@
+"""`graph=karate`: Zachary's karate club, from NetworkX. The labels are its two factions."""
+
+import networkx as nx
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.graph import Graph
+
+
+def karate_club(weighted: bool = False) -> Dataset:
+    club = nx.karate_club_graph()
+    triangle = sp.csr_array(sp.tril(nx.to_scipy_sparse_array(club)))
+    sides = [side for _, side in club.nodes(data="club")]
+    labels = np.unique(sides, return_inverse=True)[1].astype(np.int32)
+    return Dataset(Graph.from_triangle(triangle, weighted), labels=labels)

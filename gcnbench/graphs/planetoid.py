@@ -1,0 +1,76 @@
+"""`graph=cora`, `citeseer` and `pubmed`, with the splits of Yang, Cohen & Salakhutdinov 2016."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.errors import UsageError, one_line
+from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Dataset
+from gcnbench.graphs.graph import Graph
+from gcnbench.graphs.planetoid_files import planetoid_files, unpickle
+from gcnbench.graphs.splits import VALIDATION_NODES
+
+
+def read_planetoid(dataset: str, data_dir: str, url: str, weighted: bool = False) -> Dataset:
+    files = planetoid_files(dataset, data_dir, url)
+
+    def read(part: str, convert: Callable[[Path], Any]) -> Any:
+        try:
+            return convert(files[part])
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise UsageError(
+                f"{files[part]} is not a Planetoid file ({one_line(error, 200)}); delete it to "
+                "have it downloaded again"
+            ) from error
+
+    known, tested = read("allx", _matrix), read("tx", _matrix)
+    training, known_labels, test_labels = (read(part, _classes) for part in ("y", "ally", "ty"))
+    test_nodes = read("test.index", lambda file: np.array(file.read_text().split(), np.int64))
+    nodes, ends = read("graph", _links)
+    # The test rows are stored in the order of test.index, and Citeseer's leave gaps.
+    places = np.concatenate([np.arange(known.shape[0]), test_nodes])
+    if not (
+        (len(known_labels), tested.shape[1]) == known.shape
+        and len(test_labels) == tested.shape[0] == len(test_nodes)
+        and len(np.unique(places)) == len(places)
+        and all(((numbers >= 0) & (numbers < nodes)).all() for numbers in (places, ends))
+    ):
+        raise UsageError(
+            f"the files ind.{dataset}.* in {files['x'].parent} do not fit together; delete them "
+            "to have them downloaded again"
+        )
+    rows = sp.vstack([known, tested]).tocoo()
+    features = sp.csr_array((rows.data, (places[rows.row], rows.col)), (nodes, rows.shape[1]))
+    labels, split = np.full(nodes, UNLABELLED, np.int32), np.zeros(nodes, np.uint8)
+    labels[places] = np.concatenate([known_labels, test_labels])
+    split[: len(training) + VALIDATION_NODES] = VALIDATION
+    split[: len(training)], split[test_nodes] = TRAIN, TEST
+    split[labels == UNLABELLED] = UNUSED
+
+    loops = len(np.unique(ends[ends[:, 0] == ends[:, 1], 0]))
+    notes = [f"Dropped {loops:,} self-loops."] * bool(loops)
+    notes += ["graph.weighted is ignored: citations have no weights."] * weighted
+    return Dataset(Graph.from_edges(nodes, ends), features, labels, split, loops, notes)
+
+
+def _matrix(file: Path) -> sp.csr_array:
+    stored = unpickle(file)
+    matrix = sp.csr_array((stored.data, stored.indices, stored.indptr), stored._shape, np.float32)
+    matrix.check_format()
+    if not np.isfinite(matrix.data).all():
+        raise ValueError("a feature is not finite")
+    return matrix
+
+
+def _classes(file: Path) -> np.ndarray:
+    one_hot = unpickle(file)
+    return np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), UNLABELLED)
+
+
+def _links(file: Path) -> tuple[int, np.ndarray]:
+    lists = unpickle(file)
+    ends = [(node, other) for node, others in lists.items() for other in others]
+    return len(lists), np.array(ends, np.int64).reshape(-1, 2)

@@ -1,0 +1,31 @@
+"""Chebyshev filters (Defferrard et al. 2016, arXiv:1606.09375), as in Kipf & Welling's table 3.
+
+    H' = relu(Σ_k T_k(L) dropout(H) W_k),   k = 0 … K,   L = -D^-1/2 A D^-1/2
+
+L is the normalised Laplacian rescaled to [-1, 1], taking 2 for its largest eigenvalue. H is
+nodes x inputs. A layer's weight is [W_0 … W_K], inputs x (K + 1) outputs.
+"""
+
+from dataclasses import dataclass
+
+from gcnbench.models.model import Model
+from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+
+
+@dataclass(frozen=True)
+class Chebyshev(Model):
+    order: int = 2  # K
+
+    propagation = Propagation("laplacian")
+
+    @property
+    def branches(self) -> int:
+        return self.order + 1
+
+    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
+        first, *terms = ops.multiply(hidden, *weights).chunk(self.branches, dim=1)
+        # Clenshaw's recurrence: K products, each only as wide as the output.
+        current, previous = terms.pop(), 0
+        for term in reversed(terms):
+            current, previous = term + 2 * ops.propagate(current) - previous, current
+        return first + ops.propagate(current) - previous

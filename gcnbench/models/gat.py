@@ -1,0 +1,41 @@
+"""The graph attention network (Veličković et al. 2018, arXiv:1710.10903).
+
+    z = dropout(H) W,   a_i = softmax_j(leaky_relu(r · z_i + s · z_j)),   j next to i, or i itself
+    h'_i = elu(Σ_j dropout(a_ij) z_j), for each head, side by side
+
+H is nodes x inputs, W is inputs x (heads x width), and s and r are heads x width. The heads share
+`model.hidden` units, rounded up; the last layer has one head. Edge weights play no part.
+"""
+
+from dataclasses import dataclass
+
+from torch.nn import functional
+
+from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.operators import LayerOperators, Operators, Propagation, Tensor
+
+
+@dataclass(frozen=True)
+class GAT(Model):
+    heads: int = 8
+
+    propagation = Propagation("attention", 1.0, weighted=False)
+    weights_per_layer = 3
+
+    def parameters(self, widths: Widths) -> list[Parameter]:
+        hidden = -(-widths.hidden // self.heads) * self.heads
+        found = []
+        for layer, (inputs, outputs) in enumerate(widths._replace(hidden=hidden).pairs()):
+            heads = self.heads if layer < widths.layers - 1 else 1
+            width = outputs // heads
+            scores = Parameter((heads, width), layer, width + 1)
+            found += [Parameter((inputs, outputs), layer, inputs + width), scores, scores]
+        return found
+
+    def activate(self, ops: LayerOperators, hidden: Tensor) -> Tensor:
+        return functional.elu(hidden)
+
+    def layer(self, ops: Operators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
+        weight, sending, receiving = weights
+        z = ops.multiply(hidden, weight).unflatten(1, sending.shape)
+        return ops.attend(z, (z * sending).sum(2), (z * receiving).sum(2)).flatten(1)

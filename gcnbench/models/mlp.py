@@ -1,0 +1,19 @@
+"""The multi-layer perceptron: table 3 of Kipf & Welling 2017 (arXiv:1609.02907), with no graph.
+
+    H' = relu(dropout(H) W)
+
+H is nodes x inputs and W is inputs x outputs.
+"""
+
+from dataclasses import dataclass
+
+from gcnbench.models.model import Model
+from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+
+
+@dataclass(frozen=True)
+class MLP(Model):
+    propagation = Propagation("none")
+
+    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
+        return ops.multiply(hidden, *weights)
