@@ -1,0 +1,119 @@
+"""Numbered edges to a simple undirected graph: the last step of every reader."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.errors import UsageError
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.graph import Graph
+from gcnbench.graphs.readers.source import Source, counted
+
+MOST_NODES = 2**31 - 2
+
+
+@dataclass
+class Edges:
+    sources: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None = None
+    lines: np.ndarray | None = None  # where each one stands in a text file
+
+    def error(self, source: Source, row: int, cause: str) -> UsageError:
+        if self.lines is None:
+            return source.error(f"edge {row + 1:,}: {cause}")
+        return source.error(cause, self.lines[row])
+
+
+def check_size(
+    source: Source, size: int, used: int, what: str = "nodes", line: int | None = None
+) -> None:
+    """Refuse a declared size that the content does not bear out, before anything is allocated."""
+    if not 0 <= size <= MOST_NODES:
+        raise source.error(f"it declares {size:,} {what}; the most is {MOST_NODES:,}", line)
+    if size - used > source.options.max_isolated:
+        raise source.error(
+            f"it declares {size:,} {what}, but its entries can use at most {used:,}; "
+            "if that is right, raise graph.max_isolated",
+            line,
+        )
+
+
+def from_matrix(source: Source, shape: tuple[int, int], edges: Edges, base: int = 0) -> Dataset:
+    """For formats that declare a size, and number their nodes from `base`."""
+    rows, columns = shape
+    if rows != columns and not source.options.bipartite:
+        raise source.error(
+            f"the matrix is {rows:,} x {columns:,}, not square; "
+            "if its rows and columns are different nodes, set graph.bipartite=true"
+        )
+    offset = rows if source.options.bipartite else 0
+    check_size(source, offset + columns, 2 * len(edges.sources))
+    outside = [
+        (int(wrong.argmax()), ends, size)
+        for ends, size in ((edges.sources, rows), (edges.targets, columns))
+        if (wrong := (ends < base) | (ends >= size + base)).any()
+    ]
+    if outside:
+        row, ends, size = min(outside, key=lambda found: found[0])
+        cause = f"node {ends[row]} is outside the declared range, {base} to {size + base - 1}"
+        raise edges.error(source, row, cause)
+    if offset:
+        source.note(f"Read as bipartite, with {rows:,} and {columns:,} nodes on the two sides.")
+    sources, targets = edges.sources.astype(np.int32), edges.targets.astype(np.int32)
+    sources -= base
+    targets += offset - base
+    return assemble(source, offset + columns, Edges(sources, targets, edges.weights, edges.lines))
+
+
+def assemble(source: Source, nodes: int, edges: Edges) -> Dataset:
+    weights = _checked_weights(source, edges)
+    keep = edges.sources != edges.targets
+    if self_loops := len(np.unique(edges.sources[~keep])):
+        source.note(f"Dropped {counted(self_loops, 'self-loop')}.")
+    if weights is not None and (zeros := np.count_nonzero(keep & (weights == 0))):
+        source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
+        keep &= weights > 0
+    if not keep.any():
+        rest = " but self-loops or edges of weight 0" if len(keep) else ""
+        raise source.error(f"it holds no edges{rest}")
+    high = np.maximum(edges.sources, edges.targets)[keep]
+    low = np.minimum(edges.sources, edges.targets)[keep]
+    if weights is None:
+        triangle = sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))
+    else:
+        triangle = _heaviest(nodes, high, low, weights[keep])
+    if repeats := len(low) - triangle.nnz:
+        kept = "" if weights is None else ", keeping the largest weight"
+        source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}{kept}.")
+    graph = Graph.from_triangle(triangle, weights is not None)
+    return Dataset(graph, self_loops=self_loops, notes=source.notes)
+
+
+def _checked_weights(source: Source, edges: Edges) -> np.ndarray | None:
+    if not source.options.weighted:
+        return None
+    if edges.weights is None:
+        source.note("The file has no weights, so every edge weighs 1.")
+        return np.ones(len(edges.sources), np.float32)
+    if edges.weights.dtype.kind not in "biuf":
+        raise source.error("the weights are not real numbers; set graph.weighted=false")
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = edges.weights.astype(np.float32)
+    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(wrong.argmax())
+        fault = "negative" if weights[row] < 0 else "not a finite float32"
+        cause = (
+            f"the weight {edges.weights[row]:g} is {fault}; graph.weighted=false ignores weights"
+        )
+        raise edges.error(source, row, cause)
+    return weights
+
+
+def _heaviest(nodes: int, high: np.ndarray, low: np.ndarray, weights: np.ndarray) -> sp.csr_array:
+    cells = high.astype(np.int64) * nodes + low
+    order = np.argsort(cells)
+    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    largest, once = np.maximum.reduceat(weights[order], starts), order[starts]
+    return sp.csr_array((largest, (high[once], low[once])), shape=(nodes, nodes))

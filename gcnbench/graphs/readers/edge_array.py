@@ -1,0 +1,110 @@
+"""A NumPy array of edges: E x 2 or 2 x E, perhaps with weights third."""
+
+import io
+import math
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.readers.assemble import Edges, assemble, from_matrix
+from gcnbench.graphs.readers.numbering import number_integers, number_names, sided
+from gcnbench.graphs.readers.source import Source
+
+
+def load_array(source: Source) -> np.ndarray:
+    """An NPY file. NumPy would allocate what the header declares before it finds the data short."""
+    stream, npy = io.BytesIO(source.data), np.lib.format
+    with source.parsing("the NumPy array"):
+        old = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+        if dtype.hasobject:
+            raise source.error(
+                "the array holds pickled objects, which could run code; save numbers or text"
+            )
+        size = math.prod(max(extent, 1) for extent in shape) * max(dtype.itemsize, 1)
+        if size > len(source.data) - (stream.tell() if all(shape) else 0):
+            raise source.error(f"it is truncated: it declares the shape {shape}, and holds less")
+        stream.seek(0)
+        array = npy.read_array(stream, allow_pickle=False)
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def read_edge_array(
+    source: Source, array: np.ndarray, weights: np.ndarray | None = None, nodes: int | None = None
+) -> Dataset:
+    """With `nodes`, ids are row numbers of the arrays that come with the edges."""
+    sources, targets, *rest = _columns(source, array)
+    if weights is None and rest:
+        weights = rest[0]
+    if weights is not None and weights.size != len(sources):
+        raise source.error(f"it has {weights.size:,} weights for {len(sources):,} edges")
+    if weights is not None and not source.options.weighted:
+        source.note("Ignored the values beside the edges; graph.weighted=true makes them weights.")
+    weights = None if weights is None else weights.ravel()
+    if array.dtype.kind in "US" and nodes is None:
+        with source.parsing("the array of names"):
+            names = [pa.chunked_array(pa.array(side).cast("string")) for side in (sources, targets)]
+        numbered = number_names(*names)
+    else:
+        ends = _whole(source, np.stack([sources, targets]))
+        if nodes is not None:
+            return from_matrix(source, (nodes, nodes), Edges(ends[0], ends[1], weights))
+        numbered = number_integers(ends)
+    count, edges = sided(source, numbered)
+    return assemble(source, count, replace(edges, weights=weights))
+
+
+def is_adjacency(table: np.ndarray) -> bool:
+    """Whether a table of numbers is more likely a dense matrix than a list of edges."""
+    if table.shape[0] != table.shape[1] or len(table) < 3:
+        return False
+    hollow = not table.diagonal().any() and (len(table) > 3 or np.array_equal(table, table.T))
+    return bool(hollow or np.isin(table, (0, 1)).all() or len(table) > 8)
+
+
+def _columns(source: Source, array: np.ndarray) -> list[np.ndarray]:
+    if not array.size:
+        raise source.error("it holds no edges")
+    if array.ndim != 2 or array.dtype.kind not in "iufUS":
+        raise source.error(
+            f"an array of {array.dtype} in shape {array.shape} is not E x 2 or 2 x E"
+        )
+    (rows, width), columns = array.shape, source.options.columns
+    if source.options.transposed and rows in (2, 3):
+        return list(array)
+    if columns:
+        known = [str(number) for number in range(1, min(width, 1000) + 1)]
+        if not set(columns) <= set(known):
+            raise source.error(f"graph.columns does not fit an array in shape {array.shape}")
+        return [array[:, known.index(column)] for column in columns]
+    if array.shape == (2, 2) and array[0, 1] != array[1, 0]:
+        raise source.error(
+            "a 2 x 2 array may be E x 2 or 2 x E; set graph.columns=1:2 or graph.columns=rows"
+        )
+    fractions = width == 3 and array.dtype.kind == "f" and (array != np.floor(array)).any()
+    if rows == 2 and width != 2 and not fractions:
+        source.note("Read the array as 2 x E: each column is an edge.")
+        return list(array)
+    if width not in (2, 3) or (array.dtype.kind in "iuf" and is_adjacency(array)):
+        raise source.error(
+            f"an array in shape {array.shape} is not E x 2 or 2 x E; save an adjacency matrix with "
+            "scipy.sparse.save_npz, or pick the ends with graph.columns=1:2 or graph.columns=rows"
+        )
+    return list(array.T)
+
+
+def _whole(source: Source, ends: np.ndarray) -> np.ndarray:
+    if ends.dtype.kind in "iu":
+        return ends
+    if ends.dtype.kind != "f":
+        raise source.error("the edges hold names, where row numbers belong")
+    exact = 2.0 ** min(np.finfo(ends.dtype).nmant + 1, 62)
+    if (wrong := ~(np.abs(ends) < exact) | (ends != np.floor(ends))).any():
+        row = int(wrong.any(axis=0).argmax())
+        raise source.error(
+            f"edge {row + 1:,}: the id {ends[:, row][wrong[:, row]][0]} is not a whole number that "
+            f"{ends.dtype} holds exactly; save the edges as integers"
+        )
+    return ends.astype(np.int64)

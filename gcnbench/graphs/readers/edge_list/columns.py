@@ -1,0 +1,172 @@
+"""Which columns hold the two ends and the weight."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gcnbench.graphs.readers.edge_array import is_adjacency
+from gcnbench.graphs.readers.edge_list import vocabulary
+from gcnbench.graphs.readers.edge_list.header import Row
+from gcnbench.graphs.readers.edge_list.top import SAMPLE_LINES
+from gcnbench.graphs.readers.numerals import NUMBER, is_number
+from gcnbench.graphs.readers.source import Source, listed
+
+_PICK = "set graph.columns=FROM:TO, by name or by number from 1"
+
+
+@dataclass
+class Columns:
+    source: int
+    target: int
+    weight: int | None = None
+
+
+def choose_columns(source: Source, header: Row | None, rows: list[Row]) -> Columns:
+    names = header.cells if header else []
+    width = max(len(names), *(len(row.cells) for row in rows))
+    table = [[row.cells[k] if k < len(row.cells) else "" for row in rows] for k in range(width)]
+    line = (header or rows[0]).line
+    if given := source.options.columns:
+        chosen = Columns(*(_find(source, names, width, column, line) for column in given))
+        if chosen.source == chosen.target:
+            raise source.error("graph.columns names one column for both ends", line)
+    else:
+        _refuse_matrix(source, names, table, line)
+        ends = _by_name(source, names, table, line) if names else _by_place(source, table, line)
+        chosen = Columns(*ends)
+    used = [k for k in range(width) if any(table[k]) and k not in (chosen.source, chosen.target)]
+    if not source.options.weighted:
+        chosen.weight = None
+    elif chosen.weight is None:
+        chosen.weight = _weight(source, names, table, used, chosen, line)
+
+    def label(k: int) -> str:
+        return listed([names[k]]) if k < len(names) and names[k] else str(k + 1)
+
+    if (chosen.source, chosen.target) != (0, 1):
+        source.note(f"The ends are the columns {label(chosen.source)} and {label(chosen.target)}.")
+    if chosen.weight is not None:
+        source.note(f"The weights are the column {label(chosen.weight)}.")
+    if ignored := [label(k) for k in used if k != chosen.weight]:
+        more = ", …" * (len(ignored) > 6)
+        source.note(f"Ignored the column{'s' * (len(ignored) > 1)} {', '.join(ignored[:6])}{more}.")
+    return chosen
+
+
+def _find(source: Source, names: list[str], width: int, column: str, line: int) -> int:
+    if re.fullmatch("[0-9]{1,6}", column) and 1 <= int(column) <= width:
+        return int(column) - 1
+    folded = [name.casefold() for name in names]
+    if column.casefold() in folded:
+        return folded.index(column.casefold())
+    known = listed(names, 12) if names else f"1 to {width}; graph.header=true reads names"
+    raise source.error(f"graph.columns names {column!r}, but the columns are {known}", line)
+
+
+def _by_name(
+    source: Source, names: list[str], table: list[list[str]], line: int
+) -> tuple[int, int]:
+    pairs = vocabulary.named_ends(names) or vocabulary.counted_ends(names)
+    if len(pairs) == 1:
+        return pairs[0]
+    named = [k for k, name in enumerate(names) if not vocabulary.is_row_number(name)]
+    able = [k for k in named if not vocabulary.is_attribute(names[k])]
+    if len(able) > 2:
+        able = [k for k in able if not _has_fractions(table[k])]
+    if len(able) > 2 and _counts(table[able[0]]) and vocabulary.words(names[able[0]])[-1] == "id":
+        able = able[1:]
+    if len(names) == 2 and all(names) and not any(map(vocabulary.is_attribute, names[:2])):
+        return 0, 1
+    if not pairs and (len(able) == 2 or (len(able) > 2 and _share(*(table[k] for k in able[:2])))):
+        return able[0], able[1]
+    raise source.error(f"cannot tell the two ends among the columns {listed(names)}; {_PICK}", line)
+
+
+def _by_place(source: Source, table: list[list[str]], line: int) -> tuple[int, int]:
+    used = [k for k, cells in enumerate(table) if any(cells)]
+    if len(used) < 3:
+        return (used[0], used[1]) if len(used) == 2 else (0, 1)
+    one, two, three = (table[k] for k in used[:3])
+    numeric = [all(map(is_number, filter(None, cells))) for cells in (one, two, three)]
+    if not numeric[1] and numeric[0] == numeric[2] and not _share(one, two):
+        arrow = all(re.fullmatch(r"\W+", cell) for cell in two)
+        if arrow or (_share(one, three) and not numeric[0]):  # `a -> b`, or `a knows b`
+            raise source.error(
+                f"the ends may be the columns {used[0] + 1} and {used[2] + 1}; {_PICK}", line
+            )
+    wordy = not any(numeric) and all(cell[:1].isalpha() for cell in three)
+    if wordy and len({*one, *two}) == 2 * len(set(three)) == 2 * len(one):
+        raise source.error(
+            f"these may be sentences, or names with the separator in them; if not, {_PICK}", line
+        )
+    indexed = _counts(one) and numeric[1] == numeric[2] and all(three) and not _has_fractions(three)
+    if indexed and _share(two, three) and not (source.options.weighted and len(used) == 3):
+        if not _share(one, two) and not _share(one, three):
+            source.note(
+                f"Took the column {used[0] + 1} as row numbers; graph.columns overrides it."
+            )
+            return used[1], used[2]
+        if one[1:] != two[:-1] and len(set(three)) > 1:  # a path or a ring counts upwards too
+            raise source.error(
+                "the first column counts the rows, so it may be an index; "
+                "set graph.columns=2:3 if it is, and graph.columns=1:2 if not",
+                line,
+            )
+    return used[0], used[1]
+
+
+def _weight(
+    source: Source,
+    names: list[str],
+    table: list[list[str]],
+    others: list[int],
+    ends: Columns,
+    line: int,
+) -> int | None:
+    if not names:
+        return next((k for k in others if k > max(ends.source, ends.target)), None)
+    if (named := vocabulary.weight_column(names)) not in (None, ends.source, ends.target):
+        return named
+    able = [
+        k
+        for k in others
+        if k < len(names) and any(map(is_number, table[k])) and names[k].lower() != "id"
+        if not vocabulary.is_row_number(names[k]) and not vocabulary.is_time(names[k])
+    ]
+    if len(able) > 1:
+        raise source.error(
+            f"the weights may be any of {listed(names[k] for k in able)}; "
+            "set graph.columns=FROM:TO:WEIGHT",
+            line,
+        )
+    return able[0] if able else None
+
+
+def _refuse_matrix(source: Source, names: list[str], table: list[list[str]], line: int) -> None:
+    height = len(table[0])
+    labelled = len(names) > 3 and names[1 : height + 1] == table[0]
+    values = table[1:] if names and vocabulary.is_row_number(names[0]) else table
+    square = len(values) == height or len(values) > height >= SAMPLE_LINES - 1
+    plain = square and not vocabulary.named_ends(names)
+    if plain and all(re.fullmatch(NUMBER, cell) for cells in values[:height] for cell in cells):
+        labelled |= is_adjacency(np.array(values[:height], float))
+    if labelled:
+        raise source.error(
+            f"this looks like an adjacency matrix, not an edge list; if it is a list, {_PICK}", line
+        )
+
+
+def _counts(cells: list[str]) -> bool:
+    if len(cells) < 3 or not all(re.fullmatch("[0-9]{1,18}", cell) for cell in cells):
+        return False
+    return int(cells[0]) < 2 and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
+
+
+def _has_fractions(cells: list[str]) -> bool:
+    return any(is_number(cell) and float(cell.replace(",", ".")) % 1 for cell in cells)
+
+
+def _share(one: list[str], other: list[str]) -> bool:
+    return bool(set(one) & set(other) - {""})

@@ -1,0 +1,90 @@
+"""Comments, and NetworkX's attribute dictionaries: what is cut from lines before they are split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnbench.graphs.readers.numerals import SPREADSHEET_ERROR
+from gcnbench.graphs.readers.rows import Lines, first, flags, matches, read_lines, without
+from gcnbench.graphs.readers.source import Source
+
+# A comment that could as well begin with a name, such as a hashtag.
+GLUED = r"\s*[#%][^\s#%!=*,;|-].*"
+_COMMENT = r"\s*(?:[#%].*|//(?:\s.*)?|```\w*\s*|[|+]?[-=]{3}[-=|+: ]*|\| ?:?-{3}[-|: ]*)"
+_AFTER_NUMBERS = r"^(\s*[-+\d.]+(?:[\s,;|]+[-+\d.eE]+)+)\s*[#](?:[^,;|\t]*|\s.*)$"
+_AFTER_ANYTHING = r'^((?:[^"]|"[^"]*")+?)\s+#(?:\s.*)?$'
+_WEIGHT = r"""(?i)['"]weight['"]: *(?:np\.\w+\()?['"]?(?P<weight>[^,})'"]*)"""
+MOST_KEPT = 1000
+
+
+def are_comments(texts: pa.Array, glued: bool) -> np.ndarray:
+    starts = pc.utf8_slice_codeunits(pc.ascii_ltrim_whitespace(texts), 0, 1)
+    found = flags(pc.is_in(starts, pa.array(list("#%/`|+-="))))
+    if found.any():
+        few = texts.filter(found)
+        names = rf"\s*{SPREADSHEET_ERROR}.*" + ("" if glued else f"|{GLUED}")
+        found[found] = matches(few, _COMMENT) & ~matches(few, names)
+    return found
+
+
+def cut_trailing_comments(texts: pa.Array, anywhere: bool) -> pa.Array:
+    """After numbers always; after names only if `anywhere`, since `Room # 5` is a name."""
+    if pc.any(pc.match_substring(texts, "#")).as_py():
+        for pattern in [_AFTER_NUMBERS] + [_AFTER_ANYTHING] * anywhere:
+            texts = pc.replace_substring_regex(texts, pattern, r"\1")
+    return texts
+
+
+@dataclass
+class Cleaner:
+    source: Source
+    glued: bool  # whether `#word` begins a comment
+    dictionary: str = ""  # what stands before the `{` of each line's dictionary, if they have one
+    comments: int = 0
+    doubtful: list[tuple[int, str]] = field(default_factory=list)
+
+    def lines(self, first_line: int, separator: str) -> Iterator[Lines]:
+        anywhere = separator == " " or bool(self.source.options.comments)
+        marked = any(mark in self.source.data for mark in (b"#", b"%", b"//", b"`", b"--", b"=="))
+        for block in read_lines(self.source):
+            block = without(block, block[1] <= self.source.options.skip_lines)
+            if marked:
+                block = self._without_comments(block)
+            texts, numbers = without(block, block[1] < first_line)
+            if self.dictionary:
+                texts = self._without_dictionaries(texts, numbers)
+            yield cut_trailing_comments(texts, anywhere) if marked else texts, numbers
+
+    def _without_comments(self, block: Lines) -> Lines:
+        comments = are_comments(block[0], self.glued)
+        self.comments += int(comments.sum())
+        if comments.any() and len(self.doubtful) < MOST_KEPT:
+            texts, numbers = without(block, ~comments)
+            texts, numbers = without((texts, numbers), ~matches(texts, GLUED))
+            self.doubtful += zip(numbers.tolist(), texts[:MOST_KEPT].to_pylist(), strict=False)
+        return without(block, comments)
+
+    def _without_dictionaries(self, texts: pa.Array, numbers: np.ndarray) -> pa.Array:
+        """A dictionary gives way to its weight, or to nothing. It is never evaluated."""
+        texts = pc.ascii_rtrim_whitespace(texts)
+        parts = pc.split_pattern(texts, self.dictionary + "{", max_splits=1)
+        opened = flags(pc.list_value_length(parts)) == 2
+        if (row := first(opened & ~flags(pc.ends_with(texts, "}")))) is not None:
+            raise self.source.error(
+                "the edge's attributes are cut off before their }", numbers[row]
+            )
+        ends = pc.list_element(parts, 0)
+        if not self.source.options.weighted:
+            if pc.any(pc.match_substring(texts, "': ")).as_py():
+                self.source.note(
+                    "Ignored the edges' attributes; graph.weighted=true uses 'weight'."
+                )
+            return ends
+        weights = pc.struct_field(pc.extract_regex(texts, _WEIGHT), "weight")
+        if (opened & flags(weights.is_null())).any():
+            self.source.note("Gave the weight 1 to the edges without a 'weight'.")
+        joined = pc.binary_join_element_wise(ends, weights.fill_null("1"), self.dictionary)
+        return pc.if_else(opened, joined, texts)

@@ -1,0 +1,120 @@
+"""Signs of a misreading that show only once every id is known."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnbench.errors import UsageError
+from gcnbench.graphs.readers.edge_list import vocabulary
+from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN
+from gcnbench.graphs.readers.edge_list.layout import Layout
+from gcnbench.graphs.readers.numbering import Numbered
+from gcnbench.graphs.readers.numerals import MISSING, NUMBER, SPREADSHEET_ERROR
+from gcnbench.graphs.readers.rows import first, flags, matches, split_line
+from gcnbench.graphs.readers.source import Source, shown
+
+_HEADER_KEY = "set graph.header=true to skip it, or graph.header=false to keep it"
+_PUNCTUATED = r"[(\[{]+-?\d+[,;]?|-?\d+[)\]},;]+|[^:]+:"
+_FOOTER = r"(?i)(grand )?(total|sum|count):?|\(\d+"
+
+
+class Doubts:
+    def __init__(
+        self, source: Source, layout: Layout, numbered: Numbered, lines: np.ndarray
+    ) -> None:
+        self.source, self.layout, self.lines = source, layout, lines
+        self.ids, self.ends = numbered.ids, numbered.ends
+
+    def check(self, comments: list[tuple[int, str]]) -> None:
+        """`comments` are those that may as well begin with a name."""
+        options, named = self.source.options, pa.types.is_string(self.ids.type)
+        if named and not options.names:
+            self._check_names()
+        if named and options.comments is None:
+            self._check_comments(comments)
+        if not self.layout.header and options.header is None and len(self.lines) > 1:
+            (self._check_first_names if named else self._check_first_numbers)()
+
+    def _first_use(self, nodes: np.ndarray) -> tuple[str, int]:
+        used = nodes[self.ends]
+        row = first(used.any(axis=0)) or 0
+        return shown(self.ids[self.ends[used[:, row].argmax(), row]].as_py()), self.lines[row]
+
+    def _refusal(self, nodes: np.ndarray, cause: str, remedy: str = AS_WRITTEN) -> UsageError:
+        name, line = self._first_use(nodes)
+        return self.source.error(f"the id {name} {cause}; {remedy}", line)
+
+    def _check_names(self) -> None:
+        odd = matches(self.ids, f"{SPREADSHEET_ERROR}|{_PUNCTUATED}")
+        if odd.any():
+            if (errors := matches(self.ids, SPREADSHEET_ERROR)).any():
+                raise self._refusal(errors, "is a spreadsheet's error")
+            if odd[self.ends].all(axis=1).any():
+                raise self._refusal(odd, "has punctuation that no edge list has")
+        words = ~matches(self.ids, NUMBER)
+        if not words.any():
+            if matches(self.ids, r"-?0\d+").any():
+                self.source.note("Leading zeros count: 007 and 7 are different nodes.")
+            return
+        if words.all() or 2 * words[self.ends].sum() > self.ends.size:
+            return
+        if (matches(self.ids, f"{MISSING}|{_FOOTER}") == words).all():
+            raise self._refusal(
+                words, "is a missing value or a total, as all other ids are numbers"
+            )
+        if (
+            self.layout.header
+            and words[self.ends[:, 0]].all()
+            and not words[self.ends[:, 1:]].any()
+        ):
+            raise self._refusal(words, "may be a unit or a second header, above numbers")
+        name, line = self._first_use(words)
+        self.source.note(f"The ids mix numbers with names, first {name} on line {line}.")
+
+    def _check_comments(self, comments: list[tuple[int, str]]) -> None:
+        keys = "set graph.comments=true if it is a comment, and graph.comments=false if not"
+        if self.layout.separator != " ":
+            trailing = flags(pc.match_substring(self.ids, " # "))
+            if trailing.any():
+                raise self._refusal(trailing, "may end in a comment", keys)
+        width, header = len(self.layout.rows[0].cells), self.layout.header
+        for line, text in comments:
+            cells = split_line(text[:4096], self.layout.separator)
+            if len(cells) == width > 1 and (not header or line > header.line):
+                within = header or line > self.lines[0]
+                if within or pc.index(self.ids, cells[1]).as_py() >= 0:
+                    raise self.source.error(f"{shown(text)} may be an edge; {keys}", line)
+
+    def _first_is_apart(self) -> bool:
+        return not any((self.ends[:, 1:] == node).any() for node in self.ends[:, 0])
+
+    def _check_first_names(self) -> None:
+        """A header of unknown words reads as an edge whose ends appear nowhere else."""
+        row, names = self.layout.rows[0], self.ids.take(self.ends[:, 0]).to_pylist()
+        wordy = all(re.fullmatch(r"[^\W\d]{2}\D*[12]?", name) for name in names)
+        if not wordy or names[0] == names[1] or not self._first_is_apart():
+            return
+        if pc.sum(pc.starts_with(self.ids, names[0][:-1])).as_py() > 2 and names[0][-1].isdigit():
+            return  # user1, user2, user3
+        connected = len(self.ids) < self.ends.size and self.layout.separator != " "
+        set_off = self.lines[1] > row.line + 1
+        cause = f"{shown(row.text)} may be a header or title, as its names appear nowhere else"
+        if connected or set_off or any(map(vocabulary.is_heading, names)):
+            raise self.source.error(f"{cause}; {_HEADER_KEY}", row.line)
+        self.source.note(f"Line {row.line} was read as an edge, but {cause}; {_HEADER_KEY}.")
+
+    def _check_first_numbers(self) -> None:
+        row, (one, other) = self.layout.rows[0], self.ids.take(self.ends[:, 0]).to_pylist()
+        edges, most = len(self.lines) - 1, self.ids[-1].as_py()
+        if other == edges and one >= self.ids[int(self.ends[:, 1:].max())].as_py() and most > 1:
+            cause = f"{shown(row.text)} may count the nodes and edges below it; {_HEADER_KEY}"
+            if edges >= 20 and other > one:  # in a small file, this happens by chance
+                raise self.source.error(cause, row.line)
+            self.source.note(f"Line {row.line} was read as an edge, but {cause}.")
+        elif (one, other) == (0, 1) and self.layout.separator != " " and self._first_is_apart():
+            self.source.note(
+                f"Line {row.line} was read as an edge, but may be pandas' default header; "
+                f"{_HEADER_KEY}."
+            )

@@ -1,0 +1,127 @@
+"""Where the data begins, and whether a row above it names the columns."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import mode
+
+from gcnbench.graphs.readers.edge_list import vocabulary
+from gcnbench.graphs.readers.numerals import MISSING, is_number
+from gcnbench.graphs.readers.source import Source, listed, shown
+
+MOST_TITLES = 30
+
+
+@dataclass
+class Row:
+    line: int
+    text: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | None, list[Row]]:
+    """The header and the rows below it. What stands above is skipped with a note."""
+    sample, wanted = _Sample(rows, spaced), source.options.header
+    candidates = range(min(len(rows), MOST_TITLES))
+    at = next((k for k in candidates if sample.names_ends(k)), None)
+    start = next((k for k in candidates if not sample.is_prose(rows[k])), 0)
+    if wanted is False:
+        at, start = None, next((k for k in candidates if len(rows[k].filled) > 1), 0)
+        start = start if all(map(sample.is_prose, rows[:start])) else 0
+    elif at is None:
+        at = next((k for k in reversed(range(start)) if sample.fits(rows[k])), None)
+        if at is None and (wanted or sample.is_indexed_header(start)):
+            at = start
+    if at is not None:
+        start = max(start, at + 1) if not sample.names_ends(at) else at + 1
+    if titles := [row.text.strip(" \t,;") for k, row in enumerate(rows[:start]) if k != at]:
+        source.note(f"Skipped {listed(titles, 3)} above the data.")
+    if at is None:
+        return None, rows[start:]
+    header = rows[at]
+    if not vocabulary.named_ends(header.cells) and wanted is None:
+        source.note(
+            f"Took line {header.line}, {shown(header.text)}, as a header; "
+            "if it is an edge, set graph.header=false."
+        )
+    return header, rows[start:]
+
+
+class _Sample:
+    def __init__(self, rows: list[Row], spaced: bool) -> None:
+        self.rows, self.spaced = rows, spaced
+        lower = rows[len(rows) // 2 :]
+        self.width = mode(len(row.cells) for row in reversed(lower))
+        self.numeric = [
+            column
+            for column in range(min(self.width, 64))
+            if 2 * sum(is_number("".join(row.cells[column : column + 1])) for row in lower)
+            > len(lower)
+        ]
+        distinct = {tuple(row.cells) for row in rows}  # joined files repeat their header
+        self.uses = Counter(cell for cells in distinct for cell in set(cells))
+
+    def recurs(self, row: Row) -> bool:
+        """Whether the words of a row are also nodes further down."""
+        words = [cell for cell in row.filled if not is_number(cell)]
+        below = (other for other in self.rows if other.line > row.line and other.cells != row.cells)
+        return any(self.uses[word] > 1 for word in words) and any(
+            set(words) & set(other.cells[:3]) for other in below if self.is_regular(other)
+        )
+
+    def is_regular(self, row: Row) -> bool:
+        numbers = [row.cells[k] for k in self.numeric if k < len(row.cells)]
+        return len(row.filled) > 1 and (not numbers or any(map(is_number, numbers)))
+
+    def is_prose(self, row: Row) -> bool:
+        """A title, or a header: either way, plainly no edge."""
+        filled, cells = row.filled, row.cells
+        if is_number(filled[0]) and all(map(is_number, filled[:2])):
+            return False
+        if row.text.startswith('"') and row.text.count('"') == 1:
+            return False  # an edge with its quote left open
+        if len(filled) == 1:
+            return not self.recurs(row)
+        if sum(map(vocabulary.is_heading, filled)) == len(filled) and not self.recurs(row):
+            return len(filled) > 2 or bool(self.numeric)
+        above_numbers = [cells[k] for k in self.numeric if k < len(cells) and cells[k]]
+        words = [c for c in above_numbers if not is_number(c) and not re.fullmatch(MISSING, c)]
+        if words and len(words) == len(above_numbers):
+            return not self.recurs(row)
+        if len(cells) == self.width or is_number(filled[0]) or self.recurs(row):
+            return False
+        quoted = len(cells) == self.width - 1 and row.text.startswith('"')
+        return quoted or sum(not is_number(cell) for cell in filled) > 2 or 0 in self.numeric
+
+    def fits(self, row: Row) -> bool:
+        """Whether a row has a name for each column. R leaves its row names without one."""
+        short = len(row.cells) == self.width - 1 and row.text.startswith('"')
+        return len(row.filled) > 1 and (len(row.cells) == self.width or short)
+
+    def names_ends(self, index: int) -> bool:
+        row = self.rows[index]
+        if self.spaced and len(row.cells) > self.width:
+            return False  # a sentence with `from` and `to` in it
+        above = [other for other in self.rows[:index] if len(other.cells) == self.width]
+        if any(all(map(is_number, other.cells[:2])) for other in above):
+            return False
+        if not self.numeric and any(len(o.filled) > 1 and self.recurs(o) for o in above):
+            return False
+        if vocabulary.named_ends(row.cells):
+            return True
+        if not (pairs := vocabulary.counted_ends(row.cells)) or self.recurs(row):
+            return False
+        # `user1 user2` is an edge among `user3 user4`, as `u v` is among `w x`.
+        name = row.cells[pairs[0][0]]
+        like = re.compile(re.escape(name[:-1]) + (r"\d+" if name[-1].isdigit() else r"[^\W\d]"))
+        others = self.rows[:index] + self.rows[index + 1 :]
+        return bool(others) and not any(like.fullmatch(c) for o in others for c in o.cells[:3])
+
+    def is_indexed_header(self, index: int) -> bool:
+        """pandas names its index nothing, and unnamed columns 0, 1, …"""
+        cells, below = self.rows[index].cells, self.rows[index + 1 :]
+        return len(cells) > 2 and not cells[0] and bool(below) and all(r.cells[0] for r in below)

@@ -1,0 +1,68 @@
+"""Node ids as they are written: `7`, `7.0` and `7e0` are one node, and `007` is another."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnbench.graphs.readers.edge_list.body import Body
+from gcnbench.graphs.readers.numbering import Numbered, number_integers, number_names
+from gcnbench.graphs.readers.numerals import EXACT_FLOATS, NUMBER
+from gcnbench.graphs.readers.rows import first, flags, matches
+from gcnbench.graphs.readers.source import Source, shown
+
+AS_WRITTEN = "graph.names=true takes every id as it is written"
+_INTEGER = r"-?[0-9]+"
+_SHORTENED = r"[0-9]\.[0-9]{1,5}E\+1[1-9]"  # Excel saves long numbers to six digits
+
+
+def number_ids(source: Source, body: Body) -> Numbered:
+    sides = body.sources, body.targets
+    if not source.options.names:
+        if (ends := _integers(sides)) is not None:
+            return number_integers(ends)
+        if all(matches(chunk, NUMBER).all() for side in sides for chunk in side.chunks):
+            sides = _respelt(source, sides[0], body.lines), _respelt(source, sides[1], body.lines)
+            if (ends := _integers(sides)) is not None:
+                return number_integers(ends)
+    return number_names(*sides)
+
+
+def _integers(sides: tuple[pa.ChunkedArray, pa.ChunkedArray]) -> np.ndarray | None:
+    """None unless every id is a 64-bit integer in its one plain spelling."""
+    for dtype in (np.int64, np.uint64):
+        ends, start = np.empty(2 * len(sides[0]), dtype), 0
+        try:
+            for chunk in sides[0].chunks + sides[1].chunks:
+                chunk[:1].cast(pa.from_numpy_dtype(dtype))  # a cast is slow to fail on many cells
+                values = chunk.cast(pa.from_numpy_dtype(dtype))
+                if not values.cast(pa.string()).equals(chunk):
+                    return None
+                ends[start : start + len(chunk)] = values.to_numpy()
+                start += len(chunk)
+        except pa.ArrowInvalid:
+            continue
+        return ends.reshape(2, -1)
+    return None
+
+
+def _respelt(source: Source, ids: pa.ChunkedArray, lines: np.ndarray) -> pa.ChunkedArray:
+    """Whole numbers that were written as floats, written as integers."""
+    floating = ~matches(ids, _INTEGER)
+    values = np.where(floating, flags(ids.cast(pa.float64())), 0)
+    if (row := first(values != np.floor(values))) is not None:
+        raise source.error(
+            f"the id {shown(ids[row].as_py())} is a fraction; graph.columns picks other columns, "
+            f"and {AS_WRITTEN}",
+            lines[row],
+        )
+    rounded = np.abs(values) >= EXACT_FLOATS
+    if np.abs(values).max() >= 1e11:
+        rounded |= matches(ids, _SHORTENED)
+    if (row := first(rounded)) is not None:
+        raise source.error(
+            f"the id {shown(ids[row].as_py())} was rounded when it was saved, which can merge "
+            f"nodes; save the ids as text or integers, or {AS_WRITTEN}",
+            lines[row],
+        )
+    integers = pa.chunked_array(np.array_split(values.astype(np.int64), ids.num_chunks))
+    return pc.if_else(floating, integers.cast(pa.string()), ids)

@@ -1,0 +1,58 @@
+"""The first lines of an edge list, from which its layout is worked out."""
+
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+
+from gcnbench.graphs.readers.edge_list.comments import are_comments, cut_trailing_comments
+from gcnbench.graphs.readers.numerals import SPREADSHEET_ERROR
+from gcnbench.graphs.readers.source import Source
+
+SAMPLE_LINES, LINE_LIMIT = 300, 2**13
+_HASHTAG_SECOND = rf'(?m)^#?[^\s,;|#%"]+[,;|\t ] *(?!{SPREADSHEET_ERROR})#\w'
+_DICTIONARY = r"""(?<![,;|])([,;|\t ])\{(?:\}|['"].*)\s*$"""
+
+
+@dataclass
+class Top:
+    lines: dict[int, str]  # by number; neither blank nor comments
+    comments: dict[int, str]
+    glued: bool  # whether `#word` begins a comment
+    dictionary: str  # what stands before the `{` of NetworkX's attributes
+    separator: str | None  # as Excel's `sep=` line gives it
+
+
+def read_top(source: Source) -> Top:
+    options = source.options
+    numbered = islice(enumerate(io.BytesIO(source.data), 1), options.skip_lines, None)
+    filled = (
+        (number, raw[:LINE_LIMIT].decode(errors="ignore").rstrip("\n"))
+        for number, raw in numbered
+        if not raw.isspace()
+    )
+    lines: dict[int, str] = {}
+    comments: dict[int, str] = {}
+    glued = options.comments
+    while len(lines) < SAMPLE_LINES and (batch := dict(islice(filled, SAMPLE_LINES))):
+        if glued is None:  # where a target is `#word`, so may a source be
+            glued = not re.search(_HASHTAG_SECOND, "\n".join(batch.values()))
+        texts = pa.array(batch.values(), pa.string())
+        cut = cut_trailing_comments(texts, bool(options.comments)).to_pylist()
+        for number, text, comment in zip(batch, cut, are_comments(texts, glued), strict=True):
+            if not comment:
+                lines[number] = text
+            elif len(comments) < SAMPLE_LINES:
+                comments[number] = batch[number].strip()
+
+    separator = None
+    if lines and (hint := re.fullmatch(r'(?i)"?sep=([^\w"])"?[,;\s]*', lines[min(lines)])):
+        separator = hint[1]
+        del lines[min(lines)]
+    found = [mark[1] for text in lines.values() if (mark := re.search(_DICTIONARY, text))]
+    dictionary = found[0] if 2 * len(found) >= len(lines) > 0 else ""
+    if dictionary:
+        lines = {number: text.partition(dictionary + "{")[0] for number, text in lines.items()}
+    return Top(lines, comments, glued is not False, dictionary, separator)

@@ -1,0 +1,136 @@
+"""GraphML and GML, through NetworkX."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import networkx as nx
+import numpy as np
+
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.readers.assemble import Edges, assemble
+from gcnbench.graphs.readers.node_data import add_features, add_labels
+from gcnbench.graphs.readers.source import Source, counted, listed, shown
+
+_CLASSES = "class", "y", "labels", "label", "community", "club", "group", "category", "gt", "value"
+_FEATURE = r"(?i)features?|feats?|(features?|feat|f|x)_?\d{1,9}"
+
+
+def read_graphml(source: Source) -> Dataset:
+    text = source.data.decode()
+    if found := re.search(r"<!ENTITY|<!DOCTYPE[^>]{0,1000}\[", text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise source.error("XML entities are refused, and GraphML needs none", line)
+    blank = text[: len(text) - len(text.lstrip())].count("\n")
+    with _parsing(source, "the GraphML", blank):
+        # NetworkX knows the root by one namespace alone, which tools leave out or vary.
+        text = re.sub(
+            r"""(<graphml\b[^>]*?)\bxmlns\s*=\s*("[^"]*"|'[^']*')""", r"\1", text, count=1
+        )
+        text = text.lstrip().replace(
+            "<graphml", f'<graphml xmlns="{nx.GraphMLReader.NS_GRAPHML}"', 1
+        )
+        # Direction is dropped anyway, and NetworkX refuses a graph that has both kinds of edge.
+        text = re.sub(r"""(?<=\s)directed\s*=\s*["'](true|false)["']""", "", text)
+        graphs = list(nx.GraphMLReader(force_multigraph=True)(string=text))
+    if not graphs:
+        raise source.error("it holds no edges")
+    if len(graphs) > 1:
+        source.note(f"Read the first of {len(graphs)} graphs.")
+    return _convert(source, graphs[0])
+
+
+def read_gml(source: Source) -> Dataset:
+    # NetworkX takes ASCII alone, and refuses repeated edges unless the file announces them.
+    text = source.data.decode().encode("ascii", "xmlcharrefreplace").decode()
+    text = re.sub(r'(?m)^((?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[)', r"\1 multigraph 1 ", text, count=1)
+    with _parsing(source, "the GML"):
+        graph = nx.parse_gml(text.split("\n"), label=None)
+    return _convert(source, graph)
+
+
+@contextmanager
+def _parsing(source: Source, what: str, lines_cut: int = 0) -> Iterator[None]:
+    with source.parsing(what), warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        except (ParseError, nx.NetworkXError) as error:
+            place = re.search(r"(?:: line | at \()(\d+), (?:column )?\d+\)?$", str(error))
+            if not place:
+                raise
+            line = min(int(place[1]) + lines_cut, source.data.rstrip().count(b"\n") + 1)
+            cause = shown(str(error)[: place.start()], 100)
+            raise source.error(f"{what} is truncated or malformed ({cause})", line) from error
+
+
+def _convert(source: Source, graph: Any) -> Dataset:
+    number = {node: index for index, node in enumerate(graph)}
+    links = list(graph.edges(data=True))
+    ends = np.array([(number[u], number[v]) for u, v, _ in links], np.int32).reshape(-1, 2)
+    defaults = _defaults(graph, "edge")
+    weights = _weights(source, [defaults | attributes for _, _, attributes in links])
+    if graph.is_directed():
+        source.note("Ignored the direction of the edges.")
+    dataset = assemble(source, len(number), Edges(ends[:, 0], ends[:, 1], weights))
+    defaults = _defaults(graph, "node")
+    _add_node_data(source, dataset, [defaults | own for _, own in graph.nodes(data=True)])
+    return dataset
+
+
+def _defaults(graph: Any, kind: str) -> dict[str, Any]:
+    defaults = graph.graph.get(f"{kind}_default")
+    return defaults if isinstance(defaults, dict) else {}
+
+
+def _names(items: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for item in items for name in item))
+
+
+def _weights(source: Source, edges: list[dict[str, Any]]) -> np.ndarray | None:
+    names = [name for name in _names(edges) if name != "id"]
+    usable = [name for word in ("weight", "value") for name in names if name.lower() == word]
+    chosen = usable[0] if usable and source.options.weighted else None
+    if ignored := [name for name in names if name != chosen]:
+        source.note(f"Ignored the edges' attributes {listed(ignored)}.")
+    if chosen is None:
+        return None
+    if missing := sum(chosen not in edge for edge in edges):
+        source.note(f"Gave the weight 1 to {counted(missing, 'edge')} without one.")
+    with source.parsing(f"the edges' attribute {chosen!r}"):
+        return np.array([float(edge.get(chosen, 1)) for edge in edges])
+
+
+def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]) -> None:
+    names = _names(nodes)
+    used = [name for name in names if re.fullmatch(_FEATURE, name)]
+    if used:
+        used.sort(key=lambda name: int(re.sub(r"\D", "", name) or 0))
+        with source.parsing(f"a node's {listed(used)}"):
+            table = np.array([np.hstack([_vector(node[name]) for name in used]) for node in nodes])
+        add_features(source, dataset, table)
+        source.note(f"Took the features from the nodes' {listed(used)}.")
+    for name in (name for word in _CLASSES for name in names if name.lower() == word):
+        values = [str(node.get(name, "")) for node in nodes]
+        present = [value for value in values if value]
+        whole = all(re.fullmatch(r"-?[0-9]{1,15}(\.0)?", value) for value in present)
+        # `label` is often a name, and `y` a position: classes repeat, and are no fractions.
+        position = name.lower() == "y" and ("x" in names or not whole)
+        fractions = not whole and any(isinstance(node.get(name), float) for node in nodes)
+        unique = len(set(present)) > (len(present) if name == "class" else len(present) * 0.75)
+        if present and not (position or fractions or unique):
+            labels = [float(value or "nan") for value in values] if whole else values
+            add_labels(source, dataset, np.array(labels))
+            source.note(f"Took the labels from the nodes' {name!r}.")
+            used.append(name)
+            break
+    if ignored := [name for name in names if name not in used]:
+        source.note(f"Ignored the nodes' attributes {listed(ignored)}.")
+
+
+def _vector(value: Any) -> np.ndarray:
+    """GraphML has no lists, so people store them as text."""
+    parts = re.findall(r"[^\s,;\[\]()]+", value) if isinstance(value, str) else value
+    return np.array(parts, float).ravel()

@@ -1,0 +1,85 @@
+"""Features, labels and splits, checked against the graph and put in the data set's form."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Dataset
+from gcnbench.graphs.readers.source import Source, counted
+
+PARTS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+
+
+def add_features(source: Source, dataset: Dataset, features: Any) -> None:
+    _check_rows(source, dataset, features, "features")
+    if features.dtype.kind not in "biuf" or features.ndim > 2 or 0 in features.shape:
+        raise source.error("the features are not a table of real numbers")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sp.issparse(features):
+            table = sp.csr_array(features, dtype=np.float32)
+            table.sum_duplicates()
+        else:
+            table = np.require(features.reshape(len(features), -1), np.float32, ["C", "W"])
+    if not np.isfinite(table.data if sp.issparse(table) else table).all():
+        raise source.error("the features hold values that are missing or not finite in float32")
+    dataset.features = table
+
+
+def add_labels(source: Source, dataset: Dataset, labels: np.ndarray) -> None:
+    """Classes are numbered from 0 in their order. Negative, NaN and empty mean no label."""
+    _check_rows(source, dataset, labels, "labels")
+    if labels.dtype.kind not in "biufUS" or labels.ndim > 2:
+        raise source.error("the labels are neither numbers nor names, one to a node")
+    if labels.ndim == 2 and labels.shape[1] != 1:
+        if labels.dtype.kind in "US" or not _one_hot(labels):
+            source.note(f"Ignored the labels: they are {labels.shape[1]} tasks, not one class.")
+            return
+        labels = np.where(labels.any(axis=1), labels.argmax(axis=1), UNLABELLED)
+    labels = labels.ravel()
+    known = np.char.str_len(labels) > 0 if labels.dtype.kind in "US" else labels >= 0
+    if not known.any() or (labels.dtype.kind == "f" and (labels != np.floor(labels))[known].any()):
+        source.note("Ignored the labels: they are not classes.")
+        return
+    classes, numbers = np.unique(labels[known], return_inverse=True)
+    if classes.dtype.kind in "iuf" and classes[-1] != len(classes) - 1:
+        source.note(f"Numbered the {len(classes):,} classes from 0, in their order.")
+    if unknown := np.count_nonzero(~known):
+        source.note(f"Found {counted(unknown, 'node')} without a label.")
+    dataset.labels = np.full(len(labels), UNLABELLED, np.int32)
+    dataset.labels[known] = numbers
+
+
+def add_split(source: Source, dataset: Dataset, parts: dict[int, np.ndarray]) -> None:
+    """Each part is a mask or a list of node numbers."""
+    nodes = dataset.graph.nodes
+    split = np.full(nodes, UNUSED, np.uint8)
+    for part, members in parts.items():
+        if members.dtype.kind == "b" and members.shape == (nodes,):
+            members = np.flatnonzero(members)
+        numbers = members.dtype.kind in "iu" and members.ndim == 1
+        if not numbers or ((members < 0) | (members >= nodes)).any():
+            raise source.error(f"the {PARTS[part]} nodes are not among the graph's {nodes:,}")
+        if (taken := split[members] != UNUSED).any():
+            raise source.error(f"node {members[taken][0]} is in two parts of the split")
+        split[members] = part
+    if dataset.labels is not None:
+        unlabelled = (dataset.labels == UNLABELLED) & (split != UNUSED)
+        if count := np.count_nonzero(unlabelled):
+            source.note(f"Left {counted(count, 'unlabelled node')} out of the split.")
+        split[unlabelled] = UNUSED
+    if (split == TRAIN).any():
+        dataset.split = split
+    else:
+        source.note("Ignored the split: it has no labelled node to train on.")
+
+
+def _one_hot(labels: np.ndarray) -> bool:
+    binary = labels.size and np.isin(labels, (0, 1)).all()
+    return bool(binary and labels.sum(axis=1).max() <= 1)
+
+
+def _check_rows(source: Source, dataset: Dataset, table: Any, what: str) -> None:
+    rows, nodes = table.shape[0] if table.ndim else 0, dataset.graph.nodes
+    if rows != nodes:
+        raise source.error(f"the {what} have {counted(rows, 'row')}, for {nodes:,} nodes")

@@ -1,0 +1,148 @@
+"""NPZ archives: SciPy's sparse matrices, gnn-benchmark's graphs, and arrays under usual names."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
+from gcnbench.graphs.readers.containers import Folder
+from gcnbench.graphs.readers.edge_array import load_array, read_edge_array
+from gcnbench.graphs.readers.node_data import add_features, add_labels, add_split
+from gcnbench.graphs.readers.source import listed
+
+_PARTS = {TRAIN: ("train",), VALIDATION: ("val", "valid"), TEST: ("test",)}
+_ENDS = ("src", "dst"), ("source", "target"), ("sources", "targets"), ("row", "col")
+
+
+class Arrays:
+    """Loads only what is asked for, so pickled extras beside a graph do no harm."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.source = folder, folder.source
+        self.names = [name.removesuffix(".npy") for name in folder.members]
+        self.unused = list(self.names)
+
+    def find(self, *names: str) -> np.ndarray | None:
+        return next((self[name] for name in names if name in self.names), None)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.names:
+            raise self.source.error(f"it lacks the array {name!r}; it has {listed(self.names)}")
+        self.unused = [other for other in self.unused if other != name]
+        return load_array(self.folder.file(f"{name}.npy"))
+
+    def sparse(self, *prefixes: str) -> Any:
+        """The matrix under the first of these prefixes that has one, as COO."""
+        for prefix in prefixes:
+            if f"{prefix}shape" in self.names and f"{prefix}data" in self.names:
+                with self.source.parsing(f"the sparse matrix in {prefix}data"):
+                    return self._matrix(prefix)
+        return None
+
+    def _matrix(self, prefix: str) -> Any:
+        stored = self.find(f"{prefix}format")
+        form = "csr" if stored is None else stored.astype(str).item()
+        data, (rows, columns) = self[f"{prefix}data"], self[f"{prefix}shape"].tolist()
+        check_size(self.source, max(rows, columns), 2 * data.size, "rows or columns")
+        self.find("_is_array")
+        if form in ("csr", "csc", "bsr"):
+            parts = data, self._index(f"{prefix}indices"), self._index(f"{prefix}indptr")
+            matrix = getattr(sp, f"{form}_array")(parts, shape=(rows, columns))
+            # SciPy's routines trust the indices, and its check passes over an empty matrix.
+            matrix.check_format(full_check=True)
+            if (np.diff(matrix.indptr) < 0).any():
+                raise ValueError("indptr falls")
+            if form == "bsr":  # whose blocks are padded with zeros
+                matrix = matrix.tocsr()
+                matrix.eliminate_zeros()
+            return matrix.tocoo()
+        if form == "dia":
+            return sp.dia_array((data, self._index("offsets")), shape=(rows, columns)).tocoo()
+        both = "coords" in self.names
+        ends = self._index("coords") if both else (self._index("row"), self._index("col"))
+        return sp.coo_array((data, tuple(ends)), shape=(rows, columns))
+
+    def _index(self, name: str) -> np.ndarray:
+        if (array := self[name]).dtype.kind not in "iu":
+            raise ValueError(f"{name} holds no integers")
+        return array
+
+
+def read_npz(folder: Folder) -> Dataset:
+    arrays, source = Arrays(folder), folder.source
+    features = arrays.sparse("attr_", "attr_matrix.")
+    if features is None:
+        features = arrays.find("attr_matrix", "features", "node_features", "node_feat", "feat", "x")
+    labels = _labels(arrays)
+    if (matrix := arrays.sparse("adj_", "adj_matrix.", "")) is not None:
+        if not source.options.weighted and (matrix.data != 1).any():
+            source.note("Ignored the matrix's values; graph.weighted=true makes them weights.")
+        dataset = from_matrix(source, matrix.shape, Edges(matrix.row, matrix.col, matrix.data))
+    else:
+        weights = arrays.find("edge_weight", "edge_weights", "weights", "weight")
+        nodes = _declared_nodes(arrays, features, labels)
+        edges, transposed = _edges(arrays)
+        if transposed:
+            source = source.assuming(columns=("rows",))
+        dataset = read_edge_array(source, edges, weights, nodes)
+    if features is not None:
+        add_features(source, dataset, features)
+    if labels is not None:
+        add_labels(source, dataset, labels)
+    _add_split(arrays, dataset)
+    if arrays.unused:
+        source.note(f"Ignored the arrays {listed(arrays.unused)}.")
+    return dataset
+
+
+def _labels(arrays: Arrays) -> np.ndarray | None:
+    if (table := arrays.sparse("labels_")) is None:
+        return arrays.find("labels", "node_labels", "node_label", "label", "y")
+    table.eliminate_zeros()
+    if len(np.unique(table.row)) < table.nnz:
+        arrays.source.note("Ignored the labels: a node has several.")
+        return None
+    labels = np.full(table.shape[0], -1)
+    labels[table.row] = table.col
+    return labels
+
+
+def _declared_nodes(arrays: Arrays, *tables: Any) -> int | None:
+    if (count := arrays.find("num_nodes", "num_nodes_list")) is None:
+        return next((t.shape[0] for t in tables if t is not None and t.ndim), None)
+    if count.size != 1 or count.dtype.kind not in "iu":
+        raise arrays.source.error("the number of nodes is not one integer; give a single graph")
+    return count.item()
+
+
+def _edges(arrays: Arrays) -> tuple[np.ndarray, bool]:
+    """The array, and whether its name says that it is 2 x E."""
+    if (member := arrays.source.options.member) in arrays.names:
+        return arrays[str(member)], False
+    if (index := arrays.find("edge_index")) is not None:
+        return index, index.shape[:1] == (2,)
+    if (edges := arrays.find("edges", "edge_list", "edgelist")) is not None:
+        return edges, False
+    for pair in _ENDS:
+        if set(pair) <= set(arrays.names):
+            with arrays.source.parsing(f"the pair of arrays {listed(pair)}"):
+                return np.stack([arrays[name] for name in pair]), True
+    if len(arrays.unused) == 1:
+        return arrays[arrays.unused[0]], False
+    raise arrays.source.error(
+        f"the edges may be in any of the arrays {listed(arrays.names)}; set graph.member=NAME"
+    )
+
+
+def _add_split(arrays: Arrays, dataset: Dataset) -> None:
+    parts = {}
+    for part, words in _PARTS.items():
+        names = [form.format(word) for word in words for form in ("{}_mask", "{}_idx", "idx_{}")]
+        for name in [name for name in names if name in arrays.names][:1]:
+            members = arrays[name]
+            mask = name.endswith("mask") and members.dtype.kind in "iuf"
+            parts[part] = members != 0 if mask else members
+    if parts:
+        add_split(arrays.source, dataset, parts)

@@ -1,0 +1,151 @@
+"""Text to rows of cells that know their line numbers.
+
+Arrow splits the text a block at a time. From the first block where a quoted cell holds a
+separator, a quote or a line break, the csv module does.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnbench.graphs.readers.source import Source
+
+BLOCK_BYTES, BLOCK_ROWS = 2**22, 2**14
+Lines = tuple[pa.Array, np.ndarray]  # texts and their numbers
+
+
+@dataclass
+class Rows:
+    cells: pa.Array  # of all rows, trimmed and unquoted
+    starts: np.ndarray
+    widths: np.ndarray
+    filled: np.ndarray  # the width up to the last cell that is not empty
+    lines: np.ndarray
+
+    def column(self, index: int) -> pa.Array:
+        """Empty where a row is too short."""
+        absent = self.widths <= index
+        if not absent.any():
+            return self.cells.take(self.starts + index)
+        return self.cells.take(pa.array(self.starts + index, mask=absent)).fill_null("")
+
+    def where(self, keep: np.ndarray) -> "Rows":
+        parts = self.starts, self.widths, self.filled, self.lines
+        return self if keep.all() else Rows(self.cells, *(part[keep] for part in parts))
+
+
+def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which texts match as a whole."""
+    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def first(found: np.ndarray) -> int | None:
+    return int(found.argmax()) if found.any() else None
+
+
+def last_line(source: Source) -> int:
+    return source.data.count(b"\n") + (not source.data.endswith(b"\n"))
+
+
+def read_lines(source: Source) -> Iterator[Lines]:
+    data, start, number = source.data, 0, 1
+    while start < len(data):
+        end = data.find(b"\n", start + BLOCK_BYTES)
+        end = len(data) if end < 0 else end
+        texts = pc.split_pattern(pa.array([data[start:end]], pa.string()), "\n").values
+        yield texts, np.arange(number, number + len(texts))
+        start, number = end + 1, number + len(texts)
+
+
+def without(lines: Lines, unwanted: np.ndarray) -> Lines:
+    return (lines[0].filter(~unwanted), lines[1][~unwanted]) if unwanted.any() else lines
+
+
+def split_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Iterator[Rows]:
+    """Rows without content are left out. A space stands for any run of spaces and tabs."""
+    remaining = iter(blocks)
+    for texts, numbers in remaining:
+        if separator == " ":
+            split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
+            cells = split.values
+        else:
+            split = pc.split_pattern(texts, separator)
+            cells = pc.ascii_trim_whitespace(split.values)
+        quoted = flags(pc.starts_with(cells, '"'))
+        if quoted.any():
+            closed = flags(pc.ends_with(cells, '"')) & (flags(pc.count_substring(cells, '"')) == 2)
+            if (quoted & ~closed).any():
+                yield from _quoted_rows(source, chain([(texts, numbers)], remaining), separator)
+                return
+            cells = pc.if_else(quoted, pc.ascii_trim(cells, '" \t'), cells)
+        yield from _rows(cells, split.offsets.to_numpy(), numbers)
+
+
+def split_line(text: str, separator: str) -> list[str]:
+    """One line's cells, for a look at the top of a file. It forgives what split_rows refuses."""
+    reader = csv.reader([_tidier(separator)(text)], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader)]
+
+
+def is_open(text: str, separator: str) -> bool:
+    """Whether a line ends within a quoted cell."""
+    return '"' in text and split_line(f"{text}{separator}x", separator)[-1] != "x"
+
+
+def _tidier(separator: str) -> Callable[[str], str]:
+    """Spells a line's quotes and spaces as the csv module wants them."""
+    if separator == " ":  # R's write.table escapes a quote with a backslash
+        return lambda text: text.strip().replace("\t", " ").replace('\\"', '""')
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+    return lambda text: padding.sub('"', text) if '" ' in text else text
+
+
+def _quoted_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Iterator[Rows]:
+    tidy, record = _tidier(separator), []
+
+    def feed() -> Iterator[str]:
+        for texts, numbers in blocks:
+            for text, number in zip(texts.to_pylist(), numbers.tolist(), strict=True):
+                record.append(number)
+                yield tidy(text) + "\n"
+
+    cells: list[str] = []
+    offsets = [0]
+    lines: list[int] = []
+
+    def gathered() -> Iterator[Rows]:
+        trimmed = pc.ascii_trim_whitespace(pa.array(cells, pa.string()))
+        return _rows(trimmed, np.array(offsets), np.array(lines, np.int64))
+
+    try:
+        for row in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+            cells += row or [""]
+            offsets.append(len(cells))
+            lines.append(record[0])
+            record.clear()
+            if len(lines) == BLOCK_ROWS:
+                yield from gathered()
+                cells, offsets, lines = [], [0], []
+    except csv.Error:
+        raise source.error("a quote is not closed where its cell ends", record[0]) from None
+    yield from gathered()
+
+
+def _rows(cells: pa.Array, offsets: np.ndarray, lines: np.ndarray) -> Iterator[Rows]:
+    starts, widths = offsets[:-1], np.diff(offsets)
+    present, filled = flags(pc.binary_length(cells)) > 0, widths
+    if not present.all():
+        ends = np.maximum.reduceat(np.arange(1, len(cells) + 1) * present, starts)
+        filled = np.maximum(ends - starts, 0)
+    if filled.any():
+        yield Rows(cells, starts, widths, filled, lines).where(filled > 0)

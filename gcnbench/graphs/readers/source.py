@@ -1,0 +1,58 @@
+"""A file being read, and how to speak of it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, SupportsInt
+
+from gcnbench.errors import UsageError, one_line
+from gcnbench.graphs.readers.options import Options
+
+
+@dataclass
+class Source:
+    name: str
+    options: Options
+    data: bytes = b""
+    notes: list[str] = field(default_factory=list)  # one list for a file and all within it
+
+    def holding(self, data: bytes, member: str = "") -> "Source":
+        return replace(self, data=data, name=f"{self.name}/{member}" if member else self.name)
+
+    def assuming(self, **options: Any) -> "Source":
+        """With options that the file itself settles."""
+        return replace(self, options=replace(self.options, **options))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def error(self, cause: str, line: int | None = None) -> UsageError:
+        place = f"{self.name}, line {line}" if line else self.name
+        return UsageError(one_line(f"{place}: {cause}", 1000))
+
+    @contextmanager
+    def parsing(self, what: str) -> Iterator[None]:
+        """Around a library's parser, which may meet damaged input with any kind of error."""
+        try:
+            yield
+        except (UsageError, MemoryError):
+            raise
+        except Exception as error:
+            cause = one_line(str(error) or type(error).__name__, 200)
+            raise self.error(f"{what} is truncated or damaged ({cause})") from error
+
+
+def shown(text: str, limit: int = 60) -> str:
+    """Text from a file, short and safe to print."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def listed(names: Iterable[str], limit: int = 6) -> str:
+    first = list(islice(names, limit + 1))
+    return ", ".join(map(shown, first[:limit])) + (", …" if len(first) > limit else "")
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
