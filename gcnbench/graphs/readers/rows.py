@@ -97,11 +97,6 @@ def split_line(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(reader)]
 
 
-def is_open(text: str, separator: str) -> bool:
-    """Whether a line ends within a quoted cell."""
-    return '"' in text and split_line(f"{text}{separator}x", separator)[-1] != "x"
-
-
 def _tidier(separator: str) -> Callable[[str], str]:
     """Spells a line's quotes and spaces as the csv module wants them."""
     if separator == " ":  # R's write.table escapes a quote with a backslash

@@ -1,7 +1,6 @@
 """The layout of an edge list, from its top."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gcnbench.graphs.readers.edge_list import vocabulary
@@ -11,7 +10,7 @@ from gcnbench.graphs.readers.edge_list.header import Row, find_header
 from gcnbench.graphs.readers.edge_list.separators import find_separator
 from gcnbench.graphs.readers.edge_list.top import Top
 from gcnbench.graphs.readers.numerals import is_number
-from gcnbench.graphs.readers.rows import is_open, split_line
+from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source
 
 
@@ -28,7 +27,8 @@ def find_layout(source: Source, top: Top) -> Layout:
     options = source.options
     separator = options.separator or top.separator or find_separator(source, top.lines)
     spaced = separator == " "
-    header, rows = None, [row for row in _rows(top.lines, separator) if row.filled]
+    rows = [_row(line, text, separator) for line, text in top.lines.items()]
+    header, rows = None, [row for row in rows if row.filled]
     if rows:
         header, rows = find_header(source, rows, spaced)
     if not rows:
@@ -47,16 +47,6 @@ def find_layout(source: Source, top: Top) -> Layout:
         columns = replace(plain, weight=len(rows[0].cells) if options.weighted else None)
         return Layout(separator, None, rows, columns)
     return Layout(separator, header, rows, choose_columns(source, header, rows))
-
-
-def _rows(lines: dict[int, str], separator: str) -> Iterator[Row]:
-    """A quoted cell may go on over a few lines."""
-    numbers, texts, start = list(lines), list(lines.values()), 0
-    while start < len(texts):
-        spans = (" ".join(texts[start : start + length]) for length in range(1, 9))
-        length = next((k for k, text in enumerate(spans, 1) if not is_open(text, separator)), 1)
-        yield _row(numbers[start], " ".join(texts[start : start + length]), separator)
-        start += length
 
 
 def _row(line: int, text: str, separator: str) -> Row:

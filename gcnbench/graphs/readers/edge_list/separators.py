@@ -9,17 +9,19 @@ from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source
 
 NAMES = {mark: name for name, mark in SEPARATORS.items()}
+_QUOTED = r'(?<![^\s,;|])"(?:[^"]|"")*+"'
 
 
 def find_separator(source: Source, lines: dict[int, str]) -> str:
     texts = [text for text in lines.values() if text.strip(' \t,;|"')]
-    lower = texts[len(texts) // 2 :]  # below any title
+    # Below any title, and without what is quoted.
+    lower = [re.sub(_QUOTED, "q", text) for text in texts[len(texts) // 2 :]]
     marks = [mark for mark in "\t;|," if 2 * sum(_parts(t, mark) > 1 for t in lower) >= len(lower)]
     for text in texts[:20]:
         for mark in marks:
             if named_ends(split_line(text, mark)) and not (mark == "\t" and _ragged_tabs(texts)):
                 return mark
-    bare = re.sub(r'"[^"\n]*"', "q", "\n".join(lower))
+    bare = "\n".join(lower)
     if "\t" in marks and len(marks) > 1 and not re.search(r"[^,;|\t ] *\t", bare):
         marks.remove("\t")  # padding after another separator
     if not lower or not marks or (marks[0] == "\t" and _ragged_tabs(texts)):
@@ -29,7 +31,7 @@ def find_separator(source: Source, lines: dict[int, str]) -> str:
     if marks == [","]:
         # `a b 0,5`, or a list in a later column
         later = r"\s*[^\s,]+\s+[^\s,]+\s+\S*\d,\d"
-        return " " if all(re.match(later, text) for text in texts if "," in text) else ","
+        return " " if all(re.match(later, text) for text in lower if "," in text) else ","
     steady = [mark for mark in marks if len({len(split_line(t, mark)) for t in lower}) == 1]
     marks = steady or marks
     # Commas after the first two cells are decimal marks, and before a space they are prose.

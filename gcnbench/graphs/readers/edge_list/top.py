@@ -14,6 +14,7 @@ from gcnbench.graphs.readers.source import Source
 SAMPLE_LINES, LINE_LIMIT = 300, 2**13
 _HASHTAG_SECOND = rf'(?m)^#?[^\s,;|#%"]+[,;|\t ] *(?!{SPREADSHEET_ERROR})#\w'
 _DICTIONARY = r"""(?<![,;|])([,;|\t ])\{(?:\}|['"].*)\s*$"""
+_OPENS, _CLOSES = r'(?:^|[\s,;|])"(?:[^"]|"")*+$', r'(?:[^"]|"")*+"(?:[\s,;|]|$)'
 
 
 @dataclass
@@ -47,7 +48,7 @@ def read_top(source: Source) -> Top:
             elif len(comments) < SAMPLE_LINES:
                 comments[number] = batch[number].strip()
 
-    separator = None
+    lines, separator = _records(lines), None
     if lines and (hint := re.fullmatch(r'(?i)"?sep=([^\w"])"?[,;\s]*', lines[min(lines)])):
         separator = hint[1]
         del lines[min(lines)]
@@ -56,3 +57,19 @@ def read_top(source: Source) -> Top:
     if dictionary:
         lines = {number: text.partition(dictionary + "{")[0] for number, text in lines.items()}
     return Top(lines, comments, glued is not False, dictionary, separator)
+
+
+def _records(lines: dict[int, str]) -> dict[int, str]:
+    """Lines joined where a quoted cell goes on in the next few."""
+    numbers, texts, start, records = list(lines), list(lines.values()), 0, {}
+    while start < len(texts):
+        text, end = texts[start], start + 1
+        for following in range(end, min(start + 9, len(texts))):
+            if text.count('"') % 2 == 0 or not re.search(_OPENS, text):
+                break
+            if re.match(_CLOSES, texts[following]):
+                text, end = " ".join(texts[start : following + 1]), following + 1
+            elif '"' in texts[following]:
+                break
+        records[numbers[start]], start = text[: 4 * LINE_LIMIT], end
+    return records
