@@ -279,7 +279,7 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
         ("\n<!DOCTYPE html>\n<html lang=en>\n<body x>", "HTML"),
         ("<html><body>404 Not Found</body></html>", "HTML"),
         ("404: Not Found", "sentences"),
-("name: x\nsize: 3\n", "punctuation"),
+        ("name: x\nsize: 3\n", "punctuation"),
         ('<?xml version="1.0"?>\n<gexf a="b">', "XML"),
         ('{"nodes": [1, 2]}', "JSON"),
         ("[[0, 1], [1, 2]]".encode("utf-16"), "JSON"),
