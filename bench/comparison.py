@@ -15,7 +15,7 @@ from gcnbench.units import format_seconds
 
 COMPARISONS, PLANTED_EVERY = 20, 4
 # One thread, as docs/comparing.md advises: how fast two virtual cores talk changes by the minute.
-CASE = ("engine=slowed", "threads=1", "train.epochs=1000", "repeats=5", UNTRACKED)
+CASE = ("engine=slowed", "threads=1", "train.epochs=2000", "repeats=5", UNTRACKED)
 
 
 def main() -> int:

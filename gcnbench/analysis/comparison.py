@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from gcnbench.analysis.intervals import Estimate, ratio
+from gcnbench.analysis.intervals import Estimate, percentile, ratio
 from gcnbench.analysis.points import Point, case_settings, grouped, make_points
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
@@ -13,6 +13,7 @@ INCIDENTAL = (
     "engine.python", "engine.target", "engine.env.", "limits.", "train.epochs", "train.warmup",
     "train.seconds", "train.parts",
 )  # fmt: skip
+QUIET_SHARE, LEAST_REPEATS = 0.02, 3
 MEMORY_NOISE = 8 * 2**20  # the allocator alone moves a peak by this much
 
 
@@ -54,6 +55,19 @@ def _essentials(point: Point) -> Hashable:
     return first.engine, first.device, first.nodes, first.edges, *essential
 
 
+def _slower_at_best(old: Point, new: Point, threshold: float) -> bool:
+    """Other work on a machine only ever slows an epoch, so the quickest ones show the program
+    even where the medians drown in noise. Two old repeats must agree: one may be luck."""
+
+    def quickest(point: Point) -> list[float]:
+        timed = (result.epoch_seconds for result in point.ok)
+        return sorted(percentile(sorted(seconds), QUIET_SHARE) for seconds in timed if seconds)
+
+    before, after = quickest(old), quickest(new)
+    enough = min(len(before), len(after)) >= LEAST_REPEATS
+    return enough and after[0] > (1 + threshold) * before[1]
+
+
 def _change(old: Point, new: Point, threshold: float) -> Change:
     change = Change(old, new)
     if old.status == "ok" != new.status:
@@ -63,7 +77,7 @@ def _change(old: Point, new: Point, threshold: float) -> Change:
         # Without repeats there is no interval; the epochs must then at least not overlap.
         apart = (new.seconds.low or 0) > (old.seconds.high or 0)
         clear = apart if change.time.low is None else change.time.low > 1
-        if clear and change.time.value > 1 + threshold:
+        if (clear and change.time.value > 1 + threshold) or _slower_at_best(old, new, threshold):
             change.regressions.append("slower")
     if old.memory and new.memory and min(old.peaks + new.peaks) > 0:
         change.memory = ratio(new.peaks, old.peaks)

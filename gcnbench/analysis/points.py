@@ -48,8 +48,9 @@ def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[s
         if group == "engine":
             return key, engine
         choice = None if name == "name" else values.get(f"{group}.name")
-        recipe = values.get("recipe") if group in ("model", "train") else None
-        return key, choice, recipe
+        if values.get("recipe") and group in ("model", "train"):
+            return key, choice, values["recipe"], values.get("graph.name")
+        return key, choice
 
     for (engine, _), values in zip(cases, settings, strict=True):
         for key, value in values.items():

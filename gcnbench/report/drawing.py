@@ -37,22 +37,32 @@ ASTERISK = (6, 2, 0)
 class Sheet:
     """A figure under construction. Use it inside `matplotlib.rc_context(STYLE)`."""
 
-    def __init__(self, titles: Sequence[str], x_label: str, y_label: str) -> None:
-        columns = min(len(titles), COLUMNS)
+    def __init__(
+        self,
+        titles: Sequence[str],
+        x_label: str,
+        y_label: str,
+        log: bool = True,
+        same_y: bool = True,
+    ) -> None:
+        """Unless `log`, the scales and limits are the caller's."""
+        self.log = log
+        columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
         rows = -(-len(titles) // columns)
         self.size = max(7.0, 3.6 * columns), 3.3 * rows + 0.3
         self.figure = Figure(self.size, layout="constrained")
-        grid = self.figure.subplots(rows, columns, sharey=True, squeeze=False)
+        grid = self.figure.subplots(rows, columns, sharey=same_y, squeeze=False)
         self.panels: list[Axes] = list(grid.flat)
         for spare in self.panels[len(titles) :]:
             spare.remove()
         del self.panels[len(titles) :]
         for number, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
-            panel.set(xscale="log", yscale="log", title=plain(title), xlabel=plain(x_label))
-            panel.set_autoscale_on(False)
+            panel.set(title=plain(title), xlabel=plain(x_label))
             panel.set_ylabel("" if number % columns else y_label)
-            label_ticks(panel.xaxis, format_count)
-            label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
+            if log:
+                panel.set(xscale="log", yscale="log", autoscale_on=False)
+                label_ticks(panel.xaxis, format_count)
+                label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
         self.headroom = 0.0  # empty height above the data, as a share of theirs
         self.legend: dict[str, Line2D] = {}
         self._styles: dict[str, dict[str, Any]] = {}
@@ -86,7 +96,7 @@ class Sheet:
     def render(self, caption: str) -> dict[str, bytes]:
         """The image in each format."""
         heights = [end for panel in self.panels for end in panel.dataLim.intervaly]
-        for panel in self.panels:
+        for panel in self.panels if self.log else ():
             panel.set_xlim(_fit_axis(panel.xaxis, panel.dataLim.intervalx))
             panel.set_ylim(_fit_axis(panel.yaxis, heights, self.headroom))
         entries = list(self.legend.items())[:MOST_LEGEND_ENTRIES]

@@ -68,6 +68,10 @@ class Connection:
         sweeps = list({result.sweep_id for result in results})
         self.call("attach", sweeps=sweeps, files=[str(file) for file in files])
 
+    def log_study(self, study: dict[str, Any], files: list[Path]) -> bool:
+        """Whether the store lacked it."""
+        return self.call("log_study", study=study, files=[str(file) for file in files])
+
     def close(self) -> None:
         self._child = None
         self._stack.close()

@@ -5,10 +5,10 @@ from itertools import count
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Run
+from mlflow.entities import Experiment, Metric, Param, Run
 from mlflow.exceptions import MlflowException
 
-from gcnbench.harness.tracking import runs, sqlite_store
+from gcnbench.harness.tracking import runs, sqlite_store, study_runs
 from gcnbench.harness.tracking.uris import sqlite_file
 from gcnbench.launch import Channel
 from gcnbench.result import Result
@@ -104,15 +104,18 @@ class Service:
         run = run or self.client.create_run(
             self.experiment_id, runs.start_millis(result), runs.tags(result), runs.run_name(result)
         )
-        run_id, params, metrics = run.info.run_id, runs.params(result), runs.metrics(result)
+        run_id = run.info.run_id
+        self._log_values(run_id, runs.params(result), runs.metrics(result))
+        self.client.set_terminated(run_id, runs.end_state(result), runs.end_millis(result))
+        known[result.key] = self.client.get_run(run_id)
+        return True
+
+    def _log_values(self, run_id: str, params: list[Param], metrics: list[Metric]) -> None:
         for start in range(0, len(params), PARAMS_PER_CALL):
             self.client.log_batch(run_id, params=params[start : start + PARAMS_PER_CALL])
         for start in range(0, len(metrics), METRICS_PER_CALL):
             self.client.log_batch(run_id, metrics[start : start + METRICS_PER_CALL])
             self.channel.send(alive=True)
-        self.client.set_terminated(run_id, runs.end_state(result), runs.end_millis(result))
-        known[result.key] = self.client.get_run(run_id)
-        return True
 
     def attach(self, sweeps: list[str], files: list[str]) -> None:
         """The files go on the sweep's earliest run, which a resumed sweep finds again."""
@@ -123,6 +126,22 @@ class Service:
                     self.client.log_artifact(first.run_id, file)
                     self.channel.send(alive=True)
                 self.client.set_tag(first.run_id, "figures", "attached")
+
+    def log_study(self, study: dict[str, Any], files: list[str]) -> bool:
+        """One run, in place of any from an earlier pass through the same folder."""
+        query, client = f"tags.study_id = '{study['id']}'", self.client
+        for run in client.search_runs([self.experiment_id], query):
+            if run.info.status == "FINISHED" and run.data.tags["finished"] == study["finished"]:
+                return False
+            client.delete_run(run.info.run_id)
+        tags, name = study_runs.tags(study), f"study {study['study']}"
+        run_id = client.create_run(self.experiment_id, None, tags, name).info.run_id
+        self._log_values(run_id, study_runs.params(study), study_runs.metrics(study))
+        for file in files:
+            client.log_artifact(run_id, file)
+            self.channel.send(alive=True)
+        client.set_terminated(run_id)
+        return True
 
     def page(self) -> str:
         """The part of the UI's address that shows this experiment's runs and charts."""

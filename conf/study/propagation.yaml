@@ -1,0 +1,11 @@
+# @package _global_
+hydra:
+  sweeper:
+    params:
+      graph: cora,citeseer
+      recipe: gcn
+threads: 1
+study:
+  target: gcnbench.studies.propagation:run
+  seeds: 10
+  quick_form: [study.seeds=2, train.epochs=10]

@@ -1,0 +1,60 @@
+"""A study's report.md and figures, from the content of its study.json."""
+
+from pathlib import Path
+from typing import Any
+
+from gcnbench.analysis.points import grouped, machine_name
+from gcnbench.findings import Findings, Row
+from gcnbench.report.build import Report
+from gcnbench.report.charts import draw_chart
+from gcnbench.report.pages import markdown_page
+from gcnbench.report.tables import Table
+from gcnbench.store import write_whole
+
+NOTABLE_POINTS = 2
+
+
+def build_study_report(study: dict[str, Any], folder: Path) -> Report:
+    findings, machine = Findings.from_dict(study), study["machine"]
+    columns = ["Graph", "What", "Ours", "Runs", "Published", "Difference"]
+    tables = [
+        Table(title, columns, list(map(_cells, rows)), findings.notes.get(title, ""))
+        for title, rows in grouped(findings.rows, lambda row: row.table).items()
+    ]
+    setup = [
+        ["Command", study["command"]],
+        ["Hardware", machine_name(machine)],
+        ["gcnbench", f"{machine['gcnbench']}, commit {machine['commit']}"],
+        ["Libraries", ", ".join(f"{name} {v}" for name, v in machine["libraries"].items())],
+    ]
+    note = "Ours is the mean over the runs ± its standard error. "
+    note += f"(!) marks a difference of more than {NOTABLE_POINTS} points."
+    contents = {
+        f"{chart.name}.{kind}": image
+        for chart in findings.charts
+        for kind, image in draw_chart(chart).items()
+    }
+    warnings = ["This is the quick form: too few runs and epochs to judge by."] * study["quick"]
+    names, last = (
+        [chart.name for chart in findings.charts],
+        Table("Set-up", ["What", "Value"], setup, note),
+    )
+    contents["report.md"] = markdown_page(findings.title, warnings, names, [*tables, last]).encode()
+    for name, content in contents.items():
+        write_whole(folder / name, content)
+    return Report(tables, warnings, [folder / name for name in contents])
+
+
+def _cells(row: Row) -> list[str]:
+    form = ".1f" if row.unit == "%" and (row.mean >= 1 or row.mean == 0) else ".3g"
+    error = (
+        "" if row.standard_error is None else f" ± {row.standard_error:{form.replace('3', '2')}}"
+    )
+    unit = row.unit if row.unit in ("%", "") else f" {row.unit}"
+    cells = [row.graph, row.name, f"{row.mean:{form}}{error}{unit}", str(row.runs)]
+    if row.published is None:
+        return [*cells, "", ""]
+    difference = row.mean - row.published
+    notable = row.unit == "%" and abs(difference) > NOTABLE_POINTS
+    shown = f"{difference:+.1f}" if row.unit == "%" else f"{difference:+.2f}"
+    return [*cells, f"{row.published:{form}}{unit}", shown + " (!)" * notable]

@@ -1,0 +1,63 @@
+"""Table 2 of Kipf & Welling 2017 (arXiv:1609.02907)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gcnbench.case import Case
+from gcnbench.findings import Chart, Findings
+from gcnbench.graphs.dataset import TEST
+from gcnbench.studies.lab import Lab, Trial, published
+from gcnbench.studies.walks import harmonic_scores
+from gcnbench.worker.problem import USUAL_LABELS_PER_CLASS, make_problem
+
+ACCURACY, TIME = "Test accuracy", "Time to convergence"
+
+
+def run(lab: Lab) -> Findings:
+    findings = Findings("Accuracy on citation networks")
+    chart = Chart("accuracy", "Test accuracy (%)", "", "Kipf & Welling 2017, table 2.")
+    for case in lab.cases:
+        graph = lab.name(case)
+        fixed, shuffled = _fixed_and_random(lab, case)
+        methods = {
+            "GCN, fixed split": ([t.accuracy for t in fixed], (81.5, 70.3, 79.0)),
+            "GCN, random splits": ([t.accuracy for t in shuffled], (80.1, 67.9, 78.9)),
+            "Label propagation": ([_label_propagation(lab, case)], (68.0, 45.3, 63.0)),
+        }
+        rows = [
+            findings.add(ACCURACY, graph, name, values, published(case, *figures))
+            for name, (values, figures) in methods.items()
+        ]
+        chart.plot(case.graph.name, case.engine.name, list(methods), rows)
+        findings.add(TIME, graph, "Training time", [t.seconds for t in fixed], unit="s")
+        findings.add(TIME, graph, "Epochs", [t.epochs for t in fixed], unit="")
+    findings.charts = [chart]
+    findings.notes = {
+        ACCURACY: "A run is one seed. A random split has 20 labels a class, 500 validation and "
+        "1,000 test nodes. Label propagation is the exact harmonic solution on the fixed split, "
+        "and a node that no label reaches counts as wrong. The published figure for it is quoted "
+        "from Yang et al. 2016, who used another implementation.",
+        TIME: "On the fixed split, without validation. The runs share a process, so use a sweep "
+        "to compare engines' speed.",
+    }
+    return findings
+
+
+def _fixed_and_random(lab: Lab, case: Case) -> tuple[list[Trial], list[Trial]]:
+    per_class = case.graph.labels_per_class or USUAL_LABELS_PER_CLASS
+    shuffled = replace(case, graph=replace(case.graph, labels_per_class=per_class))
+    name, splits = lab.name(case), lab.seeds(case, lab.options["splits"])
+    return (
+        lab.trials(f"{name}, fixed split", case, lambda _: lab.labelled(case)),
+        lab.trials(f"{name}, random splits", shuffled, lambda _: lab.labelled(case), splits),
+    )
+
+
+def _label_propagation(lab: Lab, case: Case) -> float:
+    problem = make_problem(case, lab.labelled(case))
+    test = problem.split == TEST
+    scores = harmonic_scores(problem)[test]
+    return 100 * float(
+        np.mean((scores.argmax(axis=1) == problem.labels[test]) & scores.any(axis=1))
+    )

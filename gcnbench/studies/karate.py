@@ -1,0 +1,133 @@
+"""Appendix A of Kipf & Welling 2017: the karate club, and the Weisfeiler-Lehman algorithm."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from gcnbench.case import Case
+from gcnbench.errors import UsageError
+from gcnbench.findings import Chart, Findings, Series
+from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
+from gcnbench.graphs.graph import Graph
+from gcnbench.models.gcn import GCN
+from gcnbench.models.gin import GIN
+from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.operators import Tensor
+from gcnbench.models.sage import Sage
+from gcnbench.studies.expressiveness import PAIRS, colour_refinement, tells_apart
+from gcnbench.studies.lab import Lab, with_model
+from gcnbench.worker.problem import make_problem
+
+EMBEDDINGS, COLOURS, APART = "Embeddings", "Weisfeiler-Lehman colouring", "Graphs told apart"
+MOST_NODES, LOUVAIN_TRIES = 1000, 20
+
+
+@dataclass(frozen=True)
+class Embedder(Model):
+    """A tanh GCN that ends in two dimensions, under a linear classifier."""
+
+    activation: str = "tanh"
+
+    def parameters(self, widths: Widths) -> list[Parameter]:
+        classifier = Parameter((2, widths.classes), None, 2 + widths.classes)
+        return [*super().parameters(widths._replace(classes=2)), classifier]
+
+    def forward(self, ops: Any, weights: Sequence[Tensor]) -> Tensor:
+        return super().forward(ops, weights[:-1]).tanh() @ weights[-1]
+
+
+def run(lab: Lab) -> Findings:
+    findings = Findings("The karate club")
+    caption = "The first seed's embeddings, coloured by community."
+    embeddings = Chart("embeddings", "", "", caption, same_y=False)
+    caption = "Nodes that colour refinement cannot tell apart share a colour."
+    colouring = Chart("colouring", "", "", caption, same_y=False)
+    for case in lab.cases:
+        graph, name = lab.dataset(case).graph, lab.name(case)
+        if graph.nodes > MOST_NODES:
+            raise UsageError(f"this study draws every node, so it takes up to {MOST_NODES:,}")
+        network = nx.from_scipy_sparse_array(graph.adjacency())
+        embeddings.panels |= _embeddings(lab, case, _communities(network), findings)
+        colours = colour_refinement(graph)
+        findings.add(COLOURS, name, f"Colours on {graph.nodes} nodes", [len(set(colours))], unit="")
+        shared = np.flatnonzero(np.bincount(colours) > 1)
+        groups = {"A colour of its own": ~np.isin(colours, shared)}
+        groups |= {f"Shared colour {k}": colours == own for k, own in enumerate(shared, 1)}
+        places = np.array(list(nx.spring_layout(network, seed=0).values()))
+        colouring.panels[name] = _drawing(graph, places, groups)
+        for pair, graphs in PAIRS.items():
+            for aggregator, model in ("GIN", GIN), ("Mean aggregator", Sage):
+                wide = replace(case, model=replace(case.model, hidden=32))
+                cases = (replace(with_model(wide, model), seed=seed) for seed in lab.seeds(case))
+                findings.add(
+                    APART, pair, aggregator, [100 * tells_apart(lab, c, graphs) for c in cases]
+                )
+    findings.charts = [embeddings, colouring]
+    findings.notes = {
+        EMBEDDINGS: "Three tanh layers of widths 4, 4 and 2 on identity features; a run is one "
+        "seed. The communities maximise modularity. The paper shows pictures and no figures.",
+        APART: "The share of seeds whose untrained network gives the two graphs different outputs. "
+        "Colour refinement separates the first pair and not the second, which bounds both models.",
+    }
+    return findings
+
+
+def _communities(network: nx.Graph) -> np.ndarray:
+    tries = (nx.community.louvain_communities(network, seed=k) for k in range(LOUVAIN_TRIES))
+    labels = np.zeros(len(network), np.int32)
+    for label, members in enumerate(max(tries, key=lambda c: nx.community.modularity(network, c))):
+        labels[list(members)] = label
+    return labels
+
+
+def _embeddings(
+    lab: Lab, case: Case, labels: np.ndarray, findings: Findings
+) -> dict[str, list[Series]]:
+    name, classes, graph = lab.name(case), int(labels.max()) + 1, lab.dataset(case).graph
+    places: dict[str, list[np.ndarray]] = {"Untrained": [], "Trained": []}
+    accuracies = []
+    for seed in lab.seeds(case):
+        lab.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(lab.seeds(case))}")
+        rng, split = np.random.default_rng(seed), np.full(len(labels), TEST, np.uint8)
+        split[[rng.choice(np.flatnonzero(labels == k)) for k in range(classes)]] = TRAIN
+        spec = replace(case.graph, classes=classes, features=0)
+        own = replace(with_model(case, Embedder), graph=spec, seed=seed)
+        engine, trial = lab.train(own, Dataset(graph, None, labels.copy(), split))
+        accuracies.append(trial.accuracy)
+        places["Untrained"].append(_embed(lab, own, graph))
+        places["Trained"].append(_embed(lab, own, graph, engine.weights()[:-1]))
+    chance = sum(n * (n - 1) for n in np.bincount(labels)) / (len(labels) * (len(labels) - 1))
+    nearest = "nearest node is of the same community"
+    findings.add(EMBEDDINGS, name, f"By chance: {nearest}", [100 * chance])
+    for state, runs in places.items():
+        findings.add(EMBEDDINGS, name, f"{state}: {nearest}", [_agreement(x, labels) for x in runs])
+    findings.add(EMBEDDINGS, name, "Trained on one label a community: accuracy", accuracies)
+    groups = {f"Community {k + 1}": labels == k for k in range(classes)}
+    return {f"{name}, {s.lower()}": _drawing(graph, runs[0], groups) for s, runs in places.items()}
+
+
+def _embed(
+    lab: Lab, case: Case, graph: Graph, weights: list[np.ndarray] | None = None
+) -> np.ndarray:
+    case = replace(with_model(case, GCN, activation="tanh"), graph=replace(case.graph, classes=2))
+    problem = make_problem(case, graph)
+    problem.weights = weights or problem.weights
+    return np.tanh(lab.build(case, problem).logits())
+
+
+def _agreement(places: np.ndarray, labels: np.ndarray) -> float:
+    distances = np.linalg.norm(places[:, None] - places, axis=2)
+    np.fill_diagonal(distances, np.inf)
+    return 100 * float(np.mean(labels[distances.argmin(axis=1)] == labels))
+
+
+def _drawing(graph: Graph, places: np.ndarray, groups: dict[str, np.ndarray]) -> list[Series]:
+    x, y = places.T
+    ends = graph.edge_list().ravel()
+    nodes = (
+        Series(k, x[own].tolist(), y[own].tolist(), style="points") for k, own in groups.items()
+    )
+    return [Series("", x[ends].tolist(), y[ends].tolist(), style="edges"), *nodes]

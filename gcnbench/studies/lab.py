@@ -1,0 +1,136 @@
+"""What every study works with: its cases, their data, and the benchmark's own training loop."""
+
+import copy
+import functools
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gcnbench.case import Case, digest
+from gcnbench.engines.protocol import Engine, Problem
+from gcnbench.errors import UsageError
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.files import load_dataset
+from gcnbench.models.model import Model
+from gcnbench.worker.check import check_engine
+from gcnbench.worker.epochs import EpochTimer
+from gcnbench.worker.judge import Judge
+from gcnbench.worker.measure import load_engine
+from gcnbench.worker.problem import make_check_problem, make_problem
+
+Change = Callable[[Problem], None]
+
+
+class Trial(NamedTuple):
+    accuracy: float  # on the test nodes, in percent
+    seconds: float  # of training, without validation
+    epochs: int
+
+
+def with_model(case: Case, model: type[Model], layers: int | None = None, **options: Any) -> Case:
+    target = f"{model.__module__}:{model.__name__}"
+    spec = replace(case.model, target=target, options=options, layers=layers or case.model.layers)
+    return replace(case, model=spec)
+
+
+def published(case: Case, *figures: float | None) -> float | None:
+    """The one for the case's graph, of those for Cora, Citeseer and Pubmed."""
+    return dict(zip(("cora", "citeseer", "pubmed"), figures, strict=False)).get(case.graph.name)
+
+
+class Lab:
+    def __init__(
+        self,
+        cases: list[Case],
+        files: dict[str, Path],
+        options: dict[str, Any],
+        log: Path,
+        progress: Callable[[str], None],
+    ) -> None:
+        """Trials are kept in `log` as they finish, and none is run twice."""
+        self.cases, self.options, self.log, self.progress = cases, options, log, progress
+        self._files, self._load = files, functools.lru_cache(1)(load_dataset)
+        self._checked: set[str] = set()
+        self._trials: dict[str, Trial] = {}
+        for line in log.read_text(errors="replace").splitlines() if log.exists() else ():
+            with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
+                entry = json.loads(line)
+                self._trials[entry["key"]] = Trial(*(entry[name] for name in Trial._fields))
+
+    def dataset(self, case: Case) -> Dataset:
+        """A copy of its own, for one of `cases`."""
+        return copy.deepcopy(self._load(self._files[case.id]))
+
+    def labelled(self, case: Case) -> Dataset:
+        dataset = self.dataset(case)
+        if dataset.labels is None:
+            raise UsageError(f"graph={case.graph.name} has no labels; try graph=cora or blocks")
+        return dataset
+
+    def name(self, case: Case) -> str:
+        """The graph, and whatever else tells the case from the others."""
+        return self.options["names"][case.id]
+
+    def seeds(self, case: Case, count: int | None = None) -> range:
+        return range(case.seed, case.seed + (count or self.options["seeds"]))
+
+    def build(self, case: Case, problem: Problem) -> Engine:
+        """As in a sweep, each engine and model is first held to the float64 reference."""
+        build = load_engine(case.engine)
+        kind = digest([asdict(case.engine), asdict(case.model), case.graph.features])
+        if kind not in self._checked:
+            check_engine(build, make_check_problem(case))
+            self._checked.add(kind)
+        return build(problem)
+
+    def train(
+        self, case: Case, dataset: Dataset, change: Change | None = None
+    ) -> tuple[Engine, Trial]:
+        """`change` alters what the engine sees. The test nodes keep their true labels."""
+        problem = make_problem(case, dataset)
+        judge = Judge(problem, case.train)
+        if change:
+            change(problem)
+        engine = self.build(case, problem)
+        # Reading each epoch's loss already waits for a GPU.
+        timer = EpochTimer(engine, case.train, lambda: None, should_stop=judge.should_stop)
+        timer.warm_up()
+        timer.run()
+        if (accuracy := judge.test_accuracy(engine)) is None:
+            raise UsageError(
+                f"graph={case.graph.name} has no test nodes; set graph.labels_per_class"
+            )
+        return engine, Trial(100 * accuracy, timer.total_seconds, len(timer.losses))
+
+    def trials(
+        self,
+        label: str,
+        case: Case,
+        data: Callable[[int], Dataset],
+        seeds: Iterable[int] | None = None,
+        change: Change | None = None,
+        differs: str = "",
+    ) -> list[Trial]:
+        """One for each seed. `differs` names what `data` and `change` do beyond the case."""
+        found, seeds = [], list(seeds or self.seeds(case))
+        for number, seed in enumerate(seeds, 1):
+            own = replace(case, seed=seed)
+            key = digest([own.id, case.seed, differs])
+            if key not in self._trials:
+                self.progress(f"{label}: run {number} of {len(seeds)}")
+                trial = self._trials[key] = self.train(own, data(seed), change)[1]
+                entry = {"key": key, "what": label, "seed": seed, **trial._asdict()}
+                with self.log.open("ab+") as stream:
+                    stream.seek(max(0, stream.tell() - 1))
+                    torn = stream.read(1) not in (b"", b"\n")
+                    stream.write(b"\n" * torn + json.dumps(entry).encode() + b"\n")
+            found.append(self._trials[key])
+        return found
+
+    def accuracies(self, label: str, case: Case, variant: Case) -> list[float]:
+        """Of a variant of one of `cases`, on that case's data."""
+        found = self.trials(f"{self.name(case)}, {label}", variant, lambda _: self.labelled(case))
+        return [trial.accuracy for trial in found]

@@ -1,0 +1,79 @@
+"""Low frequencies carry the signal (NT & Maehara 2019, arXiv:1905.09550)."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.case import Case
+from gcnbench.errors import UsageError
+from gcnbench.findings import Chart, Findings
+from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
+from gcnbench.graphs.graph import Graph
+from gcnbench.models.mlp import MLP
+from gcnbench.studies.lab import Lab, with_model
+from gcnbench.studies.laplacian import dense_laplacian
+from gcnbench.worker.problem import make_problem
+
+TABLE, PEAKS = "Test accuracy by the share of frequencies kept", "Where accuracy peaks"
+NOISES, SHARES = (0, 0.01, 0.05), (1, 2, 5, 10, 20, 35, 60, 100)
+
+
+class Filter:
+    """X → D^-1/2 U U^T D^1/2 X, with U the lowest eigenvectors."""
+
+    def __init__(self, case: Case, dataset: Dataset) -> None:
+        self.problem = problem = make_problem(case, dataset)
+        x = problem.features
+        if x is None or problem.split is None:
+            raise UsageError(f"graph={case.graph.name} has no features; try graph=cora or blocks")
+        self.features = x.toarray() if isinstance(x, sp.csr_array) else x
+        self.vectors = np.linalg.eigh(dense_laplacian(problem.graph, 1.0))[1].astype(np.float32)
+        self.scale = problem.graph.degree_scale()[:, None]
+        self.split, self.used = problem.split, np.isin(problem.split, (TRAIN, TEST))
+
+    def dataset(self, noise: float, percent: float, seed: int) -> Dataset:
+        """Only the training and test nodes, as an MLP reads no others."""
+        x, used = self.features, self.used
+        x = x + noise * np.random.default_rng([seed, 6]).standard_normal(x.shape, np.float32)
+        low = self.vectors[:, : max(1, round(percent / 100 * len(x)))]
+        filtered = self.scale[used] * (low[used] @ (low.T @ (x / self.scale)))
+        graph = Graph.from_edges(len(filtered), np.empty((0, 2), int))
+        return Dataset(graph, filtered, self.problem.labels[used], self.split[used])
+
+
+def run(lab: Lab) -> Findings:
+    findings, caption = Findings("Low-pass filtering"), "A two-layer MLP on filtered features."
+    chart = Chart("lowpass", "Frequencies kept (%)", "Test accuracy (%)", caption, x_scale="log")
+    for case in lab.cases:
+        graph = lab.name(case)
+        lab.progress(f"{graph}, eigenvectors")
+        filtering = Filter(case, lab.labelled(case))
+        dense = replace(
+            case.graph, feature_density=1.0, normalise_features=False, labels_per_class=None
+        )
+        mlp = replace(with_model(case, MLP), graph=dense)
+        for noise in NOISES:
+            label, runs = f"Noise {noise:g}", {}
+            for share in SHARES:
+                name, data = (
+                    f"{label}, {share}% kept",
+                    functools.partial(filtering.dataset, noise, share),
+                )
+                trials = lab.trials(f"{graph}, {name}", mlp, data, differs=f"{case.id} {name}")
+                runs[name] = [trial.accuracy for trial in trials]
+            chart.plot(
+                graph, label, SHARES, [findings.add(TABLE, graph, *run) for run in runs.items()]
+            )
+            findings.add(
+                PEAKS, graph, label, [SHARES[k] for k in np.argmax(list(runs.values()), 0)]
+            )
+    findings.charts = [chart]
+    findings.notes = {
+        TABLE: "Gaussian noise of that deviation is added to the row-normalised features. A run "
+        "is one seed for the noise and the weights, without early stopping.",
+        PEAKS: "The share of the spectrum with each run's best accuracy. The paper finds the peak "
+        "at about 20% or below, and gives no table.",
+    }
+    return findings
