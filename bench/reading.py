@@ -88,8 +88,9 @@ def main() -> int:
         for name, lines in {"quarter": LINES // 4, **dict.fromkeys(kinds, LINES)}.items()
     ]
     note = (
-        f"One run of gcnbench inspect each, start-up included, on random pairs with {LINES_PER_NODE}"
-        f" lines to a node. Memory is above the {format_bytes(found['tiny'][1])} of a tiny file."
+        "One run of gcnbench inspect each, start-up included, on random pairs with "
+        f"{LINES_PER_NODE} lines to a node. Memory is above the "
+        f"{format_bytes(found['tiny'][1])} that a tiny file takes."
     )
     columns = ["File", "Size", "Time", "Peak memory", "Per line"]
     return card.publish(out, Table("Each file", columns, rows, note))

@@ -88,6 +88,8 @@ def test_repeats_and_loops_leave_the_normalised_matrix_alone():
         "1 2 0.5\n2 3\n3 4 7\n",
         "1 2 0,5\n2 3 1,5\n3 4 2,5\n",
         "a b 0,5\nb c 1\nc d 2,5\n",
+        "weight from to\n0,5 a b\n1,5 b c\n2,5 c d\n",
+        "#see #4\n1 2\n2 3\n#5 6\n3 4\n",
         "1;2;0,5\n2;3;1,5\n3;4;2,5\n",
         "1,2,x;y\n2,3,y;z\n3,4,x;z\n",
         "1,2,2020-01-01 10:00\n2,3,2020-01-02 11:00\n3,4,2020-01-03 12:00\n",
@@ -140,6 +142,8 @@ def test_repeats_and_loops_leave_the_normalised_matrix_alone():
         "\tsource\ttarget\n0\t1\t2\n1\t2\t3\n2\t3\t4\n",
         "\t0\t1\n0\t5\t6\n1\t6\t7\n2\t7\t8\n",
         " source target\n0 5 6\n1 6 7\n2 7 8\n",
+        "0,1\na,b\nb,c\nc,d\n",
+        ",0,1,2\n0,0,1,5\n1,1,2,1\n2,2,3,3\n",
         "0,a,b\n1,b,c\n2,c,d\n",
         "0,10,20\n1,20,30\n2,30,40\n",
         # R
@@ -207,6 +211,7 @@ def test_bad_weights_matter_only_when_used(weight):
         ("ann bob\ncy di\n", {}, "graph.header=true"),
         ("0,1\n10,20\n20,30\n", {}, "pandas' default header"),
         ("1 2\n2 3\n3 x\n", {}, "first 'x' on line 3"),
+        ("0 1 4\n1 3 2\n2 3 1\n", {}, "may be an index"),
         ("1 2 3 4 5\n2 3 4 5 6\n", {}, "2 x E"),
     ],
 )
@@ -220,6 +225,9 @@ def test_guesses_are_noted(content, options, note):
         ("who,whom\nann,bob\nbob,cy\n", 1, "header", True, (3, 2, 0)),
         ("who,whom\nann,bob\nbob,cy\n", 1, "header", False, (5, 3, 0)),
         ("My graph\n\nann bob\nbob cy\n", 1, "header", True, (3, 2, 0)),
+        ("Table 1\n1 2\n2 3\n", 1, "header", True, (3, 2, 0)),
+        ("Edge list\na b\nb c\n", 1, "header", True, (3, 2, 0)),
+        ("actor1,actor2\nann,bob\ncy,di\n", 1, "header", True, (4, 2, 0)),
         ("7 20\n" + "1 2\n2 3\n" * 10, 1, "header", True, (3, 2, 0)),
         ("0,2,0\n1,0,1\n2,1,3\n3,3,0\n", 1, "columns", "2:3", (4, 4, 0)),
         ("ann knows bob\nbob likes cy\n", 1, "columns", "1:3", (3, 2, 0)),
@@ -250,6 +258,11 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
         ("", "no edges"),
         ("source,target\n", "no edges"),
         ("1 1\n2 2\n", "no edges but self-loops"),
+        ("1,2\n3\n", "line 2: one value"),
+        ("1 2\n2 3\n3,4\n4 5\n", "line 3: one value"),
+        ("1,2\n2,3\n3;4\n4,5\n", "line 3: one value"),
+        ("1 2\n2,3\n3,4\n", "line 1: one value"),
+        ("source,target\n1,2,5\n2,3,7\n", "line 2: 3 values, but the header has 2"),
         ("7\n1 2\n", "line 1: one value"),
         ("# c\r\rfrom,to\r1,2\r3\r", "line 5: one value"),
         ("from,to\n1,2\n,3\n", "line 3: one end"),
@@ -296,6 +309,10 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
 )
 def test_refusals(content, message):
     assert message in refusal(content)
+
+
+def test_a_header_of_one_cell_is_refused():
+    assert "line 1" in refusal("links\n1,2\n2,3\n", header=True)
 
 
 def test_sides_and_declared_sizes():

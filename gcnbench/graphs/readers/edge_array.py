@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from gcnbench.graphs.readers.source import Source
 def load_array(source: Source) -> np.ndarray:
     """An NPY file. NumPy would allocate what the header declares before it finds the data short."""
     stream, npy = io.BytesIO(source.data), np.lib.format
-    with source.parsing("the NumPy array"):
+    with source.parsing("the NumPy array"), warnings.catch_warnings(action="ignore"):
         old = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:

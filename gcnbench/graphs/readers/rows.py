@@ -131,8 +131,9 @@ def _quoted_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Ite
             if len(lines) == BLOCK_ROWS:
                 yield from gathered()
                 cells, offsets, lines = [], [0], []
-    except csv.Error:
-        raise source.error("a quote is not closed where its cell ends", record[0]) from None
+    except csv.Error as error:
+        cause = f"a quote is not closed where its cell ends ({error})"
+        raise source.error(cause, record[0]) from None
     yield from gathered()
 
 

@@ -34,7 +34,7 @@ def choose_columns(source: Source, header: Row | None, rows: list[Row]) -> Colum
             raise source.error("graph.columns names one column for both ends", line)
     else:
         _refuse_matrix(source, names, table, line)
-        ends = _by_name(source, names, table, line) if names else _by_place(source, table, line)
+        ends = _by_name(source, names, table, line) if names else _by_place(source, table, rows[0])
         chosen = Columns(*ends)
     used = [k for k in range(width) if any(table[k]) and k not in (chosen.source, chosen.target)]
     if not source.options.weighted:
@@ -84,8 +84,8 @@ def _by_name(
     raise source.error(f"cannot tell the two ends among the columns {listed(names)}; {_PICK}", line)
 
 
-def _by_place(source: Source, table: list[list[str]], line: int) -> tuple[int, int]:
-    used = [k for k, cells in enumerate(table) if any(cells)]
+def _by_place(source: Source, table: list[list[str]], top: Row) -> tuple[int, int]:
+    used, line = [k for k, cells in enumerate(table) if any(cells)], top.line
     if len(used) < 3:
         return (used[0], used[1]) if len(used) == 2 else (0, 1)
     one, two, three = (table[k] for k in used[:3])
@@ -109,11 +109,10 @@ def _by_place(source: Source, table: list[list[str]], line: int) -> tuple[int, i
             )
             return used[1], used[2]
         if one[1:] != two[:-1] and len(set(three)) > 1:  # a path or a ring counts upwards too
-            raise source.error(
-                "the first column counts the rows, so it may be an index; "
-                "set graph.columns=2:3 if it is, and graph.columns=1:2 if not",
-                line,
-            )
+            doubt = "the first column counts the rows, so it may be an index; set graph.columns=2:3"
+            if re.search(r'[,;\t"]', top.text):  # as pandas and R write
+                raise source.error(f"{doubt} if it is, and graph.columns=1:2 if not", line)
+            source.note(f"The ends are the first two columns, but {doubt} if it is.")
     return used[0], used[1]
 
 
@@ -147,6 +146,7 @@ def _weight(
 def _refuse_matrix(source: Source, names: list[str], table: list[list[str]], line: int) -> None:
     height = len(table[0])
     labelled = len(names) > 3 and names[1 : height + 1] == table[0]
+    labelled &= names != ["", "0", "1", "2"]  # which is also how pandas heads weighted edges
     values = table[1:] if names and vocabulary.is_row_number(names[0]) else table
     square = len(values) == height or len(values) > height >= SAMPLE_LINES - 1
     plain = square and not vocabulary.named_ends(names)

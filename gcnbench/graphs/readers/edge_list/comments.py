@@ -78,7 +78,7 @@ class Cleaner:
             )
         ends = pc.list_element(parts, 0)
         if not self.source.options.weighted:
-            if pc.any(pc.match_substring(texts, "': ")).as_py():
+            if pc.any(pc.match_substring(texts, ": ")).as_py():
                 self.source.note(
                     "Ignored the edges' attributes; graph.weighted=true uses 'weight'."
                 )

@@ -58,18 +58,16 @@ class Doubts:
             if matches(self.ids, r"-?0\d+").any():
                 self.source.note("Leading zeros count: 007 and 7 are different nodes.")
             return
-        if words.all() or 2 * words[self.ends].sum() > self.ends.size:
+        elsewhere = words[self.ends[:, 1:]].any()
+        if words.all() or (elsewhere and 2 * words[self.ends].sum() > self.ends.size):
             return
         if (matches(self.ids, f"{MISSING}|{_FOOTER}") == words).all():
-            raise self._refusal(
-                words, "is a missing value or a total, as all other ids are numbers"
-            )
-        if (
-            self.layout.header
-            and words[self.ends[:, 0]].all()
-            and not words[self.ends[:, 1:]].any()
-        ):
-            raise self._refusal(words, "may be a unit or a second header, above numbers")
+            raise self._refusal(words, "is a missing value or a total, among numbers")
+        if not elsewhere and len(self.lines) > 1:
+            if not self.layout.header and self.source.options.header is None:
+                raise self._refusal(words, "may be part of a title, above numbers", _HEADER_KEY)
+            if self.layout.header and words[self.ends[:, 0]].all():
+                raise self._refusal(words, "may be a unit or a second header, above numbers")
         name, line = self._first_use(words)
         self.source.note(f"The ids mix numbers with names, first {name} on line {line}.")
 
@@ -101,7 +99,8 @@ class Doubts:
         connected = len(self.ids) < self.ends.size and self.layout.separator != " "
         set_off = self.lines[1] > row.line + 1
         cause = f"{shown(row.text)} may be a header or title, as its names appear nowhere else"
-        if connected or set_off or any(map(vocabulary.is_heading, names)):
+        paired = names[1] == names[0].removesuffix("1") + "2"
+        if connected or set_off or paired or any(map(vocabulary.is_heading, names)):
             raise self.source.error(f"{cause}; {_HEADER_KEY}", row.line)
         self.source.note(f"Line {row.line} was read as an edge, but {cause}; {_HEADER_KEY}.")
 

@@ -34,7 +34,7 @@ def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | No
         start = start if all(map(sample.is_prose, rows[:start])) else 0
     elif at is None:
         at = next((k for k in reversed(range(start)) if sample.fits(rows[k])), None)
-        if at is None and (wanted or sample.is_indexed_header(start)):
+        if at is None and (wanted or sample.is_pandas_header(start)):
             at = start
     if at is not None:
         start = max(start, at + 1) if not sample.names_ends(at) else at + 1
@@ -84,8 +84,8 @@ class _Sample:
             return False
         if row.text.startswith('"') and row.text.count('"') == 1:
             return False  # an edge with its quote left open
-        if len(filled) == 1:
-            return not self.recurs(row)
+        if len(filled) == 1:  # unless it is numbers with another separator
+            return not self.recurs(row) and not re.fullmatch(r"[\d\s,;|]+", filled[0])
         if sum(map(vocabulary.is_heading, filled)) == len(filled) and not self.recurs(row):
             return len(filled) > 2 or bool(self.numeric)
         above_numbers = [cells[k] for k in self.numeric if k < len(cells) and cells[k]]
@@ -121,7 +121,9 @@ class _Sample:
         others = self.rows[:index] + self.rows[index + 1 :]
         return bool(others) and not any(like.fullmatch(c) for o in others for c in o.cells[:3])
 
-    def is_indexed_header(self, index: int) -> bool:
+    def is_pandas_header(self, index: int) -> bool:
         """pandas names its index nothing, and unnamed columns 0, 1, …"""
         cells, below = self.rows[index].cells, self.rows[index + 1 :]
+        if cells == list(map(str, range(max(len(cells), 2)))) and below:
+            return not any(is_number(cell) for row in below for cell in row.cells[:2])
         return len(cells) > 2 and not cells[0] and bool(below) and all(r.cells[0] for r in below)

@@ -58,13 +58,14 @@ def _row(line: int, text: str, separator: str) -> Row:
 
 def _with_row_names(source: Source, header: Row, rows: list[Row]) -> Row:
     """R's write.table, and pandas with spaces, begin each row with a name that has no heading."""
-    if any(len(row.cells) != len(header.cells) + 1 or not row.cells[-1] for row in rows):
+    width = len(header.cells) + 1
+    if width < 3 or any(len(row.cells) != width or not row.cells[-1] for row in rows):
         return header
     names = [row.cells[0] for row in rows]
     counting = names in ([str(k + base) for k in range(len(rows))] for base in (0, 1))
     marked = header.text.startswith(" ") or all(row.text.startswith('"') for row in rows)
-    kinds = {(is_number(r.cells[1]), is_number(r.cells[2])) for r in rows}
-    alike = len(header.cells) > 2 or kinds <= {(True, True), (False, False)}
+    one, other = ({row.cells[k] for row in rows} for k in (1, 2))
+    alike = len(header.cells) > 2 or one & other or not any(map(is_number, one | other))
     if len(set(names)) == len(names) and (marked or (counting and alike)):
         source.note("The rows are one cell longer than the header, so the first is a row name.")
         return replace(header, cells=["", *header.cells])

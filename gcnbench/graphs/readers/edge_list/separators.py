@@ -1,7 +1,9 @@
 """Which character parts the cells."""
 
 import re
+from itertools import islice
 
+from gcnbench.graphs.readers.edge_list.header import MOST_TITLES
 from gcnbench.graphs.readers.edge_list.vocabulary import named_ends
 from gcnbench.graphs.readers.numerals import is_number
 from gcnbench.graphs.readers.options import SEPARATORS
@@ -13,43 +15,49 @@ _QUOTED = r'(?<![^\s,;|])"(?:[^"]|"")*+"'
 
 
 def find_separator(source: Source, lines: dict[int, str]) -> str:
-    texts = [text for text in lines.values() if text.strip(' \t,;|"')]
-    # Below any title, and without what is quoted.
-    lower = [re.sub(_QUOTED, "q", text) for text in texts[len(texts) // 2 :]]
-    marks = [mark for mark in "\t;|," if 2 * sum(_parts(t, mark) > 1 for t in lower) >= len(lower)]
-    for text in texts[:20]:
-        for mark in marks:
-            if named_ends(split_line(text, mark)) and not (mark == "\t" and _ragged_tabs(texts)):
-                return mark
-    bare = "\n".join(lower)
-    if "\t" in marks and len(marks) > 1 and not re.search(r"[^,;|\t ] *\t", bare):
+    texts = [re.sub(_QUOTED, "q", text) for text in lines.values() if text.strip(' \t,;|"')]
+    marks = [mark for mark in "\t;|," if _is_common(mark, texts)]
+    if "\t" in marks and len(marks) > 1 and not re.search(r"[^,;|\t ] *\t", "\n".join(texts)):
         marks.remove("\t")  # padding after another separator
-    if not lower or not marks or (marks[0] == "\t" and _ragged_tabs(texts)):
+    if not marks or (marks[0] == "\t" and _ragged_tabs(texts)):
         return " "
+    for text in islice(lines.values(), MOST_TITLES):
+        for mark in marks:
+            if named_ends(split_line(text, mark)):
+                return mark
+        if named_ends(cells := split_line(text, " ")) and not re.search(r"[,;|\t]", text):
+            below = texts[len(texts) // 2 :]
+            if all(len(other.split()) - len(cells) in (0, 1) for other in below):
+                return " "
     if marks[0] == "\t":
         return "\t"
-    if marks == [","]:
-        # `a b 0,5`, or a list in a later column
-        later = r"\s*[^\s,]+\s+[^\s,]+\s+\S*\d,\d"
-        return " " if all(re.match(later, text) for text in lower if "," in text) else ","
-    steady = [mark for mark in marks if len({len(split_line(t, mark)) for t in lower}) == 1]
-    marks = steady or marks
-    # Commas after the first two cells are decimal marks, and before a space they are prose.
-    if "," in marks[1:] and not re.search(rf"(?m)^[^{marks[0]}\n]*,\S", bare):
+    marked = [text for text in texts if any(mark in text for mark in marks)]
+    if len({len(t.split()) for t in texts}) == 1 and len(texts) - len(marked) > 1 + len(texts) // 8:
+        return " "  # an even table, with marks in some of its names
+    return _best(source, marks, marked[len(marked) // 2 :], min(lines))
+
+
+def _is_common(mark: str, texts: list[str]) -> bool:
+    """On most lines, or on most of those that lie below any title."""
+    parted = [sum(map(bool, split_line(text, mark))) > 1 for text in texts]
+    lower, spaced = parted[len(texts) // 2 :], sum(len(text.split()) > 1 for text in texts)
+    most = 2 * sum(parted) > len(parted) or 2 * sum(lower) > len(lower)
+    return most or sum(parted) >= max(spaced, len(texts) / 2, 1)
+
+
+def _best(source: Source, marks: list[str], texts: list[str], line: int) -> str:
+    if marks == [","]:  # unless it is a decimal mark, as in `a b 0,5`
+        decimal = all(re.match(r"\s*[^\s,]+\s+[^\s,]+\s+\S*\d,\d", text) for text in texts)
+        return " " if decimal else ","
+    marks = [mark for mark in marks if len({text.count(mark) for text in texts}) == 1] or marks
+    # Commas after the first cell may be decimal marks, and before a space they are prose.
+    if "," in marks[1:] and not any(re.match(rf"[^{marks[0]}]*,\S", text) for text in texts):
         marks.remove(",")
-    if len(marks) > 1:
-        numeric = [
-            m for m in marks if all(all(map(is_number, split_line(t, m)[:2])) for t in lower)
-        ]
-        if len(numeric) == 1:
-            return numeric[0]
+    numeric = [m for m in marks if all(is_number(c) for t in texts for c in split_line(t, m)[:2])]
+    if len(numeric or marks) > 1:
         keys = " or ".join(f"graph.separator={NAMES[mark]}" for mark in marks)
-        raise source.error(f"more than one separator fits; set {keys}", min(lines))
-    return marks[0]
-
-
-def _parts(text: str, mark: str) -> int:
-    return sum(map(bool, split_line(text, mark)))
+        raise source.error(f"more than one separator fits; set {keys}", line)
+    return (numeric or marks)[0]
 
 
 def _ragged_tabs(texts: list[str]) -> bool:

@@ -11,8 +11,8 @@ from gcnbench.graphs.readers.edge_list.comments import are_comments, cut_trailin
 from gcnbench.graphs.readers.numerals import SPREADSHEET_ERROR
 from gcnbench.graphs.readers.source import Source
 
-SAMPLE_LINES, LINE_LIMIT = 300, 2**13
-_HASHTAG_SECOND = rf'(?m)^#?[^\s,;|#%"]+[,;|\t ] *(?!{SPREADSHEET_ERROR})#\w'
+SAMPLE_LINES, LINE_LIMIT = 300, 2**14
+_HASHTAG_SECOND = rf'(?m)^#?[^\s,;|#%"]+[,;|\t ] *(?!{SPREADSHEET_ERROR})#[^\W\d]'
 _DICTIONARY = r"""(?<![,;|])([,;|\t ])\{(?:\}|['"].*)\s*$"""
 _OPENS, _CLOSES = r'(?:^|[\s,;|])"(?:[^"]|"")*+$', r'(?:[^"]|"")*+"(?:[\s,;|]|$)'
 

@@ -20,6 +20,7 @@ _WEIGHTS = "weight", "weights", "w", "gewicht", "poids", "peso", "value", "stren
 _TIMES = {"time", "timestamp", "date", "datetime", "year", "ts", "timeset", "interval"}
 _ATTRIBUTES = _TIMES | {"type", "kind", "label", "color", "colour", "relation", "port", "key"}
 _ATTRIBUTES |= {*_WEIGHTS, "score", "rating", "distance", "cost", "amount", "sign"}
+_TITLES = {"edge", "edges", "edgelist", "list", "links", "graph", "network", "table", "data"}
 _ROW_NUMBERS = r"|unnamed \d+|index|idx|level 0|row|row id|no|nr|edge|edge id|eid"
 
 
@@ -79,7 +80,7 @@ def is_time(name: str) -> bool:
 
 def is_heading(name: str) -> bool:
     """Whether a cell is made of the words that headers are made of."""
-    known = _THINGS | _ATTRIBUTES | {word for pair in _PAIRS for word in pair}
+    known = _THINGS | _TITLES | _ATTRIBUTES | {word for pair in _PAIRS for word in pair}
     return len(name) > 1 and set(words(name) or [""]) <= known
 
 
