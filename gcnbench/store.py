@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 
 RESULTS = "results.jsonl"
+STUDY = "study.json"
 SET_ASIDE = "results.jsonl.incomplete"
 
 Warn = Callable[[str], None]
@@ -28,6 +30,14 @@ def read_results(path: Path, warn: Warn) -> list[Result]:
     if not results:
         raise UsageError(f"{file} holds no results; run the sweep again to fill it")
     return results
+
+
+def read_study(folder: Path) -> dict[str, Any] | None:
+    """None for a folder that holds no study."""
+    try:
+        return json.loads((folder / STUDY).read_bytes()) if (folder / STUDY).is_file() else None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {folder / STUDY}: {error}; run the study again") from error
 
 
 def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:

@@ -6,7 +6,8 @@ from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
 from gcnbench.report.build import build_report
-from gcnbench.store import read_results
+from gcnbench.report.study import build_study_report
+from gcnbench.store import read_results, read_study
 
 
 def run(words: list[str]) -> int:
@@ -15,9 +16,14 @@ def run(words: list[str]) -> int:
     parser.add_argument("--out", type=Path, metavar="DIR", help="write one joint report there")
     parser.add_argument("--baseline", metavar="ENGINE", help="the engine to give speed-ups over")
     options, display = parser.parse_intermixed_args(words), Display()
+    sweeps = []
+    for path in options.folders:
+        if not options.out and (study := read_study(path)):
+            display.summary(build_study_report(study, path))
+        else:
+            sweeps.append(path)
     reports = {
-        path if path.is_dir() else path.parent: read_results(path, display.warn)
-        for path in options.folders
+        path if path.is_dir() else path.parent: read_results(path, display.warn) for path in sweeps
     }
     if options.out:
         reports = {options.out: [result for results in reports.values() for result in results]}

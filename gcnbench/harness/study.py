@@ -5,7 +5,6 @@ import math
 import time
 from dataclasses import asdict
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from gcnbench.analysis.points import varying_settings
@@ -20,9 +19,8 @@ from gcnbench.harness.session import locked
 from gcnbench.harness.supervise import Job, supervise
 from gcnbench.harness.tracking.client import Tracker
 from gcnbench.report.study import build_study_report
-from gcnbench.store import RESULTS, write_whole
+from gcnbench.store import RESULTS, STUDY, write_whole
 
-STUDY = "study.json"
 PROGRESS_SECONDS = 5
 
 
@@ -63,14 +61,6 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
         tracker.log_study(study, report.files)
         display.summary(report, tracker.hint())
     return True
-
-
-def read_study(folder: Path) -> dict[str, Any] | None:
-    """None for a folder that holds no study."""
-    try:
-        return json.loads((folder / STUDY).read_bytes()) if (folder / STUDY).is_file() else None
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {folder / STUDY}: {error}; run the study again") from error
 
 
 def _run(plan: Plan, display: Display) -> dict[str, Any]:

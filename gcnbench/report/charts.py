@@ -47,7 +47,7 @@ def _draw(sheet: Sheet, panel: Axes, series: Series, labels: list[str], names: l
     style: dict[str, Any] = {"color": PALETTE[number % len(PALETTE)]}
     if names:  # categories run down the side, and series take turns within each
         shift = 0.2 * (number - (len(labels) - 1) / 2) * (series.style != "published")
-        x, y = y, [names.index(name) + shift for name in x]
+        x, y = y, [names.index(name) + shift for name in series.x]
     if series.style == "published":
         panel.plot(x, y, **PUBLISHED, color="#444444" if names else style["color"])
         sheet.explain("published", color="#444444", **PUBLISHED)

@@ -50,7 +50,7 @@ def _cells(row: Row) -> list[str]:
     error = (
         "" if row.standard_error is None else f" ± {row.standard_error:{form.replace('3', '2')}}"
     )
-    unit = row.unit if row.unit in ("%", "") else f" {row.unit}"
+    unit = row.unit
     cells = [row.graph, row.name, f"{row.mean:{form}}{error}{unit}", str(row.runs)]
     if row.published is None:
         return [*cells, "", ""]

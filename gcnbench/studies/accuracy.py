@@ -11,7 +11,7 @@ from gcnbench.studies.lab import Lab, Trial, published
 from gcnbench.studies.walks import harmonic_scores
 from gcnbench.worker.problem import USUAL_LABELS_PER_CLASS, make_problem
 
-ACCURACY, TIME = "Test accuracy", "Time to convergence"
+ACCURACY, EPOCHS = "Test accuracy", "Convergence"
 
 
 def run(lab: Lab) -> Findings:
@@ -30,16 +30,17 @@ def run(lab: Lab) -> Findings:
             for name, (values, figures) in methods.items()
         ]
         chart.plot(case.graph.name, case.engine.name, list(methods), rows)
-        findings.add(TIME, graph, "Training time", [t.seconds for t in fixed], unit="s")
-        findings.add(TIME, graph, "Epochs", [t.epochs for t in fixed], unit="")
+        findings.add(
+            EPOCHS, graph, "Epochs until training stops", [t.epochs for t in fixed], unit=""
+        )
     findings.charts = [chart]
     findings.notes = {
         ACCURACY: "A run is one seed. A random split has 20 labels a class, 500 validation and "
         "1,000 test nodes. Label propagation is the exact harmonic solution on the fixed split, "
         "and a node that no label reaches counts as wrong. The published figure for it is quoted "
         "from Yang et al. 2016, who used another implementation.",
-        TIME: "On the fixed split, without validation. The runs share a process, so use a sweep "
-        "to compare engines' speed.",
+        EPOCHS: "On the fixed split. The runs share a process, so they are not timed; a case with "
+        "+recipe=gcn records converged_seconds.",
     }
     return findings
 

@@ -88,7 +88,7 @@ def _embeddings(
 ) -> dict[str, list[Series]]:
     name, classes, graph = lab.name(case), int(labels.max()) + 1, lab.dataset(case).graph
     places: dict[str, list[np.ndarray]] = {"Untrained": [], "Trained": []}
-    accuracies = []
+    accuracies: list[float] = []
     for seed in lab.seeds(case):
         lab.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(lab.seeds(case))}")
         rng, split = np.random.default_rng(seed), np.full(len(labels), TEST, np.uint8)

@@ -26,7 +26,6 @@ Change = Callable[[Problem], None]
 
 class Trial(NamedTuple):
     accuracy: float  # on the test nodes, in percent
-    seconds: float  # of training, without validation
     epochs: int
 
 
@@ -103,7 +102,7 @@ class Lab:
             raise UsageError(
                 f"graph={case.graph.name} has no test nodes; set graph.labels_per_class"
             )
-        return engine, Trial(100 * accuracy, timer.total_seconds, len(timer.losses))
+        return engine, Trial(100 * accuracy, len(timer.losses))
 
     def trials(
         self,
