@@ -311,8 +311,8 @@ def test_refusals(content, message):
     assert message in refusal(content)
 
 
-def test_a_header_of_one_cell_is_refused():
-    assert "line 1" in refusal("links\n1,2\n2,3\n", header=True)
+def test_a_header_of_one_cell_is_skipped():
+    assert edges(read("4\n1,2\n2,3\n3,4\n", header=True)) == PATH
 
 
 def test_sides_and_declared_sizes():

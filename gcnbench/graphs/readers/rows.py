@@ -1,7 +1,7 @@
 """Text to rows of cells that know their line numbers.
 
-Arrow splits the text a block at a time. From the first block where a quoted cell holds a
-separator, a quote or a line break, the csv module does.
+Arrow splits the text a block at a time. From the first block whose quoting is beyond it,
+such as a line break within a cell, the csv module does.
 """
 
 import csv
@@ -13,6 +13,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from gcnbench.graphs.readers.source import Source
 
@@ -85,6 +86,9 @@ def split_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Itera
         if quoted.any():
             closed = flags(pc.ends_with(cells, '"')) & (flags(pc.count_substring(cells, '"')) == 2)
             if (quoted & ~closed).any():
+                if (rows := _even_rows(texts, numbers, separator)) is not None:
+                    yield from rows
+                    continue
                 yield from _quoted_rows(source, chain([(texts, numbers)], remaining), separator)
                 return
             cells = pc.if_else(quoted, pc.ascii_trim(cells, '" \t'), cells)
@@ -103,6 +107,29 @@ def _tidier(separator: str) -> Callable[[str], str]:
         return lambda text: text.strip().replace("\t", " ").replace('\\"', '""')
     padding = re.compile(f'" +(?={re.escape(separator)}|$)')
     return lambda text: padding.sub('"', text) if '" ' in text else text
+
+
+def _even_rows(texts: pa.Array, numbers: np.ndarray, separator: str) -> Iterator[Rows] | None:
+    """By Arrow's CSV parser. None unless each line is a row of strict CSV, all of one width."""
+    texts, numbers = without((texts, numbers), matches(texts, r"\s*"))
+    mark = f"\\x{ord(separator):02x}"
+    cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+    if separator == " " or not matches(texts, f"{cell}(?:{mark}{cell})*").all():
+        return None
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")[0].as_buffer()
+    names = list(map(str, range(len(split_line(texts[0].as_py()[: 2**16], separator)))))
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(use_threads=False, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    by_column = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+    cells = by_column.take(np.arange(len(by_column)).reshape(len(names), -1).T.ravel())
+    return _rows(pc.ascii_trim_whitespace(cells), np.arange(0, len(cells) + 1, len(names)), numbers)
 
 
 def _quoted_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Iterator[Rows]:

@@ -14,19 +14,18 @@ from gcnbench.graphs.readers.source import Source
 # A comment that could as well begin with a name, such as a hashtag.
 GLUED = r"\s*[#%][^\s#%!=*,;|-].*"
 _COMMENT = r"\s*(?:[#%].*|//(?:\s.*)?|```\w*\s*|[|+]?[-=]{3}[-=|+: ]*|\| ?:?-{3}[-|: ]*)"
-_AFTER_NUMBERS = r"^(\s*[-+\d.]+(?:[\s,;|]+[-+\d.eE]+)+)\s*[#](?:[^,;|\t]*|\s.*)$"
-_AFTER_ANYTHING = r'^((?:[^"]|"[^"]*")+?)\s+#(?:\s.*)?$'
+_AFTER_NUMBERS = r"(\s*[-+\d.]+(?:[\s,;|]+[-+\d.eE]+)+)\s*[#](?:[^,;|\t]*|\s.*)"
+_AFTER_ANYTHING = r'((?:[^"]|"[^"]*")+?)\s+#(?:\s.*)?'
 _WEIGHT = r"""(?i)['"]weight['"]: *(?:np\.\w+\()?['"]?(?P<weight>[^,})'"]*)"""
+_WEIGHT_ALONE = r"(?:[^{}]*\{'weight': [-+.\de]+\})?"
 MOST_KEPT = 1000
 
 
 def are_comments(texts: pa.Array, glued: bool) -> np.ndarray:
-    starts = pc.utf8_slice_codeunits(pc.ascii_ltrim_whitespace(texts), 0, 1)
-    found = flags(pc.is_in(starts, pa.array(list("#%/`|+-="))))
+    found = matches(texts, _COMMENT)
     if found.any():
-        few = texts.filter(found)
         names = rf"\s*{SPREADSHEET_ERROR}.*" + ("" if glued else f"|{GLUED}")
-        found[found] = matches(few, _COMMENT) & ~matches(few, names)
+        found[found] = ~matches(texts.filter(found), names)
     return found
 
 
@@ -34,7 +33,9 @@ def cut_trailing_comments(texts: pa.Array, anywhere: bool) -> pa.Array:
     """After numbers always; after names only if `anywhere`, since `Room # 5` is a name."""
     if pc.any(pc.match_substring(texts, "#")).as_py():
         for pattern in [_AFTER_NUMBERS] + [_AFTER_ANYTHING] * anywhere:
-            texts = pc.replace_substring_regex(texts, pattern, r"\1")
+            if (found := matches(texts, pattern)).any():  # far quicker than replacing
+                cut = pc.replace_substring_regex(texts.filter(found), f"^{pattern}$", r"\1")
+                texts = pc.replace_with_mask(texts, found, cut)
     return texts
 
 
@@ -48,8 +49,9 @@ class Cleaner:
 
     def lines(self, first_line: int, separator: str) -> Iterator[Lines]:
         anywhere = separator == " " or bool(self.source.options.comments)
-        marked = any(mark in self.source.data for mark in (b"#", b"%", b"//", b"`", b"--", b"=="))
         for block in read_lines(self.source):
+            raw = block[0].buffers()[-1].to_pybytes()
+            marked = any(mark in raw for mark in (b"#", b"%", b"//", b"`", b"--", b"=="))
             block = without(block, block[1] <= self.source.options.skip_lines)
             if marked:
                 block = self._without_comments(block)
@@ -70,6 +72,8 @@ class Cleaner:
     def _without_dictionaries(self, texts: pa.Array, numbers: np.ndarray) -> pa.Array:
         """A dictionary gives way to its weight, or to nothing. It is never evaluated."""
         texts = pc.ascii_rtrim_whitespace(texts)
+        if self.source.options.weighted and matches(texts, _WEIGHT_ALONE).all():  # the quick way
+            return pc.ascii_rtrim(pc.replace_substring(texts, "{'weight': ", ""), "}")
         parts = pc.split_pattern(texts, self.dictionary + "{", max_splits=1)
         opened = flags(pc.list_value_length(parts)) == 2
         if (row := first(opened & ~flags(pc.ends_with(texts, "}")))) is not None:

@@ -38,12 +38,14 @@ def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | No
             at = start
     if at is not None:
         start = max(start, at + 1) if not sample.names_ends(at) else at + 1
+    if at is not None and len(rows[at].cells) < 2:
+        at = None  # it names no columns, so it goes with the titles
     if titles := [row.text.strip(" \t,;") for k, row in enumerate(rows[:start]) if k != at]:
         source.note(f"Skipped {listed(titles, 3)} above the data.")
     if at is None:
         return None, rows[start:]
     header = rows[at]
-    if not vocabulary.named_ends(header.cells) and wanted is None:
+    if not vocabulary.named_ends(header.cells):
         source.note(
             f"Took line {header.line}, {shown(header.text)}, as a header; "
             "if it is an edge, set graph.header=false."

@@ -59,7 +59,7 @@ def _row(line: int, text: str, separator: str) -> Row:
 def _with_row_names(source: Source, header: Row, rows: list[Row]) -> Row:
     """R's write.table, and pandas with spaces, begin each row with a name that has no heading."""
     width = len(header.cells) + 1
-    if width < 3 or any(len(row.cells) != width or not row.cells[-1] for row in rows):
+    if any(len(row.cells) != width or not row.cells[-1] for row in rows):
         return header
     names = [row.cells[0] for row in rows]
     counting = names in ([str(k + base) for k in range(len(rows))] for base in (0, 1))
