@@ -1,6 +1,5 @@
 """How kernels cut up their work: a program takes a tile of rows, and a thread a few columns."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +9,14 @@ import triton.language as tl
 
 Launch = Callable[[], Any]
 
-INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+
+@triton.jit
+def tile(number: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
+    """The rows of a tile, as a column. They are int64, since row * width can pass 2^31."""
+    return number.to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+
+
+INTERPRETED = not isinstance(tile, triton.JITFunction)  # as TRITON_INTERPRET decided
 # Triton's default of four warps. The interpreter pays for each program, not for its size.
 THREADS = 2048 if INTERPRETED else 128
 
@@ -32,9 +38,3 @@ def tile_count(count: int, size: int) -> int:
 
 def bind(kernel: Any, grid: tuple[int, ...], *arguments: Any) -> Launch:
     return partial(kernel[grid], *arguments, enable_fp_fusion=True) if all(grid) else lambda: None
-
-
-@triton.jit
-def tile(number: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
-    """The rows of a tile, as a column. They are int64, since row * width can pass 2^31."""
-    return number.to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]

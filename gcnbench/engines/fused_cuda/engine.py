@@ -1,0 +1,23 @@
+"""Picks the fused kernels where they suit, and torch around our sparse product elsewhere."""
+
+from typing import Any
+
+from gcnbench.engines.fused_cuda import two_layer
+from gcnbench.engines.protocol import Problem
+from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
+from gcnbench.errors import Unsupported
+from gcnbench.kernels.gpu.product import sparse_product
+from gcnbench.kernels.gpu.tiles import INTERPRETED
+
+
+class GeneralEngine(TunedCudaEngine):
+    product = staticmethod(sparse_product)
+
+
+class FusedCudaEngine:
+    def __new__(cls, problem: Problem) -> Any:
+        if problem.device == "cpu" and not INTERPRETED:
+            raise Unsupported("the Triton kernels run on the CPU only with TRITON_INTERPRET=1")
+        if problem.device != "cpu" and INTERPRETED:
+            raise Unsupported("TRITON_INTERPRET=1 would run the kernels on the CPU; unset it")
+        return (two_layer.TwoLayerEngine if two_layer.suits(problem) else GeneralEngine)(problem)

@@ -1,0 +1,82 @@
+"""`engine=torch_tuned device=cuda`: cuSPARSE, fused Adam, and CUDA graphs for short epochs."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gcnbench.engines.protocol import Lap, Problem, no_lap
+from gcnbench.engines.torch_tuned import TunedTorchEngine
+from gcnbench.kernels.gpu.replay import Replay
+
+# Entries of Â times the widest layer. Past this, launches hide behind the kernels before them.
+MAX_REPLAYED_WORK = 2**29
+
+warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+
+
+def select_device(name: str) -> torch.device:
+    """Triton and CUDA graphs use the current device, wherever their tensors are."""
+    device = torch.device(name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
+        torch.set_float32_matmul_precision("highest")  # some installations default to TF32
+    return device
+
+
+def run_epoch(epoch: Callable[[Lap], Tensor], lap: Lap, replay: Replay | None) -> float:
+    """A graph cannot stop for the clock, so an epoch whose parts are timed is launched plainly."""
+    if replay is None or lap is not no_lap:
+        return epoch(lap).item()
+    return replay.run(lambda: epoch(no_lap)).item()
+
+
+def _worth_replaying(problem: Problem) -> bool:
+    if problem.device == "cpu" or not problem.plain_gcn:
+        return False
+    if problem.checking and problem.dropout:  # the masks go to the host in mid-epoch
+        return False
+    entries = len(problem.graph.indices) + problem.graph.nodes
+    return entries * max(weight.shape[1] for weight in problem.weights) <= MAX_REPLAYED_WORK
+
+
+class TunedCudaEngine(TunedTorchEngine):
+    def __init__(self, problem: Problem) -> None:
+        select_device(problem.device)
+        self.plain = problem.plain_gcn
+        self.replay = Replay() if _worth_replaying(problem) else None
+        super().__init__(problem)
+
+    def make_optimiser(self, problem: Problem, **adam_options: Any) -> Any:
+        return super().make_optimiser(problem, **adam_options, capturable=self.replay is not None)
+
+    @staticmethod
+    def product(matrix: Tensor, x: Tensor) -> Tensor:
+        """One call of cuSPARSE. `matrix @ x` would first fill a second array with zeros."""
+        out = x.new_empty(matrix.shape[0], x.shape[1])
+        return torch.addmm(out, matrix, x, beta=0, out=out)
+
+    def loss(self, logits: Tensor) -> Tensor:
+        if not self.plain:
+            return super().loss(logits)
+        if self.train_nodes is not None:  # the gradient of logits[nodes] would sort them
+            logits = logits.index_select(0, self.train_nodes)
+        # torch's own mean of this loss runs on a single block of threads.
+        return functional.cross_entropy(logits, self.labels, reduction="none").mean()
+
+    def epoch(self, lap: Lap) -> Tensor:
+        self.masks.clear()
+        self.optimiser.zero_grad()
+        loss = self.loss(self.forward())
+        lap("forward")
+        loss.backward()
+        lap("backward")
+        self.optimiser.step()
+        lap("step")
+        return loss.detach()
+
+    def step(self, lap: Lap) -> float:
+        return run_epoch(self.epoch, lap, self.replay) if self.plain else super().step(lap)
