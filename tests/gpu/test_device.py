@@ -1,0 +1,61 @@
+"""The harness's clock, peaks and limit on a real device."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from gcnbench.case import TrainSpec
+from gcnbench.errors import means_out_of_memory
+from gcnbench.worker.cuda import CudaDevice
+from gcnbench.worker.epochs import EpochTimer
+
+pytestmark = pytest.mark.gpu
+MIB = 2**20
+
+
+@pytest.fixture(autouse=True)
+def lift_the_limit():
+    yield
+    torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def allocate(size):
+    return torch.empty(size, dtype=torch.uint8, device="cuda")
+
+
+def test_the_clock_is_read_only_when_the_device_is_idle():
+    stream, x = torch.cuda.current_stream(), torch.ones(8192, 8192, device="cuda")
+    idle_after_step, idle_at_clock = [], []
+
+    def step(lap):
+        x @ x @ x
+        idle_after_step.append(stream.query())
+        return 1.0
+
+    def clock():
+        idle_at_clock.append(stream.query())
+        return len(idle_at_clock)
+
+    gpu = CudaDevice("cuda", None)
+    EpochTimer(SimpleNamespace(step=step), TrainSpec(epochs=3), gpu.wait, clock).run()
+    assert all(idle_at_clock) and not all(idle_after_step)
+
+
+def test_peaks_count_what_was_freed_but_not_what_came_before():
+    allocate(900 * MIB)
+    gpu = CudaDevice("cuda", None)
+    held = torch.cuda.memory_allocated()
+    allocate(100 * MIB)
+    allocate(200 * MIB)  # it does not fit the first block, which stays reserved
+    peaks = gpu.peaks()
+    assert peaks["peak_gpu_bytes"] - held == pytest.approx(200 * MIB, abs=2 * MIB)
+    assert 300 * MIB <= peaks["reserved_gpu_bytes"] < 900 * MIB
+
+
+def test_the_limit_refuses_what_is_over_it():
+    assert CudaDevice("cuda", 1024 * MIB).limit == 1024 * MIB
+    allocate(512 * MIB)
+    with pytest.raises(RuntimeError) as refusal:
+        allocate(1100 * MIB)
+    assert means_out_of_memory(str(refusal.value))

@@ -1,0 +1,126 @@
+"""Both CUDA engines against the float64 reference."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gcnbench.engines.fused_cuda import FusedCudaEngine
+from gcnbench.engines.fused_cuda.engine import GeneralEngine
+from gcnbench.engines.fused_cuda.two_layer import TwoLayerEngine
+from gcnbench.engines.protocol import no_lap
+from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
+from gcnbench.errors import Unsupported
+from gcnbench.graphs.graph import Graph
+from gcnbench.graphs.uniform import random_graph
+from gcnbench.worker.check import check_engine
+from tests.gpu.problems import ODD, SPARSE, problem, skewed_graph
+
+FUSED = {
+    "paper": {"graph": {"labels": "constant"}},
+    "odd widths, weights, mask, decay": ODD,
+    "one hidden unit, decay on one layer": {
+        "graph": {"classes": 3},
+        "model": {"hidden": 1},
+        "train": {"weight_decay": 0.01, "decay_layers": "first"},
+    },
+    "widest": {"graph": {"nodes": 70, "edges": 70, "classes": 8}, "model": {"hidden": 128}},
+    "one node": {"graph": {"nodes": 1, "edges": 0}},
+    "no edges": {"graph": {"edges": 0}},
+}
+GENERAL = {
+    "too wide to fuse": {"graph": {"nodes": 40, "edges": 30}, "model": {"hidden": 132}},
+    "identity, deep, dropout": {"model": {"layers": 3, "hidden": 8, "dropout": 0.3}},
+    "dense, fixed, mask": {"graph": {"features": 32, "train_share": 0.3}},
+    "sparse, dropout, weights": {
+        "graph": {**SPARSE, **ODD["graph"]},
+        "model": {"hidden": 5, "dropout": 0.5},
+    },
+    "attention": {
+        "graph": {"nodes": 40, "edges": 50, "features": 3},
+        "model": {"target": "gcnbench.models.gat:GAT", "hidden": 4, "options": {"heads": 2}},
+    },
+    "a variant of the paper's": {
+        "graph": {"nodes": 40, "edges": 50},
+        "model": {"hidden": 4, "options": {"drop_edge": 0.3}},
+    },
+}
+
+
+@pytest.mark.parametrize("workload", FUSED)
+def test_fused_kernels_match_the_reference(device, workload):
+    assert isinstance(FusedCudaEngine(problem(device, **FUSED[workload])), TwoLayerEngine)
+    check_engine(FusedCudaEngine, problem(device, **FUSED[workload]))
+
+
+@pytest.mark.parametrize("workload", GENERAL)
+def test_other_workloads_match_the_reference(device, workload):
+    assert isinstance(FusedCudaEngine(problem(device, **GENERAL[workload])), GeneralEngine)
+    check_engine(FusedCudaEngine, problem(device, **GENERAL[workload], checking=True))
+
+
+@pytest.mark.parametrize("workload", FUSED | GENERAL)
+def test_torch_tuned_matches_the_reference(device, workload):
+    check_engine(TunedCudaEngine, problem(device, **(FUSED | GENERAL)[workload], checking=True))
+
+
+@pytest.mark.parametrize("workload", [{}, ODD], ids=["paper", "odd"])
+def test_hubs_match_the_reference(device, short_pieces, workload):
+    graph = skewed_graph(weighted=bool(workload))
+    assert FusedCudaEngine(problem(device, **workload, on=graph)).graph.hubs.rows >= 3
+    check_engine(FusedCudaEngine, problem(device, **workload, on=graph))
+
+
+def test_a_devices_small_tiles_and_programs_that_take_several(device, short_pieces, monkeypatch):
+    monkeypatch.setattr("gcnbench.kernels.gpu.tiles.THREADS", 128)
+    monkeypatch.setattr("gcnbench.engines.fused_cuda.two_layer.MAX_SHARES", 3)
+    monkeypatch.setattr("gcnbench.engines.fused_cuda.ordered.COPY_CELLS", 500)
+    check_engine(FusedCudaEngine, problem(device, on=skewed_graph()))
+
+
+def test_validating_and_timing_parts_change_no_loss(device):
+    plain, disturbed = (FusedCudaEngine(problem(device, {"edges": 100})) for _ in range(2))
+    parts = []
+    for lap in no_lap, no_lap, parts.append, no_lap:
+        assert disturbed.step(lap) == plain.step(no_lap)
+        disturbed.logits()
+    assert parts == ["forward"]
+
+
+def test_the_wrong_side_of_the_interpreter_is_refused(device):
+    with pytest.raises(Unsupported, match="TRITON_INTERPRET"):
+        FusedCudaEngine(problem("cpu" if device == "cuda" else "cuda"))
+
+
+def test_only_fused_needs_triton_and_it_says_how_to_get_it():
+    script = (
+        "import sys; sys.modules['triton'] = None\n"
+        "from bench.gpu import FUSED, TUNED\n"
+        "from gcnbench.worker.measure import load_engine\n"
+        "print(load_engine(TUNED).func.__name__); load_engine(FUSED)"
+    )
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
+    assert done.stdout == "TunedCudaEngine\n"
+    assert done.stderr.endswith("Unsupported: not installed: triton. Run: pip install triton\n")
+
+
+def large_skewed_graph(nodes=100_000):
+    rng = np.random.default_rng(0)
+    return Graph.from_edges(nodes, (nodes * rng.random((4 * nodes, 2)) ** 4).astype(int))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layers", [2, 3])
+@pytest.mark.parametrize("graph", [large_skewed_graph, lambda: random_graph(1500, 200_000, 0)])
+def test_graphs_that_fill_the_device_are_right_and_repeat_exactly(graph, layers):
+    """A race would show here, where many programs run at once."""
+    graph = graph()
+    check_engine(FusedCudaEngine, problem("cuda", model={"layers": layers}, on=graph))
+    runs = []
+    for _ in range(2):
+        engine = FusedCudaEngine(problem("cuda", model={"layers": layers}, on=graph))
+        runs.append(([engine.step(no_lap) for _ in range(20)], engine.weights()[0]))
+    np.testing.assert_equal(*runs)
