@@ -30,6 +30,9 @@ class Scorecard:
     def at_least(self, what: str, factor: float, target: float, detail: str = "") -> None:
         self.add(what, f"{factor:.1f}×{detail}", f"at least {target:g}×", factor >= target)
 
+    def at_most(self, what: str, factor: float, target: float) -> None:
+        self.add(what, f"{factor:.1f}×", f"at most {target:g}×", factor <= target)
+
     def publish(self, out: Path, *details: Table) -> int:
         """Print the page and write it to out/README.md. Returns the exit status."""
         machine = describe_machine()

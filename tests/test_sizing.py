@@ -172,6 +172,18 @@ def test_compare(new, words, status, text, capsys):
     assert text in "".join(capsys.readouterr())
 
 
+def test_a_slowdown_under_noise_shows_in_the_quickest_epochs():
+    def noisy(quiet, medians):
+        results = [made_up(seconds=median, repeat=k) for k, median in enumerate(medians)]
+        return [replace(r, epoch_seconds=[quiet, *r.epoch_seconds]) for r in results]
+
+    old, medians = noisy(0.01, (0.03, 0.015, 0.02)), (0.015, 0.02, 0.03)
+    assert gcnbench.compare(old, noisy(0.011, medians)) == []
+    assert gcnbench.compare(old, noisy(0.013, medians)) == ["fused at 1k nodes, 2k edges: slower"]
+    one_lucky = [old[0], *noisy(0.013, medians)[1:]]
+    assert gcnbench.compare(one_lucky, noisy(0.013, medians)) == []
+
+
 def test_a_real_sweep_matches_itself():
     sweep("engine=scipy", "repeats=2")
     results = gcnbench.load_results("out")

@@ -31,12 +31,15 @@ def build_report(results: list[Result], folder: Path, baseline: str | None = Non
     hardware = "; ".join(sections.hardware(results)) + "."
 
     images = {
-        "time_vs_edges": figures.time_vs_edges(points, hardware),
-        "memory_vs_edges": figures.memory_vs_edges(points, hardware),
+        "time_vs_edges": figures.time_per_epoch(points, hardware),
+        "memory_vs_edges": figures.peak_memory(points, hardware),
     }
     for key in figures.swept_keys(points):
         name = re.sub(r"\W", "_", key.rpartition(".")[2])
-        images[f"time_vs_{name}"] = figures.time_vs_setting(points, key, hardware)
+        images[f"time_vs_{name}"] = figures.time_per_epoch(points, hardware, key)
+        images[f"memory_vs_{name}"] = figures.peak_memory(points, hardware, key)
+    if validated := [point for point in points if point.ok and point.ok[0].validation_accuracies]:
+        images["accuracy_vs_time"] = figures.accuracy_vs_time(validated, hardware)
     if faster:
         images["speedup"] = figures.speedup(faster, baseline, hardware)
     edges = frontier(points)

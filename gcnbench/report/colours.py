@@ -12,8 +12,8 @@ ENGINE_COLOURS = {
     "dgl": "#56B4E9",
     "scipy": "#000000",
 }
-PALETTE = tuple(ENGINE_COLOURS.values())
 SPARE_COLOURS = ("#882255", "#117733", "#332288", "#44AA99", "#AA4499")  # Paul Tol's muted set
+PALETTE = (*ENGINE_COLOURS.values(), *SPARE_COLOURS)
 
 
 def engine_colour(engine: str) -> str:

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gcnbench.analysis.intervals import Estimate
-from gcnbench.report.colours import engine_colour
+from gcnbench.report.colours import PALETTE, engine_colour
 from gcnbench.report.tables import plain
 from gcnbench.units import format_count
 
@@ -64,6 +64,7 @@ class Sheet:
                 label_ticks(panel.xaxis, format_count)
                 label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
         self.headroom = 0.0  # empty height above the data, as a share of theirs
+        self.one_engine = False  # the colours are then free to tell its series apart
         self.legend: dict[str, Line2D] = {}
         self._styles: dict[str, dict[str, Any]] = {}
         self._variants: Counter[str] = Counter()
@@ -71,10 +72,14 @@ class Sheet:
     def style(self, label: str, engine: str) -> dict[str, Any]:
         """The engine's colour; markers and dashes keep series apart without colour too."""
         if label not in self._styles:
+            variant, colour = self._variants[engine], engine_colour(engine)
+            if self.one_engine:
+                colours = list(dict.fromkeys([colour, *PALETTE]))
+                colour = colours[variant % len(colours)]
             self._styles[label] = {
-                "color": engine_colour(engine),
+                "color": colour,
                 "marker": MARKERS[len(self._styles) % len(MARKERS)],
-                "linestyle": DASHES[self._variants[engine] % len(DASHES)],
+                "linestyle": DASHES[variant % len(DASHES)],
                 "markersize": 4,
                 "linewidth": 1.3,
             }

@@ -50,26 +50,41 @@ def results_table(points: list[Point], doubts: list[list[str]]) -> Table:
             point.label(),
             f"{point.first.nodes:,}",
             f"{point.first.edges:,}",
+            _most_degree(point) if shapes else "",
             status,
             format_seconds(point.seconds and point.seconds.value),
             span(point.seconds, format_seconds),
             *(_median(point, f"{part}_seconds") for part in ("forward", "backward", "step")),
             format_bytes(point.memory and point.memory.value),
+            _median(point, "test_accuracy", "{:.1%}".format),
+            _median(point, "converged_seconds"),
             ", ".join(notes),
         ]
 
-    columns = ["Engine", "Nodes", "Edges", "Status", "Epoch", "Spread", "Forward", "Backward"]
+    shapes = any(point.first.graph != "random" for point in points)
+    columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", "Epoch", "Spread", "Forward"]
     note = f"Epoch is the median time. Spread is the {spread_note(points)}. " * any(
         p.ok for p in points
     )
     note += "Peak is the memory above the loaded libraries, on the device that trains."
+    if any(result.test_accuracy is not None for point in points for result in point.ok):
+        note += " Accuracy is on the test nodes. Training is the time of all epochs together."
     rows = [row(point, notes) for point, notes in zip(points, doubts, strict=True)]
-    return Table("Results", [*columns, "Step", "Peak", "Notes"], rows, note)
+    return Table(
+        "Results",
+        [*columns, "Backward", "Step", "Peak", "Accuracy", "Training", "Notes"],
+        rows,
+        note,
+    )
 
 
-def _median(point: Point, name: str) -> str:
+def _most_degree(point: Point) -> str:
+    return "" if point.first.max_degree is None else f"{point.first.max_degree:,}"
+
+
+def _median(point: Point, name: str, show: Callable[[float], str] = format_seconds) -> str:
     values = [value for result in point.ok if (value := getattr(result, name)) is not None]
-    return format_seconds(statistics.median(values)) if values else ""
+    return show(statistics.median(values)) if values else ""
 
 
 def stopped_table(points: list[Point]) -> Table:

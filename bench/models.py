@@ -1,0 +1,74 @@
+"""`fused` against `torch_tuned` on every model.
+
+For most models the two differ only in the sparse product, by less than a shared machine's speed
+changes between processes. So here they share a process, and take turns epoch by epoch.
+"""
+
+import statistics
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from bench.targets import Scorecard, arguments
+from gcnbench.case import Case
+from gcnbench.config.planning import make_plan
+from gcnbench.engines.protocol import no_lap
+from gcnbench.harness.supervise import Job, supervise
+from gcnbench.report.tables import Table
+from gcnbench.targets import load_target
+from gcnbench.units import format_seconds
+from gcnbench.worker.jobs import Report, job
+from gcnbench.worker.measure import load_engine
+from gcnbench.worker.problem import make_problem
+
+OTHERS = "mlp sgc first_order_term single_parameter first_order chebyshev sage gin gat"
+MODELS = (
+    *(f"model={name}" for name in (*OTHERS.split(), "sage_sampled", "fastgcn")),
+    "model.residual=true model.layers=3",
+    "model.drop_edge=0.3",
+    "model.learn_self_loop=true",
+)
+WORKLOAD = ("graph=blocks", "graph.nodes=5e4", "graph.edges_per_node=8", "engine=fused,torch_tuned")
+WARM_UP, LEAST_EPOCHS, SECONDS = 2, 7, 3
+
+
+@job
+def take_turns(request: dict[str, Any], report: Report) -> None:
+    engines = []
+    for case in map(Case.from_dict, request["cases"]):
+        dataset = load_target(case.graph.target)(**case.graph.arguments(case.seed))
+        engines.append(load_engine(case.engine)(make_problem(case, dataset)))
+    for engine in engines * WARM_UP:
+        engine.step(no_lap)
+    times: list[list[float]] = [[] for _ in engines]
+    while len(times[0]) < LEAST_EPOCHS or sum(map(sum, times)) < SECONDS:
+        for engine, own in zip(engines, times, strict=True):
+            start = time.perf_counter()
+            engine.step(no_lap)
+            own.append(time.perf_counter() - start)
+    report(times=times)
+
+
+def main() -> int:
+    out = arguments("models", __doc__).parse_args().out
+    card, rows = Scorecard("models", "fused on the GCN family"), []
+    for keys in MODELS:
+        cases = [planned.case for planned in make_plan([*WORKLOAD, *keys.split()]).cases]
+        env = {**cases[-1].engine.env, "PYTHONPATH": str(Path(__file__).parents[1])}
+        request = {"cases": [asdict(case) for case in cases]}
+        found = supervise(Job("bench.models:take_turns", request, 600, env=env))
+        if found["status"] != "ok":
+            raise RuntimeError(f"{keys}: {found['error']}")
+        factor = statistics.median(
+            theirs / ours for ours, theirs in zip(*found["times"], strict=True)
+        )
+        card.add(keys, f"{factor:.2f}×", "at least 1×", factor >= 1)
+        rows.append([keys, *(format_seconds(statistics.median(own)) for own in found["times"])])
+    note = f"On {' '.join(WORKLOAD[:-1])}. A target's figure is the median ratio of two turns."
+    return card.publish(out, Table("Time per epoch", ["Model", "fused", "torch_tuned"], rows, note))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

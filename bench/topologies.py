@@ -1,0 +1,54 @@
+"""The generators at 10M edges, and `fused` on skewed graphs."""
+
+import sys
+import time
+import tracemalloc
+
+from bench.peers import lead, measure, seconds
+from bench.targets import Scorecard, arguments
+from gcnbench.config.planning import make_plan
+from gcnbench.graphs.dataset import as_dataset, describe
+from gcnbench.report.tables import Table
+from gcnbench.targets import load_target
+from gcnbench.units import format_bytes, format_seconds
+
+GENERATORS, SKEWED = "random,power_law,rmat,small_world,blocks", "power_law,rmat"
+MOST_OVER_UNIFORM = 15  # of the time that the uniform generator takes
+MOST_OVER_RESULT = 8  # of the memory that the finished graph takes
+
+
+def generate(card: Scorecard) -> Table:
+    plan = make_plan(
+        [f"graph={GENERATORS}", "graph.nodes=1e6", "graph.edges=1e7", "graph.features=0"]
+    )
+    rows, uniform = [], 0.0
+    for spec in (planned.case.graph for planned in plan.cases):
+        tracemalloc.start()
+        start = time.perf_counter()
+        dataset = as_dataset(load_target(spec.target)(**spec.arguments(0)))
+        took, (kept, peak) = time.perf_counter() - start, tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        uniform, found = uniform or took, describe(dataset)
+        sizes = f"{found['edges']:,}", f"{found['max_degree']:,}"
+        rows.append([spec.name, *sizes, format_seconds(took), format_bytes(peak)])
+        if spec.name != "random":
+            card.at_most(f"{spec.name}: time over random's", took / uniform, MOST_OVER_UNIFORM)
+            card.at_most(f"{spec.name}: peak over the graph's size", peak / kept, MOST_OVER_RESULT)
+    return Table("Generating 1M nodes", ["Graph", "Edges", "Top degree", "Time", "Peak"], rows)
+
+
+def main() -> int:
+    out = arguments("topologies", __doc__).parse_args().out
+    card, rows = Scorecard("topologies", "Generators and skewed graphs"), []
+    keys = f"graph={SKEWED}", "graph.nodes=5e5", "graph.labels=random"
+    for engines in measure(out / "skewed", ("fused", "torch_tuned"), 3, *keys):
+        first = engines["fused"].first
+        card.at_least(f"{first.graph}: fused over torch_tuned", lead(engines, "torch_tuned"), 3)
+        times = (format_seconds(seconds(engines[name])) for name in ("fused", "torch_tuned"))
+        rows.append([first.graph, f"{first.max_degree:,}", *times])
+    epochs = Table("An epoch at 1M edges", ["Graph", "Top degree", "fused", "torch_tuned"], rows)
+    return card.publish(out, epochs, generate(card))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

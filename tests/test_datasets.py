@@ -1,0 +1,209 @@
+"""Data sets: the Planetoid files and their download, karate, splits, and graphs read from files."""
+
+import collections
+import functools
+import http.server
+import os
+import pickle
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gcnbench.cli.main import main
+from gcnbench.config.planning import make_plan
+from gcnbench.errors import CorruptGraph, UsageError
+from gcnbench.graphs.communities import planted_communities
+from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe
+from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
+from gcnbench.graphs.karate import karate_club
+from gcnbench.graphs.planetoid import read_planetoid
+from gcnbench.graphs.splits import per_class_split
+from tests.helpers import UNTRACKED, public_data, rows, sweep
+
+NOWHERE = "http://127.0.0.1:1"
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Serves the folder `served` on loopback, and lists what was asked for."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+    (tmp_path / "served").mkdir()
+    handler = functools.partial(Handler, directory=tmp_path / "served")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}", asked
+        running.shutdown()
+
+
+def write_tiny(folder, **changed):
+    """Six nodes. Node 4 has no row, and the test rows are stored as nodes 5 and 3."""
+    links = collections.defaultdict(list, {0: [1, 1], 1: [0], 2: [2, 5], 3: [], 4: [3], 5: [2]})
+    x, y = sp.csr_matrix(np.diag([1.0, 2, 3, 4, 5])), np.eye(2, dtype=int)[[0, 1, 0, 1, 0]]
+    parts = {"x": x[:1], "y": y[:1], "allx": x[:3], "ally": y[:3], "tx": x[3:], "ty": y[3:]}
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for part, value in {**parts, "graph": links, **changed}.items():
+        Path(folder, f"ind.pubmed.{part}").write_bytes(pickle.dumps(value, 4))
+    Path(folder, "ind.pubmed.test.index").write_text("5\n3\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("cora", (2708, 5278, 0, 1433, 7, 2708, 140, 500, 1000)),
+        ("citeseer", (3327, 4552, 124, 3703, 6, 3312, 120, 500, 1000)),
+    ],
+)
+def test_the_planetoid_data_sets(name, facts):
+    dataset = read_planetoid(name, str(public_data()), NOWHERE)
+    keys = "nodes edges self_loops features classes labelled train validation test"
+    assert tuple(describe(dataset)[key] for key in keys.split()) == facts
+    ends = dataset.graph.edge_list()
+    ends = ends[(dataset.split[ends] == TEST).all(axis=1)]
+    assert np.mean(np.equal(*dataset.labels[ends].T)) > 0.7  # the test rows are in their places
+
+
+def test_missing_files_are_downloaded_once(server):
+    url, asked = server
+    write_tiny("served")
+    read_planetoid("pubmed", "data", url)
+    dataset = read_planetoid("pubmed", "data", url)
+    assert len(asked) == 8
+    assert dataset.features.sum(axis=1).tolist() == [1, 2, 3, 5, 0, 4]
+    assert dataset.labels.tolist() == [0, 1, 0, 0, UNLABELLED, 1]
+    assert dataset.split.tolist() == [TRAIN, VALIDATION, VALIDATION, TEST, UNUSED, TEST]
+    assert dataset.graph.edge_list().tolist() == [[0, 1], [2, 5], [3, 4]]
+
+
+def test_a_download_is_held_to_its_checksum(server):
+    for file in public_data("planetoid").glob("ind.cora.*"):
+        shutil.copyfile(file, Path("served", file.name))
+    assert read_planetoid("cora", "good", server[0]).graph.edges == 5278
+    Path("served/ind.cora.x").write_bytes(b"<html>")
+    with pytest.raises(UsageError, match="SHA256"):
+        read_planetoid("cora", "bad", server[0])
+    assert not os.listdir("bad/planetoid")
+
+
+def test_without_a_download_the_message_says_what_to_put_where(server, capsys):
+    assert main(["graph=pubmed", "data_dir=my data", f"graph.url={server[0]}", "out=out"]) == 2
+    message = capsys.readouterr().err
+    assert "ind.pubmed.x, " in message and "ind.pubmed.test.index" in message
+    assert "into my data/planetoid" in message and not Path("out").exists()
+
+
+class MakesAFolder:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+@pytest.mark.parametrize(
+    ("changed", "text"),
+    [
+        ({"graph": MakesAFolder()}, "mkdir, which is not allowed"),
+        ({"allx": [1, 2]}, "ind.pubmed.allx is not a Planetoid file"),
+        ({"ty": np.eye(2)[:1]}, "do not fit together"),
+        ({"graph": {k: [9] for k in range(6)}}, "do not fit together"),
+    ],
+)
+def test_bad_planetoid_files_are_refused(changed, text):
+    write_tiny("data/planetoid", **changed)
+    with pytest.raises(UsageError, match=text):
+        read_planetoid("pubmed", "data", NOWHERE)
+    assert not Path("ran").exists()
+
+
+def test_karate():
+    facts = describe(karate_club())
+    assert [facts[key] for key in ("nodes", "edges", "classes", "max_degree")] == [34, 78, 2, 17]
+    assert karate_club(weighted=True).graph.weights.max() == 7
+
+
+@given(st.lists(st.integers(UNLABELLED, 4), min_size=1, max_size=80), st.integers(1, 9))
+def test_a_split_takes_so_many_of_each_class_and_no_unlabelled_node(labels, per_class):
+    labels = np.array(labels)
+    split = per_class_split(labels, per_class, np.random.default_rng(0))
+    assert ((split == UNUSED) == (labels == UNLABELLED)).all()
+    for label in range(5):
+        own = split[labels == label]
+        assert (own == TRAIN).sum() == min(per_class, (len(own) + 1) // 2)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_cached_data_set_is_whole_or_refused(sparse):
+    dataset, file = planted_communities(20, 30, 0, features=3), Path("d.npz")
+    dataset.features = sp.csr_array(dataset.features) if sparse else dataset.features
+    save_dataset(dataset, file)
+    whole, wanted = file.read_bytes(), content_digest(dataset)
+    assert content_digest(load_dataset(file)) == wanted
+    for place in range(0, len(whole), 7):
+        file.write_bytes(whole[:place] + bytes([whole[place] ^ 0x21]) + whole[place + 1 :])
+        try:
+            assert content_digest(load_dataset(file)) == wanted
+        except CorruptGraph:
+            continue
+
+
+def test_a_file_is_cached_by_content_and_a_changed_one_is_a_new_case(capsys):
+    Path("a, b.csv").write_text("a,b\nb,c\nc,a\nc,c\nc,d\n")
+    (first,) = sweep("graph.path=a, b.csv", "engine=scipy")
+    assert (first["graph"], first["nodes"], first["edges"], first["max_degree"]) == (
+        "file",
+        4,
+        4,
+        3,
+    )
+    said = capsys.readouterr().out
+    assert "Labels: made up" in said and "has its own: graph.nodes" in said
+    assert first["test_accuracy"] is None
+
+    def cached():
+        return {file: file.stat().st_ino for file in Path("cache").rglob("*.npz")}
+
+    before = cached()
+    shutil.copy("a, b.csv", "copy.csv")
+    assert make_plan(["graph.path=copy.csv"]).cases[0].case.graph.edges == 4
+    assert cached() == before
+    Path("a, b.csv").write_text("a,b\nb,c\nc,a\nd,a\nc,d\n")
+    assert [row["edges"] for row in sweep("graph.path=a, b.csv", "engine=scipy")] == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        ("graph=file", "graph.path=null: give a graph file"),
+        ("graph.path=missing.txt", "missing.txt: No such file"),
+        ("graph.path=good.txt,cut.txt", "line 3"),
+        ("capacity graph.path=good.txt", "has one size"),
+        ("model.heads=4", "Only model=gat can take it"),
+        ("model=gat model.heads=0", "model.heads=0: give a whole number"),
+        ("graph=power_law graph.exponent=1", "above 2"),
+        ("model.learn_self_loop=true model.self_loop=0", "start above 0"),
+        ("+recipe=gnc", "Did you mean gcn"),
+    ],
+)
+def test_bad_input_is_refused_before_any_case_runs(words, text, capsys):
+    Path("good.txt").write_text("1 2\n2 3\n")
+    Path("cut.txt").write_text("1 2\n2 3\n4")
+    assert main([*words.split(), "out=out"]) == 2
+    assert text in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_the_recipe_learns_cora():
+    words = "graph=cora", f"data_dir={public_data()}", "+recipe=gcn", "engine=scipy", "threads=1"
+    assert main([*words, UNTRACKED, "out=out"]) == 0
+    (row,) = rows()
+    assert 0.79 < row["test_accuracy"] < 0.84
+    assert len(row["validation_accuracies"]) == len(row["losses"]) <= 200
+    assert row["converged_seconds"] == pytest.approx(sum(row["epoch_seconds"]))
+    assert Path("out/accuracy_vs_time.png").exists()

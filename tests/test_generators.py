@@ -1,0 +1,107 @@
+"""The generators beyond the uniform one, with NetworkX as the reference for their statistics."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gcnbench.case import pairs
+from gcnbench.graphs.communities import planted_communities
+from gcnbench.graphs.power_law import power_law_graph
+from gcnbench.graphs.rmat import QUADRANTS, rmat_graph
+from gcnbench.graphs.small_world import small_world_graph
+from tests.helpers import sweep
+
+GENERATORS = power_law_graph, rmat_graph, small_world_graph, planted_communities
+SEEDS = range(8)
+
+
+def network(dataset):
+    return nx.from_scipy_sparse_array(dataset.graph.adjacency())
+
+
+def degree_quantiles(networks):
+    degrees = [[degree for _, degree in own.degree] for own in networks]
+    return np.quantile(degrees, [0.5, 0.9, 0.99, 1], axis=1).mean(axis=1)
+
+
+@pytest.mark.parametrize("generate", GENERATORS)
+@given(
+    st.integers(1, 70), st.sampled_from([0, 0.03, 0.3, 0.9, 1]), st.integers(0, 9), st.booleans()
+)
+def test_exactly_the_edges_asked_for_in_a_simple_graph(generate, nodes, density, seed, weighted):
+    edges = round(density * pairs(nodes))
+    graph = generate(nodes, edges, seed, weighted).graph
+    matrix = graph.adjacency()
+    assert (graph.nodes, graph.edges, graph.weights is not None) == (nodes, edges, weighted)
+    assert matrix.has_canonical_format and not matrix.diagonal().any()
+    assert (matrix != matrix.T).nnz == 0
+
+
+@pytest.mark.parametrize("generate", GENERATORS)
+def test_the_seed_decides_the_graph(generate):
+    first, again, other = (generate(500, 2000, seed).graph.edge_list() for seed in (0, 0, 1))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("generate", GENERATORS)
+def test_node_numbers_past_46340_do_not_overflow(generate):
+    ends = generate(200_000, 20_000, 0).graph.edge_list()
+    assert len(ends) == 20_000 and ends.min() >= 0 and 19_000 < ends.max() < 200_000
+
+
+def test_power_law_degrees_are_those_of_chung_and_lu():
+    shares = np.diff(np.arange(1, 3002) ** (1 - 1 / 1.5))
+    expected = 2 * 9000 * shares / shares.sum()
+    theirs = [nx.expected_degree_graph(expected, seed, selfloops=False) for seed in SEEDS]
+    ours = [network(power_law_graph(3000, 9000, seed)) for seed in SEEDS]
+    np.testing.assert_allclose(degree_quantiles(ours), degree_quantiles(theirs), rtol=0.2)
+
+
+def test_rmat_degrees_are_those_of_the_recursion():
+    def recursive(seed):
+        rng, made = np.random.default_rng(seed), nx.empty_graph(1000)
+        while (missing := 4000 - made.number_of_edges()) > 0:
+            quadrants = rng.choice(4, (missing, 10), p=QUADRANTS.ravel())
+            ends = np.array(np.divmod(quadrants, 2)) @ 2 ** np.arange(10)
+            made.add_edges_from((u, v) for u, v in ends.T if u != v and max(u, v) < 1000)
+        return made
+
+    ours = [network(rmat_graph(1000, 4000, seed)) for seed in SEEDS]
+    theirs = [recursive(seed) for seed in SEEDS]
+    np.testing.assert_allclose(degree_quantiles(ours), degree_quantiles(theirs), rtol=0.1)
+
+
+@pytest.mark.parametrize("rewire", [0, 0.1, 1])
+def test_small_world_clusters_and_reaches_as_watts_and_strogatz_do(rewire):
+    def statistics(networks):
+        reach = [np.mean(list(nx.shortest_path_length(own, 0).values())) for own in networks]
+        return np.mean(list(map(nx.transitivity, networks))), np.mean(reach)
+
+    ours = [network(small_world_graph(600, 1800, seed, rewire=rewire)) for seed in SEEDS]
+    theirs = [nx.watts_strogatz_graph(600, 6, rewire, seed) for seed in SEEDS]
+    np.testing.assert_allclose(statistics(ours), statistics(theirs), rtol=0.1, atol=0.005)
+
+
+def test_blocks_are_as_modular_as_a_planted_partition():
+    dataset = planted_communities(1200, 6000, 0)
+    assert np.bincount(dataset.labels).tolist() == [300] * 4
+    theirs = nx.planted_partition_graph(4, 300, 4800 / (4 * pairs(300)), 1200 / (6 * 300**2), 0)
+    ours = [set(np.flatnonzero(dataset.labels == k)) for k in range(4)]
+    assert nx.community.modularity(network(dataset), ours) == pytest.approx(
+        nx.community.modularity(theirs, theirs.graph["partition"]), abs=0.03
+    )
+
+
+def test_a_graph_too_dense_for_its_shape_says_so():
+    assert "placed uniformly" in rmat_graph(200, pairs(200) - 5, 0).notes[0]
+    assert rmat_graph(2000, 8000, 0).notes == []
+
+
+def test_blocks_can_be_learnt_and_the_graph_helps():
+    gcn, mlp = sweep(
+        "graph=blocks", "graph.nodes=3000", "model=gcn,mlp", "engine=torch", "train.epochs=40"
+    )
+    assert gcn["test_accuracy"] > mlp["test_accuracy"] + 0.1 > 0.5
+    assert 8 < gcn["max_degree"] < 20 and gcn["converged_seconds"] > sum(gcn["epoch_seconds"])
