@@ -28,7 +28,9 @@ def write_edges(path: Path, lines: int, named: bool) -> None:
     ends = list(np.random.default_rng(0).integers(0, lines // LINES_PER_NODE, (2, lines)))
     if named:
         ends = [pc.binary_join_element_wise("user", pa.array(e).cast("string"), "_") for e in ends]
-    form = csv.WriteOptions(named, delimiter="," if named else "\t", quoting_style="none")
+    form = csv.WriteOptions(
+        include_header=named, delimiter="," if named else "\t", quoting_style="none"
+    )
     csv.write_csv(pa.table(ends, ["source", "target"]), path, form)
 
 
