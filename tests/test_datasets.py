@@ -189,7 +189,7 @@ def test_a_file_is_cached_by_content_and_a_changed_one_is_a_new_case(capsys):
         ("model=gat model.heads=0", "model.heads=0: give a whole number"),
         ("graph=power_law graph.exponent=1", "above 2"),
         ("model.learn_self_loop=true model.self_loop=0", "start above 0"),
-        ("+recipe=gnc", "Did you mean gcn"),
+        ("+recipe=sages", "Did you mean sage"),
     ],
 )
 def test_bad_input_is_refused_before_any_case_runs(words, text, capsys):

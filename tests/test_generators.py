@@ -103,5 +103,5 @@ def test_blocks_can_be_learnt_and_the_graph_helps():
     gcn, mlp = sweep(
         "graph=blocks", "graph.nodes=3000", "model=gcn,mlp", "engine=torch", "train.epochs=40"
     )
-    assert gcn["test_accuracy"] > mlp["test_accuracy"] + 0.1 > 0.5
+    assert gcn["test_accuracy"] > mlp["test_accuracy"] + 0.2 > 0.5
     assert 8 < gcn["max_degree"] < 20 and gcn["converged_seconds"] > sum(gcn["epoch_seconds"])

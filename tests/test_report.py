@@ -60,7 +60,7 @@ def test_report_rebuilds_everything_from_the_results_alone():
 
 
 def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out(sheets):
-    figures.time_vs_edges(make_points(grid()), "hardware")
+    figures.time_per_epoch(make_points(grid()), "hardware")
     (sheet,) = sheets
     assert [panel.get_title() for panel in sheet.panels] == ["2 edges per node", "8 edges per node"]
     assert {(p.get_xscale(), p.get_yscale()) for p in sheet.panels} == {("log", "log")}
@@ -77,8 +77,8 @@ def test_both_devices_and_the_paper_are_drawn(sheets):
     config = {"report": {"paper": True}}
     on_gpu = made_up(engine="torch", device="cuda", peak_gpu_bytes=7 * MIB, config=config)
     points = make_points([made_up(engine="torch", config=config), on_gpu])
-    figures.time_vs_edges(points, "hardware")
-    figures.memory_vs_edges(points, "hardware")
+    figures.time_per_epoch(points, "hardware")
+    figures.peak_memory(points, "hardware")
     assert list(sheets[0].legend)[:4] == ["torch", "torch, cuda", "paper, CPU", "paper, GPU"]
     assert [line.get_ydata()[0] for line in sheets[1].panels[0].lines] == [100, 7]
 

@@ -161,6 +161,7 @@ def test_keeping_every_frequency_changes_nothing():
     )
 
 
+@pytest.mark.filterwarnings("ignore:The hashes produced")
 def test_colours_are_those_of_networkx():
     hashes = nx.weisfeiler_lehman_subgraph_hashes(nx.karate_club_graph(), iterations=10)
     theirs, ours = [own[-1] for own in hashes.values()], colour_refinement(karate_club().graph)

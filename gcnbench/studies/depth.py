@@ -11,7 +11,7 @@ from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, Dataset
 from gcnbench.models.gcn import GCN
-from gcnbench.studies.lab import Lab, published, with_model
+from gcnbench.studies.lab import Lab, published, study_rng, with_model
 
 TABLE = "Test accuracy by depth"
 VARIANTS: dict[str, tuple[dict[str, Any], dict[int, float]]] = {
@@ -53,9 +53,7 @@ def run(lab: Lab) -> Findings:
 
 def _fold(lab: Lab, case: Case, folds: int, seed: int) -> Dataset:
     dataset = lab.labelled(case)
-    nodes = np.random.default_rng(case.seed).permutation(
-        np.flatnonzero(dataset.labels != UNLABELLED)
-    )
+    nodes = study_rng(case.seed).permutation(np.flatnonzero(dataset.labels != UNLABELLED))
     dataset.split = np.zeros(dataset.graph.nodes, np.uint8)
     dataset.split[nodes] = TRAIN
     dataset.split[nodes[seed - case.seed :: folds]] = TEST

@@ -18,7 +18,7 @@ from gcnbench.models.model import Model, Parameter, Widths
 from gcnbench.models.operators import Tensor
 from gcnbench.models.sage import Sage
 from gcnbench.studies.expressiveness import PAIRS, colour_refinement, tells_apart
-from gcnbench.studies.lab import Lab, with_model
+from gcnbench.studies.lab import Lab, study_rng, with_model
 from gcnbench.worker.problem import make_problem
 
 EMBEDDINGS, COLOURS, APART = "Embeddings", "Weisfeiler-Lehman colouring", "Graphs told apart"
@@ -91,7 +91,7 @@ def _embeddings(
     accuracies: list[float] = []
     for seed in lab.seeds(case):
         lab.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(lab.seeds(case))}")
-        rng, split = np.random.default_rng(seed), np.full(len(labels), TEST, np.uint8)
+        rng, split = study_rng(seed), np.full(len(labels), TEST, np.uint8)
         split[[rng.choice(np.flatnonzero(labels == k)) for k in range(classes)]] = TRAIN
         spec = replace(case.graph, classes=classes, features=0)
         own = replace(with_model(case, Embedder), graph=spec, seed=seed)

@@ -9,6 +9,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gcnbench.case import Case, digest
 from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import UsageError
@@ -33,6 +35,11 @@ def with_model(case: Case, model: type[Model], layers: int | None = None, **opti
     target = f"{model.__module__}:{model.__name__}"
     spec = replace(case.model, target=target, options=options, layers=layers or case.model.layers)
     return replace(case, model=spec)
+
+
+def study_rng(seed: int) -> np.random.Generator:
+    """A stream of its own. The bare seed's would repeat the draws that made the graph."""
+    return np.random.default_rng([seed, 6])
 
 
 def published(case: Case, *figures: float | None) -> float | None:

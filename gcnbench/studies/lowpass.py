@@ -12,7 +12,7 @@ from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.mlp import MLP
-from gcnbench.studies.lab import Lab, with_model
+from gcnbench.studies.lab import Lab, study_rng, with_model
 from gcnbench.studies.laplacian import dense_laplacian
 from gcnbench.worker.problem import make_problem
 
@@ -36,7 +36,7 @@ class Filter:
     def dataset(self, noise: float, percent: float, seed: int) -> Dataset:
         """Only the training and test nodes, as an MLP reads no others."""
         x, used = self.features, self.used
-        x = x + noise * np.random.default_rng([seed, 6]).standard_normal(x.shape, np.float32)
+        x = x + noise * study_rng(seed).standard_normal(x.shape, np.float32)
         low = self.vectors[:, : max(1, round(percent / 100 * len(x)))]
         filtered = self.scale[used] * (low[used] @ (low.T @ (x / self.scale)))
         graph = Graph.from_edges(len(filtered), np.empty((0, 2), int))

@@ -10,7 +10,7 @@ from gcnbench.engines.protocol import Problem
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import UNLABELLED
 from gcnbench.models.operators import Propagation
-from gcnbench.studies.lab import Lab
+from gcnbench.studies.lab import Lab, study_rng
 from gcnbench.worker.problem import make_problem
 
 ENERGY, SEPARATION = "Dirichlet energy", "Class separation"
@@ -58,7 +58,7 @@ def measures(
     mean = propagation_matrix(problem.graph, Propagation("mean", 1.0))[kept][:, kept].astype(float)
     ends, others = mean.nonzero()
     labels, x = problem.labels[kept], problem.features
-    y = np.random.default_rng(seed).standard_normal((len(kept) if x is None else x.shape[1], WIDTH))
+    y = study_rng(seed).standard_normal((len(kept) if x is None else x.shape[1], WIDTH))
     y = (y if x is None else x @ y)[kept]
     for step in range(steps[-1] + 1):
         y -= y.mean(axis=0)  # neither measure sees a shift, and rounding would soon see only that
