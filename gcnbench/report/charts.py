@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.ticker import MaxNLocator
 
 from gcnbench.findings import Chart, Series
 from gcnbench.report.colours import PALETTE
-from gcnbench.report.drawing import MARKERS, Sheet, styled
+from gcnbench.report.drawing import MARKERS, Sheet, label_ticks, styled
 from gcnbench.report.tables import plain
 
 MOST_MARKERS = 20
@@ -24,6 +24,8 @@ def draw_chart(chart: Chart) -> dict[str, bytes]:
     for panel, own in zip(sheet.panels, chart.panels.values(), strict=True):
         panel.set_xscale(chart.x_scale, **({"linthresh": 1} if chart.x_scale == "symlog" else {}))
         panel.set_yscale(chart.y_scale)
+        if chart.y_scale != "linear":
+            label_ticks(panel.yaxis, "{:g}".format)
         for series in own:
             if series.style == "edges":
                 ends = (np.reshape(values, (-1, 2)).T for values in (series.x, series.y))
@@ -35,7 +37,7 @@ def draw_chart(chart: Chart) -> dict[str, bytes]:
             panel.set_yticks(range(len(names)), map(plain, names))
             panel.set_ylim(len(names) - 0.5, -0.5)
         elif chart.x_scale != "linear":
-            panel.xaxis.set_major_formatter(ScalarFormatter())
+            label_ticks(panel.xaxis, "{:g}".format)
         elif chart.x_label and all(isinstance(x, int) for series in own for x in series.x):
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     bars = any(error for series in every for error in series.errors or ())

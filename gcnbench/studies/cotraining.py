@@ -2,60 +2,89 @@
 
 import functools
 from dataclasses import replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from gcnbench.case import Case
 from gcnbench.engines.protocol import Problem
 from gcnbench.findings import Chart, Findings
-from gcnbench.studies.lab import Lab, published
+from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
+from gcnbench.graphs.splits import share_split
+from gcnbench.studies.lab import Lab, published, study_rng
 from gcnbench.studies.walks import absorption_scores
 
-TABLE = "Test accuracy by labels a class"
-LABELS = (1, 2, 4, 8, 12, 16, 20)
-# On Cora. The paper's label rates, 0.5% to 5%, come to 2 to 20 labels a class.
-FIGURES = {
-    "GCN": (None, 42.6, 56.9, 67.8, 74.9, 77.6, 79.3),
-    "Co-training": (None, 56.6, 66.4, 73.5, 75.9, 78.9, 80.8),
+BY_CLASS, BY_RATE = "Test accuracy by labels a class", "Test accuracy by label rate"
+LABELS, RATES = (1, 2, 4, 8, 12, 16, 20), (0.5, 1, 2, 3, 4, 5)
+FIGURES = {  # on Cora, by rate
+    "GCN": (42.6, 56.9, 67.8, 74.9, 77.6, 79.3),
+    "Co-training": (56.6, 66.4, 73.5, 75.9, 78.9, 80.8),
 }
+MOST_DRAWS = 1000
 
 
 def run(lab: Lab) -> Findings:
-    findings = Findings("Co-training with few labels")
-    chart = Chart("cotraining", "Labels a class", "Test accuracy (%)", "Random splits.")
-    for case in lab.cases:
-        graph = lab.name(case)
-        for method, figures in FIGURES.items():
-            rows = []
-            for labels, figure in zip(LABELS, figures, strict=True):
-                name = f"{method}, {labels} a class"
-                values = _accuracies(lab, case, name, labels, walk=method != "GCN")
-                rows.append(findings.add(TABLE, graph, name, values, published(case, figure)))
-            chart.plot(graph, method, LABELS, rows)
-    findings.charts = [chart]
-    findings.notes[TABLE] = (
-        "A run is one random split and seed, without validation. Co-training adds the walk's "
-        "3 N / (mean degree)^layers most confident nodes, shared equally between the classes. The "
-        "settings are checked against the authors' code; their table's figures are not checked "
-        "against a copy of the paper."
-    )
+    findings, axis = Findings("Co-training with few labels"), "Test accuracy (%)"
+    by_class = Chart("by_class", "Labels a class", axis, "As many labels in every class.")
+    by_rate = Chart("by_rate", "Labelled nodes (%)", axis, "Labels drawn whatever their class.")
+    for case, (method, figures) in product(lab.cases, FIGURES.items()):
+        graph, rows = lab.name(case), []
+        for labels in LABELS:
+            name = f"{method}, {labels} a class"
+            rows.append(findings.add(BY_CLASS, graph, name, _accuracies(lab, case, name, labels)))
+        by_class.plot(graph, method, LABELS, rows)
+        rows = []
+        for rate, figure in zip(RATES, figures, strict=True):
+            name = f"{method}, {rate:g}% labelled"
+            values = _accuracies(lab, case, name, rate=rate)
+            rows.append(findings.add(BY_RATE, graph, name, values, published(case, figure)))
+        by_rate.plot(graph, method, RATES, rows)
+    findings.charts = [by_class, by_rate]
+    findings.notes = {
+        BY_CLASS: "A run is one random split and seed, without validation. Co-training adds the "
+        "walk's 3 N / (mean degree)^layers most confident nodes, shared between the classes as "
+        "the labels are.",
+        BY_RATE: "The paper's form: the classes get unequal numbers of labels, but at least one. "
+        "The settings are checked against the authors' code. The published figures are not "
+        "checked against a copy of the paper.",
+    }
     return findings
 
 
-def _accuracies(lab: Lab, case: Case, name: str, labels: int, walk: bool) -> list[float]:
+def _accuracies(
+    lab: Lab, case: Case, name: str, labels: int | None = None, rate: float = 0
+) -> list[float]:
+    def data(seed: int) -> Dataset:
+        dataset = lab.labelled(case)
+        if rate:
+            dataset.split = _split_by_rate(dataset.labels, rate, study_rng(seed))
+        return dataset
+
     variant = replace(case, graph=replace(case.graph, labels_per_class=labels))
-    change = functools.partial(add_confident_nodes, layers=case.model.layers) if walk else None
-    label, differs = f"{lab.name(case)}, {name}", "walk" * walk
-    trials = lab.trials(label, variant, lambda _: lab.labelled(case), None, change, differs)
+    walk = functools.partial(add_confident_nodes, layers=case.model.layers)
+    change = None if name.startswith("GCN") else walk
+    trials = lab.trials(f"{lab.name(case)}, {name}", variant, data, None, change, differs=name)
     return [trial.accuracy for trial in trials]
+
+
+def _split_by_rate(labels: Any, rate: float, rng: np.random.Generator) -> np.ndarray:
+    classes = len(set(labels) - {UNLABELLED})
+    share = max(rate / 100, classes / np.count_nonzero(labels != UNLABELLED))
+    for _ in range(MOST_DRAWS):
+        split = share_split(labels, share, rng)
+        if len(set(labels[split == TRAIN])) == classes:
+            break
+    return split
 
 
 def add_confident_nodes(problem: Problem, layers: int) -> None:
     """They get the walk's labels, never their true ones."""
     graph, scores = problem.graph, absorption_scores(problem)
     needed = graph.nodes / max(1, 2 * graph.edges / graph.nodes) ** layers
+    counts = np.bincount(problem.labels[problem.train_mask], minlength=scores.shape[1])
     for label, own in enumerate(scores.T):
         own = np.where(problem.train_mask, 0, own)
-        best = np.argsort(-own, kind="stable")[: int(3 * needed / scores.shape[1])]
+        best = np.argsort(-own, kind="stable")[: int(3 * needed * counts[label] / counts.sum())]
         best = best[own[best] > 0]
         problem.labels[best], problem.train_mask[best] = label, True
