@@ -29,7 +29,10 @@ from gcnbench.result import flatten
 MAX_THREADS, MAX_LAYERS = 4096, 1000
 
 
-def plan_case(config: dict[str, Any], cores: int, sources: Sources) -> Planned:
+def plan_case(
+    config: dict[str, Any], cores: int, sources: Sources, remote: bool = False
+) -> Planned:
+    """A `remote` case runs on another machine, which looks for its GPU itself."""
     values = Values(config)
     for key, value in flatten(config).items():
         if isinstance(value, float) and not math.isfinite(value):  # results are strict JSON
@@ -52,7 +55,7 @@ def plan_case(config: dict[str, Any], cores: int, sources: Sources) -> Planned:
             values.limit("limits.gpu_memory"),
             values.positive("limits.seconds"),
         ),
-        device=_device(values, engine.python),
+        device=_device(values, engine.python, remote),
         threads=values.whole("threads", 1, MAX_THREADS),
         seed=values.whole("seed", 0, 2**63 - 1),
     )
@@ -169,11 +172,11 @@ def _train(values: Values) -> TrainSpec:
     )
 
 
-def _device(values: Values, python: str | None) -> str:
+def _device(values: Values, python: str | None, remote: bool) -> str:
     match = re.fullmatch(r"cpu|(cuda)(?::(\d+))?", str(values["device"]))
     if not match:
         values.refuse("device", "give cpu, cuda or cuda:N")
-    if match[1] and int(match[2] or 0) >= (count := gpu_count(python)):
+    if match[1] and not remote and int(match[2] or 0) >= (count := gpu_count(python)):
         found = f"torch finds only {count} GPU(s)" if count else "torch finds no GPU here"
         values.refuse("device", f"{found}; use device=cpu, or check the driver and torch's build")
     return values["device"]

@@ -4,7 +4,9 @@ Hydra composes once for each choice of groups, which is slow; values are then se
 """
 
 import math
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,11 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from gcnbench.config.launcher import GROUP, PREFIX, read_launcher, take_launcher_keys
 from gcnbench.config.overrides import MAX_RUNS, VERBATIM, Axes, parse_axes, suggestion
 from gcnbench.errors import UsageError, one_line
-from gcnbench.harness.resources import usable_cores
+from gcnbench.harness.cluster.auto_threads import auto_threads
+from gcnbench.harness.cluster.launcher import Launcher
 from gcnbench.result import flatten
 
 GROUPS = ("graph", "model", "engine")
@@ -27,12 +31,10 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
-def _thread_counts() -> str:
-    cores = usable_cores()
+def _thread_counts(cores: int) -> str:
     return ",".join(map(str, sorted({*(2**k for k in range(cores.bit_length())), cores})))
 
 
-OmegaConf.register_new_resolver("gcnbench.thread_counts", _thread_counts, replace=True)
 OmegaConf.register_new_resolver(
     "gcnbench.pick", lambda key, table, otherwise: table.get(key, otherwise), replace=True
 )
@@ -53,7 +55,17 @@ class Composer:
         if len(presets) > 1:
             raise UsageError("+sweep takes one preset; run them one after the other")
         self.preset = self._choice(presets_in, presets[0]) if presets else None
-        self.axes = {**self._preset_axes(), **self.given}
+        keys = take_launcher_keys(self.given)
+        choice = {GROUP: self._choice(GROUP, keys[GROUP])} if GROUP in keys else {}
+        base = self._compose(choice) if self.preset or keys else None
+        self.launcher, self.notes = _launcher(base, keys) if base else (None, [])
+        self.auto_threads, notes = auto_threads(self.launcher, self._named_out(base))
+        self.uses_auto_threads = any(n in ("auto", None) for n in self.given.get("threads", [None]))
+        self.notes += notes if self.uses_auto_threads else []
+        OmegaConf.register_new_resolver(
+            "gcnbench.thread_counts", lambda: _thread_counts(self.auto_threads), replace=True
+        )
+        self.axes = {**self._preset_axes(base), **self.given}
         if (size := math.prod(map(len, self.axes.values()))) > MAX_RUNS:
             swept = ", ".join(key for key, values in self.axes.items() if len(values) > 1)
             raise UsageError(
@@ -71,7 +83,7 @@ class Composer:
         return name
 
     def _compose(self, choices: dict[str, str]) -> DictConfig:
-        overrides = [f"{'+' * (g not in GROUPS)}{g}='{name}'" for g, name in choices.items()]
+        overrides = [f"{'+' * (g == 'recipe')}{g}='{name}'" for g, name in choices.items()]
         overrides += [f"+{self.presets_in}='{self.preset}'"] if self.preset else []
         paths = (f"file://{folder}".replace("'", r"\'") for folder in self.folders[1:])
         overrides.append("hydra.searchpath=[" + ",".join(f"'{path}'" for path in paths) + "]")
@@ -81,8 +93,13 @@ class Composer:
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             raise UsageError(f"cannot read the configuration: {one_line(str(error))}") from error
 
-    def _preset_axes(self) -> Axes:
-        params = (self._compose({}).hydra.sweeper.params or {}) if self.preset else {}
+    def _named_out(self, base: DictConfig | None) -> Path | None:
+        in_preset = base and OmegaConf.select(base, "out", throw_on_resolution_failure=False)
+        out = self.given.get("out", [in_preset])[0]
+        return Path(os.path.expanduser(str(out))) if out else None
+
+    def _preset_axes(self, base: DictConfig | None) -> Axes:
+        params = (base.hydra.sweeper.params or {}) if base else {}
         axes = parse_axes(f"{key}={values}" for key, values in params.items())
         if any(key in self.given for key in EDGE_KEYS):
             # One way to give the edges replaces the preset's, whichever that was.
@@ -117,12 +134,31 @@ class Composer:
         group, _, name = key.partition(".")
         files = (f for folder in self.folders for f in sorted((folder / group).glob("*.yaml")))
         owners = [f.stem for f in files if group in GROUPS and f"\n{name}:" in "\n" + f.read_text()]
-        hint = suggestion(key, [*known, *GROUPS, "sweep", "recipe"])
+        hint = suggestion(key, [*known, *GROUPS, "sweep", "recipe", GROUP])
         if inside := sorted(name for name in known if name.startswith(f"{key}.")):
             hint = f" Set one of {', '.join(inside)}."
         elif owners:
             hint = f" Only {group}={' and '.join(owners)} can take it."
         raise UsageError(f"{key}: no such key.{hint} gcnbench --help lists the keys.")
+
+
+@contextmanager
+def _naming_the_key() -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def _launcher(base: DictConfig, keys: dict[str, Any]) -> tuple[Launcher | None, list[str]]:
+    with _naming_the_key():
+        for key, value in keys.items():
+            if key.startswith(PREFIX):
+                OmegaConf.update(base, key, value, force_add=True)
+        plain: Any = OmegaConf.to_container(
+            base.hydra.launcher, resolve=True, throw_on_missing=True
+        )
+    return read_launcher(plain, list(keys))
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:
@@ -141,13 +177,11 @@ def _keys(config: DictConfig) -> set[str]:
 
 def _resolve(config: DictConfig, values: dict[str, Any]) -> dict[str, Any]:
     verbatim = {key: value for key, value in values.items() if key in VERBATIM}
-    try:
+    with _naming_the_key():
         for key, value in values.items():
             if key not in verbatim:
                 OmegaConf.update(config, key, value, merge=False, force_add=True)
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    except OmegaConfBaseException as error:
-        raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     for key, value in verbatim.items():
         section, _, name = key.rpartition(".")
         (plain[section] if section else plain)[name] = value

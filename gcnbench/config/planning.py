@@ -18,9 +18,10 @@ from gcnbench.config.overrides import MAX_RUNS
 from gcnbench.config.sources import Sources
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
+from gcnbench.harness.cluster.launcher import Launcher
 from gcnbench.harness.machine import gpu_count
-from gcnbench.harness.plan import Plan, Settings, Tracking
-from gcnbench.harness.resources import usable_cores
+from gcnbench.harness.plan import Plan, Planned, Settings, Tracking
+from gcnbench.harness.resources import USABLE_SHARE, WORKER_BASELINE
 from gcnbench.harness.tracking.uris import default_uri, redact
 from gcnbench.result import is_sweep_wide
 
@@ -42,19 +43,27 @@ def make_plan(
 ) -> Plan:
     """Raises UsageError for any bad input, before any case is run."""
     composer = Composer([*defaults, *overrides], config_dirs, presets_in)
+    launcher = composer.launcher
+    if launcher and verb:
+        raise UsageError(
+            f"gcnbench {verb.split()[0]} runs on one machine and takes no launcher; give "
+            "hydra/launcher=basic, and start it with srun or sbatch to use a node of a cluster"
+        )
     for key, values in composer.axes.items():
         if len(values) > 1 and is_sweep_wide(key):
             raise UsageError(f"{key} holds for a whole sweep; give one value")
     configs = list(composer.configs())
     if "device" not in composer.given:
-        configs += [{**copy.deepcopy(c), "device": "cuda"} for c in configs if _also_on_gpu(c)]
+        on_gpu = [config for config in configs if _also_on_gpu(config, launcher)]
+        configs += [{**copy.deepcopy(config), "device": "cuda"} for config in on_gpu]
 
     folders = [f"--config-dir={folder}" for folder in config_dirs]
     command = shlex.join(["gcnbench", *verb.split(), *folders, *map(_shown, overrides)])
     name = verb.replace(" ", "-") or composer.preset or ("sweep" if len(configs) > 1 else "case")
     settings = _settings(Values(configs[0]), name, composer.folders[1:], command)
-    cores, sources = usable_cores(), Sources(settings, set(composer.given))
-    planned = [plan_case(config, cores, sources) for config in configs]
+    cores, sources = composer.auto_threads, Sources(settings, set(composer.given))
+    remote = launcher is not None and launcher.remote
+    planned = [plan_case(config, cores, sources, remote) for config in configs]
     cases = list({item.case.id: item for item in planned}.values())
     if len(cases) * settings.repeats > MAX_RUNS:
         raise UsageError(
@@ -64,14 +73,31 @@ def make_plan(
     _check_baseline(Values(configs[0]), {item.case.engine.name for item in cases}, composer)
     for config in configs:
         config |= {key: value for key, value in configs[0].items() if is_sweep_wide(key)}
-    return Plan(cases, settings, sources.notes)
+    notes = [*sources.notes, *composer.notes]
+    if launcher:
+        notes += _launcher_notes(launcher, cases, composer)
+    return Plan(cases, settings, notes, launcher, cores if composer.uses_auto_threads else None)
 
 
-def _also_on_gpu(config: dict[str, Any]) -> bool:
+def _launcher_notes(launcher: Launcher, cases: list[Planned], composer: Composer) -> list[str]:
+    notes = []
+    if composer.given.get("limits.skip_larger") == [True]:
+        notes.append("limits.skip_larger skips nothing with a launcher: jobs run side by side.")
+    if launcher.cores and any(launcher.request(p.case).cores > launcher.cores for p in cases):
+        notes.append("Cases with more threads than cpus_per_task get a core for each thread.")
+    limits = (planned.case.limits.memory or 0 for planned in cases)
+    if launcher.memory and max(limits) + WORKER_BASELINE > USABLE_SHARE * launcher.memory:
+        notes.append("hydra.launcher.mem_gb is tight, so jobs will lower the memory limit.")
+    return notes
+
+
+def _also_on_gpu(config: dict[str, Any], launcher: Launcher | None) -> bool:
     if not isinstance(config["also_on_gpu"], list):
         Values(config).refuse("also_on_gpu", "give a list of engines, such as [torch]")
     engine = config["engine"]
     wanted = config["device"] == "cpu" and engine["name"] in config["also_on_gpu"]
+    if launcher and launcher.remote:
+        return wanted and launcher.asks_for_gpus
     return wanted and gpu_count(engine["python"]) > 0
 
 

@@ -47,12 +47,18 @@ class Display:
         width = None if sys.stdout.isatty() else PIPE_WIDTH
         self.out = Console(quiet=quiet, width=width, markup=False, highlight=False, emoji=False)
         self.err = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._warned: set[str] = set()
 
     def say(self, text: str = "") -> None:
         self.out.print(plain(text), soft_wrap=True)
 
     def warn(self, text: str) -> None:
         self.err.print(plain(f"Warning: {text}"), style="yellow", soft_wrap=True)
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warn(text)
 
     def plan(self, plan: Plan, noun: str = "case") -> None:
         cases, settings = [planned.case for planned in plan.cases], plan.settings
@@ -70,6 +76,11 @@ class Display:
             "threads": [str(case.threads) for case in cases],
             "memory limit": [format_bytes(min(case.limits.memory or room, room)) for case in cases],
         }
+        if launcher := plan.launcher:
+            limits = (case.limits.memory for case in cases)
+            axes["memory limit"] = [format_bytes(n) if n else "what the job has" for n in limits]
+            sizes = (launcher.request(case).describe() for case in cases)
+            axes[f"{launcher.cluster} jobs"] = [f"({size})" for size in sizes]
         for varying in varying_settings([(p.case.engine.name, p.config) for p in plan.cases]):
             for key, value in varying.items():
                 axes.setdefault(key, []).append(str(value))
@@ -77,6 +88,8 @@ class Display:
             distinct = list(dict.fromkeys(values))
             more = f", … ({len(distinct)} values)" if len(distinct) > MOST_VALUES else ""
             self.say(f"  {name}: {', '.join(distinct[:MOST_VALUES])}{more}")
+        if launcher and launcher.remote:  # this machine says nothing of the nodes
+            return
         if any((case.limits.memory or 0) > room for case in cases):
             self.warn(f"limits.memory is lowered to the {format_bytes(room)} that is available.")
         if max(case.threads for case in cases) > usable_cores():

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +25,9 @@ _DESCRIPTION = (
     "validation", "test", "notes",
 )  # fmt: skip
 _CACHED = re.compile(r"[0-9a-f]{16}\.npz")
-_UNFINISHED = re.compile(r"[0-9a-f]{16}\.(\d+)\.part")
+_UNFINISHED = re.compile(r"[0-9a-f]{16}\.(?:(?P<host>[0-9a-f]{16})\.)?(?P<pid>\d+)\.part")
+_HOST = digest(socket.gethostname())  # the folder may be on a file system that hosts share
+_ABANDONED_SECONDS = 24 * 3600
 
 
 class GraphCache:
@@ -89,7 +93,7 @@ class GraphCache:
         key = self._key(graph, arguments)
         if "data_dir" in graph.takes:
             arguments["data_dir"] = str(self.settings.data_dir)
-        unfinished = self.folder / f"{key}.{os.getpid()}.part"
+        unfinished = self.folder / f"{key}.{_HOST}.{os.getpid()}.part"
         request = {
             "target": graph.target,
             "arguments": arguments,
@@ -109,7 +113,8 @@ class GraphCache:
                 )
             if fields["status"] == "ok":
                 file = self.folder / f"{fields.get('content', key)}.npz"
-                unfinished.replace(file)
+                if not file.exists():  # another host may have made it too, and be reading it
+                    unfinished.replace(file)
                 file.with_suffix(".json").write_text(json.dumps(_facts(fields)))
                 self.trim(keep=file)
             return fields
@@ -126,16 +131,24 @@ class GraphCache:
         for file in self.folder.iterdir():
             with suppress(OSError):  # another sweep may be trimming too
                 writer = _UNFINISHED.fullmatch(file.name)
-                if writer and not is_running(int(writer[1])):
+                if writer and _is_abandoned(file, writer):
                     file.unlink()
                 elif _CACHED.fullmatch(file.name):
                     status = file.stat()
                     cached.append((status.st_mtime, status.st_size, file))
         excess = sum(size for _, size, _ in cached) - self.settings.cache_size
-        for _, size, file in sorted(cached):
-            if excess > 0 and file != keep:
+        grace = self.settings.cache_grace  # another job may be about to load the graph
+        for used, size, file in sorted(cached):
+            if excess > 0 and file != keep and not (grace and time.time() - used < grace):
                 self.discard(file)
                 excess -= size
+
+
+def _is_abandoned(file: Path, writer: re.Match[str]) -> bool:
+    """A process id means something only on its own host."""
+    if writer["host"] in (_HOST, None):
+        return not is_running(int(writer["pid"]))
+    return time.time() - file.stat().st_mtime > _ABANDONED_SECONDS
 
 
 def _facts(fields: dict[str, Any]) -> dict[str, Any]:

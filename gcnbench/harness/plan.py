@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import MAX_NODES, Case, pairs
+from gcnbench.harness.cluster.launcher import Launcher
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Settings:
     import_paths: tuple[str, ...]
     command: str  # without credentials
     data_dir: Path = Path()
+    cache_grace: float = 0  # seconds after its last use in which a graph is not evicted
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class Planned:
 class Plan:
     cases: list[Planned]
     settings: Settings
-    notes: Sequence[str] = ()  # on how the graphs were read
+    notes: Sequence[str] = ()  # on how the graphs and the keys were read
+    launcher: Launcher | None = None  # without one, this process runs the cases in turn
+    auto_threads: int | None = None  # what threads=auto means, if the plan uses it
 
     def runs(self) -> Iterator[tuple[Planned, int]]:
         """Small graphs first, each needed only once. Repeats take turns between engines."""

@@ -10,6 +10,7 @@ from gcnbench.procfs import host_memory
 ROOT = Path("/")
 USABLE_SHARE = 0.9  # of the free memory; the rest keeps the machine responsive
 WORKER_BASELINE = 384 * 2**20  # an interpreter with torch loaded, which limits do not count
+JOB_MEMORY = "GCNBENCH_JOB_MEMORY"  # set in a job: its share of the node, in bytes
 
 
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:
@@ -51,6 +52,7 @@ def total_memory(root: Path = ROOT) -> int:
 def available_memory(root: Path = ROOT) -> int:
     """What one more process can take."""
     free = [host_memory()[1], *(cap - used for cap, used in _memory_limits(root))]
+    free += [int(os.environ[JOB_MEMORY])] if JOB_MEMORY in os.environ else []
     return max(0, int(USABLE_SHARE * min(free)))
 
 

@@ -22,9 +22,8 @@ class Session:
         self.settings, self.display, self.tracker = settings, display, tracker
         self.store = ResultStore(settings.out, display.warn)
         earlier = [result.sweep_id for result in self.store.results.values()]
-        self.runner = CaseRunner(
-            settings, earlier[0] if earlier else uuid.uuid4().hex, display.warn
-        )
+        self.sweep_id = earlier[0] if earlier else uuid.uuid4().hex
+        self.runner = CaseRunner(settings, self.sweep_id, display.warn)
         self._out_of_memory: list[Case] = []
 
     def stored(self, case: Case, repeat: int) -> Result | None:

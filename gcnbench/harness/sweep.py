@@ -1,20 +1,45 @@
-"""Run a whole plan."""
+"""Run a whole plan, here or as jobs."""
 
+from gcnbench.harness.cluster.auto_threads import record_auto_threads
+from gcnbench.harness.cluster.dispatch import Dispatcher
+from gcnbench.harness.cluster.mailbox import Mailbox, run_name
+from gcnbench.harness.cluster.merge import merge_left_over
+from gcnbench.harness.cluster.queue import open_queue
 from gcnbench.harness.display import Display, case_labels
 from gcnbench.harness.plan import Plan
-from gcnbench.harness.session import open_session
+from gcnbench.harness.session import Session, open_session
 from gcnbench.result import Result
 
 
 def run_sweep(plan: Plan, display: Display) -> list[Result]:
     """One result for each case and repeat, those from an earlier run into `out` included."""
-    runs, labels = list(plan.runs()), case_labels(plan)
+    runs, labels, out = list(plan.runs()), case_labels(plan), plan.settings.out
+    queue = open_queue(plan.launcher, out, display.warn_once) if plan.launcher else None
     display.plan(plan)
     with open_session(plan.settings, display) as session:
+        if plan.auto_threads:
+            record_auto_threads(out, plan.auto_threads)
+        merge_left_over(session)
+        _warn_of_other_jobs(plan, session)
         if done := sum(session.stored(planned.case, n) is not None for planned, n in runs):
-            display.say(f"Resuming: {done} of {len(runs)} are already in {plan.settings.out}.")
+            display.say(f"Resuming: {done} of {len(runs)} are already in {out}.")
+        if plan.launcher and queue:
+            Dispatcher(plan, plan.launcher, queue, session).run()
+            return [session.store.results[planned.case.id, n] for planned, n in runs]
         width = len(str(len(runs)))
         return [
             session.run(planned, repeat, f"[{n:{width}}/{len(runs)}] {labels[planned.case.id]}")
             for n, (planned, repeat) in enumerate(runs, 1)
         ]
+
+
+def _warn_of_other_jobs(plan: Plan, session: Session) -> None:
+    """A killed run may have left jobs with a launcher other than this run's."""
+    mailbox, cluster = Mailbox(plan.settings.out), plan.launcher and plan.launcher.cluster
+    for planned, repeat in plan.runs() if mailbox.folder.is_dir() else ():
+        ticket = mailbox.ticket(run_name(planned.case.id, repeat))
+        if ticket and ticket.cluster != cluster and not session.stored(planned.case, repeat):
+            session.display.warn_once(
+                "Jobs of an earlier run may still be going. Their cases are run anew; to wait "
+                f"for them instead, add hydra/launcher=submitit_{ticket.cluster}."
+            )

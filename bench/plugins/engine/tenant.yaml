@@ -1,0 +1,2 @@
+target: tenant:TenantEngine
+hog_bytes: 0

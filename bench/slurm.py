@@ -1,0 +1,164 @@
+"""Run sweeps on a real, throwaway Slurm. It needs root, two cores, and Debian's slurm-wlm, munge
+and iproute2."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import gcnbench
+from bench.one_node_slurm import PROGRAMS, call, leave_the_network, one_node_slurm, wait_for
+from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.analysis.points import machine_name
+from gcnbench.report.tables import Table
+from gcnbench.result import Result
+from gcnbench.units import format_bytes
+
+COMMON = (
+    f"--config-dir={Path(__file__).resolve().parent / 'plugins'}", "hydra/launcher=submitit_slurm",
+    "engine=tenant", "graph.nodes=300", "train.epochs=3", "out=out", "cache_dir=cache", UNTRACKED,
+)  # fmt: skip
+HOLD = Path("hold")  # cases stay while it exists
+Check = Callable[[str, object, object], None]
+
+
+def start(*words: str) -> subprocess.Popen[bytes]:
+    command = sys.executable, "-m", "gcnbench", *COMMON, *words
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+
+def held(count: int, *words: str) -> subprocess.Popen[bytes]:
+    HOLD.touch()
+    sweep = start(*words)
+    wait_for(lambda: len(tenants()) >= count, f"{count} running cases")
+    return sweep
+
+
+def tenants() -> list[dict[str, Any]]:
+    file = Path("tenants.jsonl")
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def results() -> list[Result]:
+    return gcnbench.load_results("out")
+
+
+def outcome(sweep: subprocess.Popen[bytes]) -> str:
+    status = sweep.wait(300)
+    return f"{', '.join(sorted(result.status for result in results()))}; exit {status}"
+
+
+def queued() -> int:
+    return len(call("squeue", "--noheader", "--array").splitlines())
+
+
+def ordinary(check: Check) -> None:
+    tracked = "tracking.enabled=true", "tracking.uri=sqlite:///mlflow.db"
+    sweep = start("engine=scipy", "threads=1,2", "repeats=2", *tracked)
+    check("Four jobs of two sizes", outcome(sweep), "ok, ok, ok, ok; exit 0")
+    check("Machines in their report", len({machine_name(r.machine) for r in results()}), 1)
+    limits = sorted({r.limit_bytes for r in results() if r.limit_bytes})
+    expected = (format_bytes(int(0.9 * gib * 2**30) - 384 * 2**20) for gib in (1, 2))
+    check(
+        "limits.memory=auto in jobs of 1 and 2 GiB",
+        ", ".join(map(format_bytes, limits)),
+        ", ".join(expected),
+    )
+    sweep = start("hydra.launcher.partition=none", "seed=1")
+    check("A partition that does not exist", outcome(sweep), "ok, ok, ok, ok; exit 2")
+
+
+def memory(check: Check) -> None:
+    sweep = start("engine.hog_bytes=1500000000", "hydra.launcher.mem_gb=1")
+    check("A job that takes 1.5 GB of its 1 GiB", outcome(sweep), "oom; exit 0")
+    check("Slurm killed it, not gcnbench", "Slurm killed" in str(results()[0].error), True)
+
+
+def time_limit(check: Check) -> None:
+    sweep = held(1, "hydra.launcher.timeout_min=1")
+    check("A job that outstays its minute", outcome(sweep), "timeout; exit 0")
+    HOLD.unlink()
+    check("The same with more time", outcome(start("hydra.launcher.timeout_min=2")), "ok; exit 0")
+
+
+def lost(check: Check) -> None:
+    sweep = held(1)
+    node = call("sinfo", "-ho", "%N")
+    call("scontrol", "update", f"JobId={tenants()[0]['job']}", "Requeue=0")
+    call("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=check")
+    check("A job whose node goes down", outcome(sweep), "crashed; exit 1")
+    HOLD.unlink()
+    call("scontrol", "update", f"NodeName={node}", "State=RESUME")
+    check("The same command again", outcome(start()), "ok; exit 0")
+
+
+def killed_submitter(check: Check) -> None:
+    sweep = held(2, "seed=0,1,2")
+    sweep.kill()
+    sweep.wait()
+    HOLD.unlink()
+    wait_for(lambda: not queued(), "the jobs to end")
+    sweep = start("seed=0,1,2,3")
+    check("Resumed after kill -9, with a fourth case", outcome(sweep), "ok, ok, ok, ok; exit 0")
+    check("Cases run in all", len(tenants()), 4)
+
+
+def interrupted(check: Check) -> None:
+    first = held(2, "seed=0,1,2")
+    first.kill()
+    first.wait()
+    second = held(2, "seed=0,1,2,3")
+    wait_for(lambda: queued() > 3, "the fourth job")
+    check("Jobs after resuming three that still run, with a fourth", queued(), 4)
+    second.send_signal(signal.SIGINT)
+    check("Exit status on Ctrl-C", second.wait(60), 130)
+    live = call("squeue", "--noheader", "--array", "--states=pending,running").splitlines()
+    check("Jobs left after Ctrl-C", len(live), 0)
+
+
+def cores(check: Check) -> None:
+    sweep = held(2, "seed=0,1")
+    first, second = ({*tenant["cpus"]} for tenant in tenants())
+    HOLD.unlink()
+    seen = f"{len(first)} and {len(second)}, {len(first & second)} shared; {outcome(sweep)}"
+    plugin = Path(os.environ["SLURM_CONF"]).read_text().partition("TaskPlugin=")[2].split()[0]
+    check(f"Cores of two cases at once, {plugin}", seen, "1 and 1, 0 shared; ok, ok; exit 0")
+
+
+SCENES = {
+    "task/none": (ordinary, memory, time_limit, lost, killed_submitter, interrupted, cores),
+    "task/affinity": (cores,),
+}
+
+
+def main() -> int:
+    out = arguments("slurm", __doc__).parse_args().out
+    if missing := [name for name in PROGRAMS if not shutil.which(name)]:
+        sys.exit(f"{', '.join(missing)}: not on the path; install slurm-wlm, munge and iproute2.")
+    leave_the_network()
+    card = Scorecard("slurm", "Sweeps on a one-node Slurm")
+
+    def check(what: str, seen: object, expected: object) -> None:
+        card.add(what, str(seen), str(expected), seen == expected)
+
+    for task_plugin, scenes in SCENES.items():
+        with TemporaryDirectory() as folder, one_node_slurm(task_plugin):
+            for scene in scenes:
+                Path(folder, scene.__name__).mkdir()
+                with chdir(Path(folder, scene.__name__)):
+                    scene(check)
+            version = call("sinfo", "--version")
+    rows = [["Version", version], ["Memory limits", "sampled each second (OverMemoryKill)"]]
+    note = "Not covered: several nodes, a network file system, cgroups, sacct and GPUs."
+    return card.publish(out, Table("The cluster", ["What", "Value"], rows, note))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

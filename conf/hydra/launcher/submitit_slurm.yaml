@@ -1,0 +1,2 @@
+# Every case is a Slurm job. docs/cluster.md lists the keys that can be added.
+cluster: slurm
