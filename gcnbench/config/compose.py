@@ -17,7 +17,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from gcnbench.config.launcher import GROUP, PREFIX, read_launcher, take_launcher_keys
+from gcnbench.config.launcher import CLUSTERS, GROUP, PREFIX, read_launcher, take_launcher_keys
 from gcnbench.config.overrides import MAX_RUNS, VERBATIM, Axes, parse_axes, suggestion
 from gcnbench.errors import UsageError, one_line
 from gcnbench.harness.cluster.auto_threads import auto_threads
@@ -56,9 +56,10 @@ class Composer:
             raise UsageError("+sweep takes one preset; run them one after the other")
         self.preset = self._choice(presets_in, presets[0]) if presets else None
         keys = take_launcher_keys(self.given)
-        choice = {GROUP: self._choice(GROUP, keys[GROUP])} if GROUP in keys else {}
-        base = self._compose(choice) if self.preset or keys else None
-        self.launcher, self.notes = _launcher(base, keys) if base else (None, [])
+        own_file = GROUP in keys and self._choice(GROUP, keys[GROUP]) not in CLUSTERS
+        choice = {GROUP: keys[GROUP]} if own_file else {}
+        base = self._compose(choice) if self.preset or own_file else None
+        self.launcher, self.notes = _launcher(base, keys)
         self.auto_threads, notes = auto_threads(self.launcher, self._named_out(base))
         self.uses_auto_threads = any(n in ("auto", None) for n in self.given.get("threads", [None]))
         self.notes += notes if self.uses_auto_threads else []
@@ -75,6 +76,7 @@ class Composer:
 
     def _choice(self, group: str, name: Any) -> str:
         known = sorted({f.stem for folder in self.folders for f in (folder / group).glob("*.yaml")})
+        known += ["basic"] if group == GROUP else []  # Hydra's own
         if name not in known:
             raise UsageError(
                 f"{group}={name}: no such {group}.{suggestion(str(name), known)} "
@@ -150,15 +152,17 @@ def _naming_the_key() -> Iterator[None]:
         raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
-def _launcher(base: DictConfig, keys: dict[str, Any]) -> tuple[Launcher | None, list[str]]:
+def _launcher(base: DictConfig | None, keys: dict[str, Any]) -> tuple[Launcher | None, list[str]]:
+    """The keys that were typed, over those of the preset or of the user's launcher file."""
     with _naming_the_key():
+        written: Any = OmegaConf.to_container(base.hydra.launcher, resolve=True) if base else {}
+        config = OmegaConf.create(written)
         for key, value in keys.items():
             if key.startswith(PREFIX):
-                OmegaConf.update(base, key, value, force_add=True)
-        plain: Any = OmegaConf.to_container(
-            base.hydra.launcher, resolve=True, throw_on_missing=True
-        )
-    return read_launcher(plain, list(keys))
+                OmegaConf.update(config, key.removeprefix(PREFIX), value)
+    # Unresolved, so that a ${VARIABLE} in `setup` is left to the shell.
+    plain: Any = OmegaConf.to_container(config)
+    return read_launcher(plain, keys)
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:

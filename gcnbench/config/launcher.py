@@ -1,5 +1,6 @@
 """`hydra/launcher` and its keys, which have the names that hydra-submitit-launcher gave them."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from gcnbench.errors import UsageError
 from gcnbench.harness.cluster.launcher import GIB, Launcher
 
 GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
+CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}
 
 
 def _text(values: Values, key: str) -> str:
@@ -92,10 +94,16 @@ def take_launcher_keys(given: Axes) -> dict[str, Any]:
     return {key: values[0] for key, values in taken.items()}
 
 
-def read_launcher(config: dict[str, Any], given: list[str]) -> tuple[Launcher | None, list[str]]:
+def read_launcher(
+    config: dict[str, Any], given: dict[str, Any]
+) -> tuple[Launcher | None, list[str]]:
     """From Hydra's `hydra.launcher` node. Also gives notes for the user."""
-    cluster = config.pop("cluster", "")
-    if cluster not in ("slurm", "local", None):
+    target = str(config.pop("_target_", "" if GROUP in given else "Basic"))
+    if given.get(GROUP) in CLUSTERS:
+        cluster = CLUSTERS[given[GROUP]]
+    elif kind := re.search("Slurm|Local|Basic", target):
+        cluster = None if kind[0] == "Basic" else kind[0].lower()
+    else:
         raise UsageError(f"{GROUP}: your own YAML file needs `defaults: [submitit_slurm]`")
     if cluster is None:
         if keys := [key for key in given if key != GROUP]:
@@ -114,6 +122,8 @@ def read_launcher(config: dict[str, Any], given: list[str]) -> tuple[Launcher | 
     own, options = (_read(values, rules) for rules in (_OWN, _FOR_SBATCH))
     if "mem_gb" in own and (others := sorted({"mem_per_cpu", "mem_per_gpu"} & set(options))):
         values.refuse(PREFIX + others[0], f"{PREFIX}mem_gb is set too; give one of them")
+    if "${" in own.get("submitit_folder", ""):
+        values.refuse(PREFIX + "submitit_folder", "give a plain path; by default it is within out")
     unused = [name for name in _WITHOUT_EFFECT if config.get(name) is not None]
     if cluster == "local":
         unused, options = [*options, *unused], {}

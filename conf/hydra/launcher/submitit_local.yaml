@@ -1,2 +1,2 @@
 # The same jobs as with submitit_slurm, on this machine.
-cluster: local
+_target_: submitit.LocalExecutor

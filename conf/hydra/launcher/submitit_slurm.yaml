@@ -1,2 +1,2 @@
 # Every case is a Slurm job. docs/cluster.md lists the keys that can be added.
-cluster: slurm
+_target_: submitit.SlurmExecutor

@@ -1,2 +1,0 @@
-# The cases run in turn, in children of the gcnbench process.
-cluster: null
