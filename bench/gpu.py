@@ -77,6 +77,7 @@ def shrunk(name: str, case: Case) -> Case:
         train=replace(case.train, epochs=3),
         limits=replace(case.limits, memory=2**26 if name == "too-large" else None),
         device="cpu",
+        threads=1,
     )
 
 

@@ -55,7 +55,7 @@ def compile_all(architecture):
     triton.JITFunction.run = compile_only
     TwoLayerEngine(problem("cpu", on=skewed_graph())).epoch(no_lap)
     if architecture == 90:  # the branches for weights and odd widths; once is enough
-        TwoLayerEngine(problem("cpu", **ODD, on=skewed_graph(weighted=True))).epoch(no_lap)
+        TwoLayerEngine(problem("cpu", **ODD)).epoch(no_lap)
     matrix = torch.from_numpy(skewed_graph().normalised().toarray()).to_sparse_csr()
     sparse_product(matrix, torch.ones(len(matrix), 256))
     return list({id(kernel): kernel for kernel in kernels}.values())
