@@ -5,6 +5,6 @@ hydra:
     params:
       graph.nodes: 500,5000,50_000,500_000,5_000_000
       engine: fused,torch_tuned
-also_on_gpu: [torch, torch_tuned]
+also_on_gpu: [fused, torch, torch_tuned]
 report:
   paper: true

@@ -113,7 +113,7 @@ class TorchBase(ABC):
             logits = logits[self.train_nodes]
         return functional.cross_entropy(logits, self.labels)
 
-    def step(self, lap: Lap) -> float:
+    def epoch(self, lap: Lap) -> Tensor:
         self.masks.clear()
         self.optimiser.zero_grad()
         loss = self.loss(self.forward())
@@ -122,7 +122,10 @@ class TorchBase(ABC):
         lap("backward")
         self.optimiser.step()
         lap("step")
-        return loss.item()
+        return loss.detach()
+
+    def step(self, lap: Lap) -> float:
+        return self.epoch(lap).item()
 
     def weights(self) -> list[np.ndarray]:
         return [_array(weight) for weight in self.parameters]

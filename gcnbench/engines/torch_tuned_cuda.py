@@ -67,16 +67,5 @@ class TunedCudaEngine(TunedTorchEngine):
         # torch's own mean of this loss runs on a single block of threads.
         return functional.cross_entropy(logits, self.labels, reduction="none").mean()
 
-    def epoch(self, lap: Lap) -> Tensor:
-        self.masks.clear()
-        self.optimiser.zero_grad()
-        loss = self.loss(self.forward())
-        lap("forward")
-        loss.backward()
-        lap("backward")
-        self.optimiser.step()
-        lap("step")
-        return loss.detach()
-
     def step(self, lap: Lap) -> float:
         return run_epoch(self.epoch, lap, self.replay) if self.plain else super().step(lap)
