@@ -53,6 +53,15 @@ class Result:
     test_accuracy: float | None = None
     validation_accuracies: list[float] | None = None
     converged_seconds: float | None = None
+    workers: int | None = None
+    machines: int | None = None
+    exchanged_bytes: int | None = None
+    wait_seconds: float | None = None
+    rank_nodes: list[int] | None = None
+    rank_peak_cpu_bytes: list[int] | None = None
+    rank_peak_gpu_bytes: list[int] | None = None
+    rank_exchanged_bytes: list[int] | None = None
+    rank_wait_seconds: list[float] | None = None
     disturbed: bool | None = None
     log: str | None = None
     sweep_id: str = ""
@@ -97,6 +106,7 @@ def _kinds(annotation: Any) -> tuple[type, ...]:
 
 
 _KINDS = {item.name: _kinds(item.type) for item in fields(Result)}
+BY_RANK = tuple(name for name in _KINDS if name.startswith("rank_"))
 _REQUIRED = [i.name for i in fields(Result) if i.default is i.default_factory is MISSING]
 
 

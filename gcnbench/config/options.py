@@ -1,4 +1,4 @@
-"""Validate the keys that only one graph or model has."""
+"""Validate the keys that only one graph, model or engine has."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -6,7 +6,7 @@ from typing import Any
 
 from gcnbench.config.values import Values
 
-MAX_ORDER = 100
+MAX_ORDER, MAX_WORKERS = 100, 4096
 
 
 def _number(wanted: str, fits: Callable[[float], bool]) -> Callable[[Values, str], Any]:
@@ -19,6 +19,7 @@ def _count(values: Values, key: str) -> int:
 
 _share = _number("a share from 0 to 1", lambda x: 0 <= x <= 1)
 _RULES: dict[str, Callable[[Values, str], Any]] = {
+    "engine.workers": lambda values, key: values.whole(key, 1, MAX_WORKERS),
     "graph.exponent": _number("a number above 2", lambda x: x > 2),
     "graph.rewire": _share,
     "graph.mixing": _share,

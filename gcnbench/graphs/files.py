@@ -1,7 +1,10 @@
 """A data set as one uncompressed NPZ file, whose checksums show damage on loading."""
 
 import hashlib
+import math
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -14,7 +17,7 @@ from gcnbench.errors import CorruptGraph, one_line
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph, csr
 
-READ_BYTES = 2**20
+READ_BYTES = 2**18
 _DAMAGE = (
     OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, SyntaxError, TokenError,
     zipfile.BadZipFile,
@@ -53,13 +56,9 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
 
 
 def load_dataset(path: Path) -> Dataset:
-    try:
-        with np.load(path) as file:
-            names = [str(name) for name in file["names"]]
-            arrays = {name: file[name] for name in names if name != "features"}
-            features = _read_aligned(file.zip.open("features.npy")) if "features" in names else None
-    except _DAMAGE as error:
-        raise CorruptGraph(one_line(error)) from error
+    stored = StoredArrays(path)
+    arrays = {name: stored.rows(name) for name in stored.names}
+    features: Any = arrays.get("features")
     if "x_values" in arrays:
         width = int(arrays["x_width"][0])
         features = csr(arrays["x_values"], arrays["x_columns"], arrays["x_starts"], width)
@@ -67,12 +66,46 @@ def load_dataset(path: Path) -> Dataset:
     return Dataset(graph, features, arrays.get("labels"), arrays.get("split"))
 
 
-def _read_aligned(stream: IO[bytes]) -> np.ndarray:
-    """Straight into place, so that no second copy adds to the peak."""
-    with stream:
-        np.lib.format.read_magic(stream)
-        array = aligned_empty(*np.lib.format.read_array_header_1_0(stream)[0])
-        place = array.reshape(-1).view(np.uint8)
-        for start in range(0, len(place), READ_BYTES):
-            place[start : start + READ_BYTES] = np.frombuffer(stream.read(READ_BYTES), np.uint8)
-    return array
+class StoredArrays:
+    """Reads an array a piece at a time, and always to its end, where the checksum is tested."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.names = [str(name) for name in self.rows("names")]
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], np.dtype]]:
+        try:
+            with zipfile.ZipFile(self.path) as file, file.open(f"{name}.npy") as stream:
+                np.lib.format.read_magic(stream)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+                size = file.getinfo(f"{name}.npy").file_size - stream.tell()
+                if not shape or math.prod(shape) * dtype.itemsize != size:
+                    raise ValueError(f"the header of {name} does not match its size")
+                yield stream, shape, dtype
+        except _DAMAGE as error:
+            raise CorruptGraph(one_line(error)) from error
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        with self._open(name) as (_, shape, _):
+            return shape
+
+    def pieces(self, name: str) -> Iterator[np.ndarray]:
+        """The flat array, in order."""
+        with self._open(name) as (stream, _, dtype):
+            while piece := stream.read(READ_BYTES // dtype.itemsize * dtype.itemsize):
+                yield np.frombuffer(piece, dtype)
+
+    def rows(self, name: str, rows: slice = slice(None)) -> np.ndarray:
+        """Straight into place, so that neither a copy nor the other rows add to the peak."""
+        with self._open(name) as (_, (count, *others), dtype):
+            start, stop, _ = rows.indices(count)
+        shape = stop - start, *others
+        array = aligned_empty(*shape) if dtype == np.float32 else np.empty(shape, dtype)
+        flat, place = array.reshape(-1), -start * math.prod(others)
+        for piece in self.pieces(name):
+            low, high = max(place, 0), min(place + len(piece), len(flat))
+            if low < high:
+                flat[low:high] = piece[low - place : high - place]
+            place += len(piece)
+        return array

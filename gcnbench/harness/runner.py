@@ -10,17 +10,10 @@ from gcnbench.case import Case
 from gcnbench.harness.graph_cache import GraphCache
 from gcnbench.harness.machine import describe_machine
 from gcnbench.harness.plan import Planned, Settings
+from gcnbench.harness.ranks import RUN_RANKS, is_distributed
 from gcnbench.harness.resources import memory_limit
-from gcnbench.harness.supervise import Job, supervise
+from gcnbench.harness.supervise import THREAD_VARIABLES, Job, supervise
 from gcnbench.result import FAILURES, Result
-
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)
 
 
 class CaseRunner:
@@ -57,10 +50,9 @@ class CaseRunner:
             "limit": limit,
             "import_paths": self.settings.import_paths,
         }
-        env = {**dict.fromkeys(THREAD_VARIABLES, str(case.threads)), **case.engine.env}
-        job = Job("train", request, case.limits.seconds, limit, case.engine.python, env)
+        run = RUN_RANKS.get() if is_distributed(case) else _run_alone
         start = time.perf_counter()
-        fields = {**graph, "phase": "setup", **supervise(job, on_phase), "limit_bytes": limit}
+        fields = {**graph, "phase": "setup", "limit_bytes": limit, **run(case, request, on_phase)}
         fields["wall_seconds"] = time.perf_counter() - start
         if self.settings.save_arrays and "corrupt_graph" not in fields:
             self._save_arrays(case, request)
@@ -101,3 +93,11 @@ class CaseRunner:
             config=planned.config,
             machine={**self.machine, **seen},
         )
+
+
+def _run_alone(
+    case: Case, request: dict[str, Any], on_phase: Callable[[str], None]
+) -> dict[str, Any]:
+    env = {**dict.fromkeys(THREAD_VARIABLES, str(case.threads)), **case.engine.env}
+    job = Job("train", request, case.limits.seconds, request["limit"], case.engine.python, env)
+    return supervise(job, on_phase)

@@ -1,10 +1,11 @@
-"""Run one job in a child, hold it to its limits, and say how it ended."""
+"""Run jobs in children, hold them to their limits, and say how they ended."""
 
+import math
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,17 @@ from gcnbench.harness.resources import available_memory
 from gcnbench.units import format_bytes
 
 POLL_SECONDS = 0.02
+GRACE_SECONDS = 2  # for a failure's cause to show, once another child has felt its effect
 SIGKILL = 9
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+
+OnPhase = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -29,28 +40,63 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
-def supervise(job: Job, on_phase: Callable[[str], None] = lambda _: None) -> dict[str, Any]:
+def supervise(job: Job, on_phase: OnPhase = lambda _: None) -> dict[str, Any]:
     """All that the child reported, with a `status`, and its output as `output`."""
-    fields: dict[str, Any] = {}
-    deadline, kills, room = time.monotonic() + job.seconds, _kernel_kills(), available_memory()
-    target = job.name if ":" in job.name else f"gcnbench.worker.jobs:{job.name}"
-    with Child(target, job.python, job.env) as child:
-        child.send(job.request)
-        while "status" not in fields:
-            try:
-                message = child.receive(POLL_SECONDS)
-            except TimeoutError:
-                fields |= _over_limit(child, job, fields.get("baseline_cpu_bytes"), room)
-            else:
-                fields |= _death(child, kills) if message is None else message
-                if message and message.get("phase"):
-                    on_phase(message["phase"])
+    with supervise_together([job], on_phase) as outcomes:
+        return outcomes[0]
+
+
+@contextmanager
+def supervise_together(
+    jobs: list[Job], on_phase: OnPhase, called_off: Callable[[], bool] = lambda: False
+) -> Iterator[list[dict[str, Any]]]:
+    """Run jobs that need each other until all are done or one fails, and give their outcomes.
+
+    Those that were cut short have no `status`. The children are ended on leaving.
+    """
+    with ExitStack() as stack:
+        watches = [_Watch(job, stack) for job in jobs]
+        running, give_up = watches, math.inf
+        while running and time.monotonic() < give_up and not called_off():
+            for watch in running:
+                shown = on_phase if watch is watches[0] else lambda _: None
+                watch.poll(POLL_SECONDS / len(running), shown)
+                if watch.fields.get("status", "ok") != "ok":
+                    grace = GRACE_SECONDS if watch.fields.get("bystander") else 0
+                    give_up = min(give_up, time.monotonic() + grace)
+            running = [watch for watch in running if "status" not in watch.fields]
+        yield [watch.outcome() for watch in watches]
+
+
+class _Watch:
+    def __init__(self, job: Job, stack: ExitStack) -> None:
+        self.job, self.deadline = job, time.monotonic() + job.seconds
+        self.kills, self.room = _kernel_kills(), available_memory()
+        self.fields: dict[str, Any] = {}
+        target = job.name if ":" in job.name else f"gcnbench.worker.jobs:{job.name}"
+        self.child = stack.enter_context(Child(target, job.python, job.env))
+        self.child.send(job.request)
+
+    def poll(self, seconds: float, on_phase: OnPhase) -> None:
+        child, job, fields = self.child, self.job, self.fields
+        try:
+            message = child.receive(seconds)
+        except TimeoutError:
+            fields |= _over_limit(child, job, fields.get("baseline_cpu_bytes"), self.room)
+        else:
+            fields |= _death(child, self.kills) if message is None else message
+            if message and message.get("phase"):
+                on_phase(message["phase"])
+            if "status" not in fields:
                 child.send("go on")
-            if "status" not in fields and time.monotonic() > deadline:
-                error = f"still running after limits.seconds={job.seconds:g}"
-                fields |= {"status": "timeout", "error": error}
-        child.stop()
-        return {**fields, "output": child.log()}
+        if "status" not in fields and time.monotonic() > self.deadline:
+            error = f"still running after limits.seconds={job.seconds:g}"
+            fields |= {"status": "timeout", "error": error}
+
+    def outcome(self) -> dict[str, Any]:
+        if self.fields.get("status") != "ok":
+            self.child.stop()
+        return {**self.fields, "output": self.child.log()}
 
 
 def _over_limit(child: Child, job: Job, baseline: int | None, room: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""results.csv: the single-valued fields of each result, then its config and machine."""
+"""results.csv: the fields of each result but for those by epoch, then its config and machine."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from gcnbench.report.tables import plain
-from gcnbench.result import Result, flatten
+from gcnbench.result import BY_RANK, Result, flatten
 
 NESTED, LISTS = ("config", "machine"), ("epoch_seconds", "losses", "validation_accuracies")
 
@@ -15,6 +15,7 @@ def results_csv(results: list[Result]) -> str:
     names = [item.name for item in fields(Result) if item.name not in NESTED + LISTS]
     rows = [
         {name: getattr(result, name) for name in names}
+        | {name: " ".join(map(str, getattr(result, name) or [])) for name in BY_RANK}
         | flatten({name: getattr(result, name) for name in NESTED})
         for result in results
     ]

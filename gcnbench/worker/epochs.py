@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import TrainSpec
-from gcnbench.engines.protocol import Engine, no_lap
+from gcnbench.engines.protocol import Engine, Lap, no_lap
 from gcnbench.worker.check import Incorrect
 
 MIN_EPOCHS = 3
@@ -43,11 +43,17 @@ class EpochTimer:
         self._parts[part].append(now - self._mark)
         self._mark = now
 
+    def _step(self, lap: Lap) -> float:
+        return self.engine.step(lap)
+
+    def _out_of_time(self, elapsed: float) -> bool:
+        return elapsed >= (self.train.seconds or math.inf)
+
     def _epoch(self) -> float:
         lap = self._lap if self.train.parts else no_lap
         self.wait()
         start = self._mark = self.clock()
-        loss = self.engine.step(lap)
+        loss = self._step(lap)
         self.wait()
         seconds = self.clock() - start
         self.losses.append(float(loss))
@@ -64,12 +70,12 @@ class EpochTimer:
 
     def run(self) -> dict[str, Any]:
         """Time the epochs, and return the result's fields."""
-        budget = self.train.seconds or math.inf
         waits, start = _run_queue_waits(), self.clock()
         seconds: list[float] = []
         while len(seconds) < self.train.epochs:
             seconds.append(self._epoch())
-            if self.stopped or (len(seconds) >= MIN_EPOCHS and self.clock() - start >= budget):
+            enough = len(seconds) >= MIN_EPOCHS
+            if self.stopped or (enough and self._out_of_time(self.clock() - start)):
                 break
         allowed = max(DISTURBED_SHARE * (self.clock() - start), DISTURBED_SECONDS)
         waited = [total - waits.get(thread, 0) for thread, total in _run_queue_waits().items()]

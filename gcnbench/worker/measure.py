@@ -7,9 +7,9 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from gcnbench.case import Case, EngineSpec
+from gcnbench.case import Case, EngineSpec, TrainSpec
 from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.files import load_dataset
@@ -25,13 +25,31 @@ from gcnbench.worker.problem import make_check_problem, make_problem
 LIBRARIES = ("numpy", "scipy", "numba", "torch", "torch_geometric", "dgl", "triton")
 
 
-def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None]) -> None:
+def _load(case: Case, graph_file: Path) -> Problem:
+    return make_problem(case, load_dataset(graph_file))
+
+
+class Stages(NamedTuple):
+    """What one of several ranks does in its own way."""
+
+    check: Callable[[Callable[[Problem], Engine], Problem], None] = check_engine
+    load: Callable[[Case, Path], Problem] = _load
+    judge: Callable[[Problem, TrainSpec], Judge] = Judge
+    timer: Callable[..., EpochTimer] = EpochTimer
+
+
+ALONE = Stages()
+
+
+def measure(
+    case: Case, graph_file: Path, limit: int, report: Callable[..., None], stages: Stages = ALONE
+) -> None:
     """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
     report(phase="setup")
     build = load_engine(case.engine)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
-        check_engine(build, make_check_problem(case))
+        stages.check(build, make_check_problem(case))
     finally:
         report(libraries=libraries())
 
@@ -48,8 +66,8 @@ def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
-    problem = make_problem(case, load_dataset(graph_file))
-    judge = Judge(problem, case.train)
+    problem = stages.load(case, graph_file)
+    judge = stages.judge(problem, case.train)
     memory.check()
 
     report(phase="setup")
@@ -61,7 +79,7 @@ def measure(case: Case, graph_file: Path, limit: int, report: Callable[..., None
     memory.check()
 
     report(phase="train", setup_seconds=setup_seconds)
-    timer = EpochTimer(engine, case.train, wait, should_stop=judge.should_stop)
+    timer = stages.timer(engine, case.train, wait, should_stop=judge.should_stop)
     try:
         timer.warm_up()
         live_bytes = live.stop()

@@ -33,46 +33,62 @@ def make_model(spec: ModelSpec) -> Model:
 
 def make_problem(case: Case, source: Graph | Dataset, model: Model | None = None) -> Problem:
     """The problem takes over the source's arrays. `model` stands in for the case's."""
-    # Separate streams: changing the labels, say, leaves the weights as they were.
-    x_rng, label_rng, split_rng, rng = (np.random.default_rng([case.seed, k]) for k in (1, 2, 3, 4))
+    x_rng, label_rng, split_rng, rng = streams(case.seed)
     spec, dataset, model = case.graph, as_dataset(source), model or make_model(case.model)
     nodes, features, labels = dataset.graph.nodes, dataset.features, dataset.labels
     if features is None:
         features = _features(x_rng, nodes, spec)
     if features is not None and spec.normalise_features:
-        _normalise_rows(features)
+        normalise_rows(features)
     if labels is None:
-        labels = label_rng.integers(
-            0, spec.classes if spec.labels == "random" else 1, nodes, np.int32
-        )
+        labels = label_rng.integers(0, label_count(spec), nodes, np.int32)
         split, train_mask = None, np.zeros(nodes, bool)
-        train_mask[distinct_integers(split_rng, nodes, max(1, round(spec.train_share * nodes)))] = (
-            True
-        )
+        train_mask[distinct_integers(split_rng, nodes, training_nodes(spec, nodes))] = True
     else:
-        split = _split(case, labels, dataset.split, split_rng)
+        split = split_of(case, labels, dataset.split, split_rng)
         train_mask = split == TRAIN
-    inputs = nodes if features is None else features.shape[1]
-    parameters = model.parameters(
-        Widths(inputs, case.model.hidden, spec.classes, case.model.layers)
-    )
-    decaying = range(1 if case.train.decay_layers == "first" else case.model.layers)
+    parameters = parameters_of(case, model, nodes if features is None else features.shape[1])
+    weights = [initial(rng, parameter) for parameter in parameters]
+    settings = settings_of(case, parameters)
     return Problem(
-        graph=dataset.graph,
-        features=features,
-        labels=labels,
-        train_mask=train_mask,
-        weights=[_initial(rng, parameter) for parameter in parameters],
-        model=model,
-        dropout=case.model.dropout,
-        lr=case.train.lr,
-        weight_decay=case.train.weight_decay,
-        seed=case.seed,
-        device=case.device,
-        threads=case.threads,
-        undecayed=tuple(k for k, own in enumerate(parameters) if own.layer not in decaying),
-        split=split,
+        dataset.graph, features, labels, train_mask, weights, model, split=split, **settings
     )
+
+
+def streams(seed: int) -> list[np.random.Generator]:
+    """For features, labels, split and weights: changing one leaves the others as they were."""
+    return [np.random.default_rng([seed, k]) for k in (1, 2, 3, 4)]
+
+
+def label_count(spec: GraphSpec) -> int:
+    return spec.classes if spec.labels == "random" else 1
+
+
+def training_nodes(spec: GraphSpec, nodes: int) -> int:
+    return max(1, round(spec.train_share * nodes))
+
+
+def stored_features(spec: GraphSpec, nodes: int) -> int:
+    return max(1, round(spec.feature_density * nodes * spec.features))
+
+
+def parameters_of(case: Case, model: Model, inputs: int) -> list[Parameter]:
+    widths = Widths(inputs, case.model.hidden, case.graph.classes, case.model.layers)
+    return model.parameters(widths)
+
+
+def settings_of(case: Case, parameters: list[Parameter]) -> dict[str, Any]:
+    """The fields of a `Problem` that hold no arrays."""
+    decaying = range(1 if case.train.decay_layers == "first" else case.model.layers)
+    return {
+        "dropout": case.model.dropout,
+        "lr": case.train.lr,
+        "weight_decay": case.train.weight_decay,
+        "seed": case.seed,
+        "device": case.device,
+        "threads": case.threads,
+        "undecayed": tuple(k for k, own in enumerate(parameters) if own.layer not in decaying),
+    }
 
 
 def make_check_problem(case: Case) -> Problem:
@@ -89,7 +105,7 @@ def make_check_problem(case: Case) -> Problem:
     return replace(make_problem(replace(case, graph=small), graph, model), checking=True)
 
 
-def _split(
+def split_of(
     case: Case, labels: np.ndarray, given: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
     per_class, share = case.graph.labels_per_class, case.graph.train_share
@@ -100,7 +116,7 @@ def _split(
     return share_split(labels, share, rng)
 
 
-def _normalise_rows(x: Any) -> None:
+def normalise_rows(x: Any) -> None:
     """Each row's absolute values then sum to 1."""
     if isinstance(x, np.ndarray):
         for start in range(0, len(x), ROWS_PER_PASS):
@@ -123,7 +139,7 @@ def save_arrays(problem: Problem, path: Path) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def _uniform(rng: np.random.Generator, bound: float, *shape: int) -> np.ndarray:
+def uniform(rng: np.random.Generator, bound: float, *shape: int) -> np.ndarray:
     """On [-bound, bound), filled in place so that no float64 copy adds to the peak."""
     values = aligned_empty(*shape)
     rng.random(dtype=np.float32, out=values)
@@ -132,10 +148,14 @@ def _uniform(rng: np.random.Generator, bound: float, *shape: int) -> np.ndarray:
     return values
 
 
-def _initial(rng: np.random.Generator, parameter: Parameter) -> np.ndarray:
+def glorot_bound(parameter: Parameter) -> float:
+    return (6 / parameter.fans) ** 0.5
+
+
+def initial(rng: np.random.Generator, parameter: Parameter) -> np.ndarray:
     if parameter.start is not None:
         return np.full(parameter.shape, parameter.start, np.float32)
-    return _uniform(rng, (6 / parameter.fans) ** 0.5, *parameter.shape)
+    return uniform(rng, glorot_bound(parameter), *parameter.shape)
 
 
 def _features(
@@ -144,9 +164,9 @@ def _features(
     if not spec.features:
         return None
     if spec.feature_density == 1:
-        return _uniform(rng, 1, nodes, spec.features)
-    stored = max(1, round(spec.feature_density * nodes * spec.features))
+        return uniform(rng, 1, nodes, spec.features)
+    stored = stored_features(spec, nodes)
     indptr, indices = sample_cells(
         rng, np.arange(nodes + 1, dtype=np.int64) * spec.features, stored
     )
-    return csr(_uniform(rng, 1, stored), indices, indptr, spec.features)
+    return csr(uniform(rng, 1, stored), indices, indptr, spec.features)

@@ -6,14 +6,14 @@ from datetime import datetime
 from mlflow.entities import Metric, Param
 
 from gcnbench.report.colours import engine_colour
-from gcnbench.result import Result, flatten
+from gcnbench.result import BY_RANK, Result, flatten
 from gcnbench.units import format_count
 
 METRICS = (
     "nodes", "edges", "epoch_median_seconds", "epoch_mean_seconds", "forward_seconds",
     "backward_seconds", "step_seconds", "graph_seconds", "setup_seconds", "peak_cpu_bytes",
     "baseline_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes", "limit_bytes", "test_accuracy",
-    "converged_seconds", "max_degree",
+    "converged_seconds", "max_degree", "workers", "machines", "exchanged_bytes", "wait_seconds",
 )  # fmt: skip
 NAME_LENGTH = 22  # the UI cuts longer ones
 END_STATES = {"ok": "FINISHED", "skipped": "KILLED", "unsupported": "KILLED"}
@@ -58,6 +58,7 @@ def metrics(result: Result) -> list[Metric]:
     series = {name: [getattr(result, name)] for name in METRICS}
     series |= {"epoch_seconds": result.epoch_seconds or [], "loss": result.losses or []}
     series["validation_accuracy"] = result.validation_accuracies or []
+    series |= {name: getattr(result, name) or [] for name in BY_RANK}  # the step is the rank
     when = end_millis(result)
     return [
         Metric(name, float(value), when, step)
