@@ -1,6 +1,7 @@
 """engine=distributed with real ranks. Starting one takes seconds, so each run shows much."""
 
 import csv
+import importlib.util
 import ipaddress
 import os
 import signal
@@ -34,6 +35,7 @@ from tests.helpers import (
     ROOT,
     UNTRACKED,
     alive,
+    lacking,
     make_case,
     mlflow_runs,
     rows,
@@ -124,6 +126,27 @@ def test_the_check_finds_a_fault_that_only_a_second_rank_has():
     assert row["status"] == "incorrect" and "updated weights of layer 1" in row["error"]
 
 
+def test_the_triton_product_passes_the_check_on_two_ranks_under_the_interpreter():
+    if not importlib.util.find_spec("triton"):
+        lacking("Triton")
+    target = "engine.target=gcnbench.engines.distributed.cuda:DistributedCudaEngine"
+    graph = "graph.nodes=50", "graph.features=3", "graph.feature_density=0.5"
+    short = "model.layers=1", "train.epochs=1", "train.warmup=0"
+    (row,) = sweep("engine=distributed", target, "engine.env.TRITON_INTERPRET=1", *graph, *short)
+    assert row["status"] == "ok" and "triton" in row["machine"]["libraries"], row["error"]
+
+
+@pytest.mark.gpu
+def test_a_rank_on_each_gpu_gives_the_losses_of_the_cpu():
+    import torch
+
+    sweep("graph.labels=random")
+    workers = f"engine.workers={torch.cuda.device_count()}"
+    fused, ranks = sweep("graph.labels=random", "engine=distributed", "device=cuda", workers)
+    assert_same_losses(ranks, fused)
+    assert ranks["peak_gpu_bytes"] == max(ranks["rank_peak_gpu_bytes"])
+
+
 @pytest.mark.parametrize("victim", ["rank", "parent"])
 def test_ranks_stay_on_loopback_and_a_kill_leaves_nothing(victim, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
@@ -131,7 +154,11 @@ def test_ranks_stay_on_loopback_and_a_kill_leaves_nothing(victim, tmp_path):
     with start(*QUICK, *ENDLESS, UNTRACKED, env=env) as parent:
         try:
             ranks = ranks_under(parent.pid, 2)
-            ends = [c.laddr.ip for p in [psutil.Process(parent.pid), *ranks] for c in p.net_connections()]
+            ends = [
+                c.laddr.ip
+                for p in [psutil.Process(parent.pid), *ranks]
+                for c in p.net_connections()
+            ]
             assert ends and all(ipaddress.ip_address(end).is_loopback for end in ends)
             os.kill(ranks[1].pid if victim == "rank" else parent.pid, signal.SIGKILL)
             wait_for(lambda: not alive(ranks), seconds=10)
@@ -224,7 +251,10 @@ def test_ranks_load_exactly_their_rows_of_what_one_process_gets(graph, source, s
     case, file = make_case(graph, {"hidden": 3, "layers": 3}, seed=5), Path("graph.npz")
     labels = {"labels": np.arange(301, dtype=np.int32) % 2} if source else {}
     save_dataset(Dataset(random_graph(301, 700, 0, weighted=True), **source, **labels), file)
-    whole, meeting = make_problem(case, load_dataset(file)), ([0] * size, threading.Barrier(size, timeout=60))
+    whole, meeting = (
+        make_problem(case, load_dataset(file)),
+        ([0] * size, threading.Barrier(size, timeout=60)),
+    )
     with ThreadPoolExecutor(size) as pool:
         parts = list(pool.map(lambda k: load_part(Threads(k, *meeting), case, file), range(size)))
     assert sum(part.graph.nodes for part in parts) == 301

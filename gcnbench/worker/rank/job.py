@@ -20,7 +20,9 @@ from gcnbench.worker.rank.epochs import RankTimer
 from gcnbench.worker.rank.judge import RankJudge
 from gcnbench.worker.rank.loading import load_part
 
-PATIENCE = timedelta(days=20)  # the harness enforces limits.seconds, and torch must not forestall it
+PATIENCE = timedelta(
+    days=20
+)  # the harness enforces limits.seconds, and torch must not forestall it
 
 
 @job

@@ -7,7 +7,9 @@ import numpy as np
 ROW_COST = 16  # a node's dense work, in gathered neighbours
 
 
-def node_rows(indptr: Iterable[np.ndarray], nodes: int, entries: int, rank: int, size: int) -> slice:
+def node_rows(
+    indptr: Iterable[np.ndarray], nodes: int, entries: int, rank: int, size: int
+) -> slice:
     """An equal part of the work. The row offsets come in pieces, so that none holds them all."""
     work = ROW_COST * nodes + entries
     goals = [-(-work * k // size) for k in (rank, rank + 1)]
