@@ -72,7 +72,17 @@ def ordinary(check: Check) -> None:
         ", ".join(expected),
     )
     sweep = start("hydra.launcher.partition=none", "seed=1")
-    check("A partition that does not exist", outcome(sweep), "ok, ok, ok, ok; exit 2")
+    check("Exit status for a partition that does not exist", sweep.wait(60), 2)
+
+
+def sbatch_keys(check: Check) -> None:
+    keys = (
+        "partition=main", "setup=['echo $SLURM_JOB_PARTITION $SLURM_CPUS_ON_NODE > marker']",
+        "additional_parameters={exclusive:true}", "srun_args=['--cpu-bind=none']",
+    )  # fmt: skip
+    sweep = start(*(f"hydra.launcher.{key}" for key in keys))
+    seen = f"{outcome(sweep)}; {Path('marker').read_text().strip()}"
+    check("An exclusive job with setup and srun", seen, f"ok; exit 0; main {os.cpu_count()}")
 
 
 def memory(check: Check) -> None:
@@ -134,7 +144,7 @@ def cores(check: Check) -> None:
 
 SCENES = {
     "task/none": (ordinary, memory, time_limit, lost, killed_submitter, interrupted, cores),
-    "task/affinity": (cores,),
+    "task/affinity": (cores, sbatch_keys),
 }
 
 

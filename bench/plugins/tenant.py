@@ -10,7 +10,14 @@ from pathlib import Path
 from gcnbench.engines.protocol import Problem
 from gcnbench.engines.scipy_manual import ScipyEngine
 
-HOG = "import time; block = b'x' * {size}; time.sleep(600)"
+# It lifts the worker's cap on allocations, which it would inherit.
+HOG = """
+import resource, time
+hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
+block = b"x" * {size}
+time.sleep(60)
+"""
 
 
 class TenantEngine(ScipyEngine):

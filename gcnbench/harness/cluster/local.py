@@ -40,9 +40,8 @@ class LocalQueue:
         return min(self.cpus, math.ceil(request.cores / self.cpus_per_core) * self.cpus_per_core)
 
     def _allowance(self, request: Request) -> int:
-        if request.memory is None and self.parallelism > 1:
-            return self.memory * self._cpus(request) // self.cpus
-        return request.memory or self.memory
+        by_cores = self.memory * self._cpus(request) // self.cpus
+        return request.memory or max(by_cores, self.memory // self.parallelism)
 
     def submit(self, batch: Sequence[Task]) -> list[Ticket]:
         (task,) = batch
