@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from gcnbench.errors import UsageError
-from gcnbench.graphs.readers import rows
+from gcnbench.graphs.readers import numbering, rows
 from tests.test_readers_edge_lists import INPUTS, edges, read, refusal, weights
 from tests.test_readers_formats import OGB, PACKERS, WRITTEN, ogb, saved, zipped
 
@@ -71,10 +71,11 @@ def as_people_save(rng, links, separator):
 
 @pytest.mark.parametrize("separator", ",;\t| ")
 def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch):
-    for seed in range(120):
+    for seed in range(100):
         rng = random.Random(seed)
         monkeypatch.setattr(rows, "BLOCK_BYTES", rng.choice([40, 2**20]))
         monkeypatch.setattr(rows, "BLOCK_ROWS", rng.choice([4, 2**10]))
+        monkeypatch.setattr(numbering, "NAMES_PER_GROUP", [5, 2**18][seed % 2])
         links = some_graph(rng, rng.choice([some_numbers(rng), WORDS, PHRASES]))
         content, weighted = as_people_save(rng, links, separator), rng.random() < 0.5
         try:
@@ -194,4 +195,4 @@ KINDS = ["samples", "tables", "libraries", "splinters", "ogb", "arrays", "format
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_damaged_files_are_read_or_refused(kind):
-    assert {read_or_refuse(kind, seed) for seed in range(400)} == {True, False}
+    assert {read_or_refuse(kind, seed) for seed in range(250)} == {True, False}

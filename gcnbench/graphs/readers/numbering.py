@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 from gcnbench.graphs.readers.assemble import Edges
 from gcnbench.graphs.readers.rows import flags
 from gcnbench.graphs.readers.source import Source
+
+NAMES_PER_GROUP = 2**18
 
 
 @dataclass
@@ -30,9 +33,8 @@ def number_integers(ends: np.ndarray) -> Numbered:
 
 
 def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered:
-    encoded = pa.chunked_array(sources.chunks + targets.chunks).dictionary_encode()
-    ends = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks]).reshape(2, -1)
-    names = encoded.chunks[-1].dictionary
+    codes, names = _encode(sources.chunks + targets.chunks)
+    ends = codes.reshape(2, -1)
     accented = ~flags(pc.string_is_ascii(names))
     if accented.any():  # macOS stores ë as two characters
         written = names.filter(accented).to_pylist()
@@ -44,6 +46,35 @@ def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered
     for side in (0, 1):
         np.minimum.at(appears, ends[side], np.arange(side, ends.size, 2))
     return _reordered(ends, names, np.argsort(appears))
+
+
+def _encode(chunks: list[pa.Array]) -> tuple[np.ndarray, pa.Array]:
+    """Arrow's dictionary encoding, in groups whose hash tables fit the processor's cache."""
+    codes = np.empty(sum(map(len, chunks)), np.int32)
+    count, pieces, done = min(len(codes) // NAMES_PER_GROUP + 1, 256), [], 0
+    for chunk in chunks:
+        groups = _groups(chunk, count)
+        order = np.argsort(groups, kind="stable")
+        grouped, places = chunk.take(order), order + done
+        bounds = pairwise([0, *np.bincount(groups, minlength=count).cumsum()])
+        pieces.append([(grouped[start:end], places[start:end]) for start, end in bounds])
+        done += len(chunk)
+    names: list[pa.Array] = []
+    for group in zip(*pieces, strict=True):
+        members, positions = zip(*group, strict=True)
+        encoded = pa.concat_arrays(members).dictionary_encode()
+        codes[np.concatenate(positions)] = encoded.indices.to_numpy() + sum(map(len, names))
+        names.append(encoded.dictionary)
+    return codes, pa.concat_arrays(names)
+
+
+def _groups(names: pa.Array, count: int) -> np.ndarray:
+    """From the sum of each name's bytes, so that equal names meet."""
+    _, offsets, data = names.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[names.offset :][: len(names) + 1]
+    sums = np.zeros(len(data) + 1, np.uint8)
+    np.cumsum(np.frombuffer(data, np.uint8), out=sums[1:], dtype=np.uint8)
+    return (np.diff(sums[bounds]).astype(np.uint16) % count).astype(np.uint8)
 
 
 def _reordered(ends: np.ndarray, ids: pa.Array, order: np.ndarray) -> Numbered:

@@ -13,6 +13,7 @@ from gcnbench.graphs.readers.source import Source
 
 # A comment that could as well begin with a name, such as a hashtag.
 GLUED = r"\s*[#%][^\s#%!=*,;|-].*"
+_MARKS = b"#", b"%", b"//", b"`", b"--", b"=="
 _COMMENT = r"\s*(?:[#%].*|//(?:\s.*)?|```\w*\s*|[|+]?[-=]{3}[-=|+: ]*|\| ?:?-{3}[-|: ]*)"
 _AFTER_NUMBERS = r"(\s*[-+\d.]+(?:[\s,;|]+[-+\d.eE]+)+)\s*[#](?:[^,;|\t]*|\s.*)"
 _AFTER_ANYTHING = r'((?:[^"]|"[^"]*")+?)\s+#(?:\s.*)?'
@@ -51,7 +52,7 @@ class Cleaner:
         anywhere = separator == " " or bool(self.source.options.comments)
         for block in read_lines(self.source):
             raw = block[0].buffers()[-1].to_pybytes()
-            marked = any(mark in raw for mark in (b"#", b"%", b"//", b"`", b"--", b"=="))
+            marked = any(mark[:1] in raw and mark in raw for mark in _MARKS)  # one byte is quicker
             block = without(block, block[1] <= self.source.options.skip_lines)
             if marked:
                 block = self._without_comments(block)
