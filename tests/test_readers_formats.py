@@ -203,6 +203,9 @@ def test_features_labels_and_split_beside_the_edges():
     assert dataset.labels.tolist() == [1, 0, UNLABELLED, 0, 1]
     assert "Ignored the arrays 'metadata'." in dataset.notes
 
+    assert read(npz(edges=PATH, labels=[0, 3, 3, 1])).labels.tolist() == [0, 3, 3, 1]
+    assert read(npz(edges=PATH, labels=[0, 0, 0, 0])).labels is None
+
     labels, mask = np.eye(2)[[0, 1, 1, 0, 1]], np.arange(5) < 2
     dataset = read(npz(edges=PATH, x=features.toarray(), y=labels, train_mask=mask, test_idx=[4]))
     assert np.array_equal(dataset.features, features.toarray())
@@ -255,7 +258,7 @@ def test_the_limit_on_expansion_is_a_key(packer):
 
 
 def test_expansion_is_limited_by_default_and_across_layers():
-    assert "graph.max_expanded" in refusal(gzip.compress(bytes(2**22)) * 40)
+    assert "limit of 128 MiB" in refusal(gzip.compress(bytes(2**22)) * 2000)
     content = b"1 2\n"
     for _ in range(9):
         content = gzip.compress(content)

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from typing import Any
 
 from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
@@ -39,7 +40,7 @@ def run(words: list[str]) -> int:
     return 0
 
 
-def _option(word: str) -> tuple[str, str]:
+def _option(word: str) -> tuple[str, Any]:
     key, _, value = word.partition("=")
     if not key.startswith("graph.") or key == "graph.path" or not value:
         raise UsageError(f"{word}: give one file, and keys such as graph.weighted=true")

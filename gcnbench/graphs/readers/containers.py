@@ -31,9 +31,12 @@ class Allowance:
 
     def __init__(self, limit: int | None) -> None:
         self.limit, self.packed, self.used = limit, 0, 0
+        # A compressed file earns its limit as it is read, so that a bomb is stopped early.
+        self.reading: io.BytesIO | None = None
 
     def check(self, source: Source, more: int) -> None:
-        limit = self.limit or max(LEAST_LIMIT, LIMIT_RATIO * self.packed)
+        packed = self.reading.tell() if self.reading else self.packed
+        limit = self.limit or max(LEAST_LIMIT, LIMIT_RATIO * packed)
         if self.used + more > limit:
             raise source.error(
                 f"it expands past the limit of {format_bytes(limit)}; "
@@ -101,7 +104,9 @@ def _unpack(source: Source, allowance: Allowance, layers: int) -> Source | Folde
     packed = io.BytesIO(source.data)
     for kind, (magic, opener) in _STREAMS.items():
         if re.match(magic, source.data):
+            allowance.reading = None if layers else packed
             data = allowance.drain(source, kind, partial(opener, packed))
+            allowance.reading = None
             return _unpack(source.holding(data), allowance, layers + 1)
     members: dict[str, Callable[[], bytes]] = {}
     if source.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):

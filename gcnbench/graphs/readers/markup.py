@@ -120,9 +120,11 @@ def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]
         position = name.lower() == "y" and ("x" in names or not whole)
         fractions = not whole and any(isinstance(node.get(name), float) for node in nodes)
         unique = len(set(present)) > (len(present) if name == "class" else len(present) * 0.75)
-        if present and not (position or fractions or unique):
+        if len(set(present)) > 1 and not (position or fractions or unique):
             labels = [float(value or "nan") for value in values] if whole else values
             add_labels(source, dataset, np.array(labels))
+            if dataset.labels is None:
+                continue
             source.note(f"Took the labels from the nodes' {name!r}.")
             used.append(name)
             break

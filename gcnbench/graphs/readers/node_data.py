@@ -27,7 +27,7 @@ def add_features(source: Source, dataset: Dataset, features: Any) -> None:
 
 
 def add_labels(source: Source, dataset: Dataset, labels: np.ndarray) -> None:
-    """Classes are numbered from 0 in their order. Negative, NaN and empty mean no label."""
+    """Negative, NaN and empty mean no label."""
     _check_rows(source, dataset, labels, "labels")
     if labels.dtype.kind not in "biufUS" or labels.ndim > 2:
         raise source.error("the labels are neither numbers nor names, one to a node")
@@ -42,7 +42,12 @@ def add_labels(source: Source, dataset: Dataset, labels: np.ndarray) -> None:
         source.note("Ignored the labels: they are not classes.")
         return
     classes, numbers = np.unique(labels[known], return_inverse=True)
-    if classes.dtype.kind in "iuf" and classes[-1] != len(classes) - 1:
+    if len(classes) == 1:
+        source.note("Ignored the labels: they are all the same.")
+        return
+    if classes.dtype.kind in "iuf" and classes[0] == 0 and classes[-1] < 4 * len(classes):
+        numbers = labels[known]  # class numbers already, of which a few do not occur
+    elif classes.dtype.kind in "iuf":
         source.note(f"Numbered the {len(classes):,} classes from 0, in their order.")
     if unknown := np.count_nonzero(~known):
         source.note(f"Found {counted(unknown, 'node')} without a label.")

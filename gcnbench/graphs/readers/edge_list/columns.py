@@ -152,6 +152,16 @@ def _refuse_matrix(source: Source, names: list[str], table: list[list[str]], lin
     plain = square and not vocabulary.named_ends(names)
     if plain and all(re.fullmatch(NUMBER, cell) for cells in values[:height] for cell in cells):
         labelled |= is_adjacency(np.array(values[:height], float))
+    if (
+        not (names or labelled)
+        and len(table) > max(8, 2 * height)
+        and all(map(is_number, table[8]))
+    ):
+        raise source.error(
+            "the rows are few and long; set graph.columns=rows if each column is an edge, "
+            "and graph.columns=1:2 if each row is",
+            line,
+        )
     if labelled:
         raise source.error(
             f"this looks like an adjacency matrix, not an edge list; if it is a list, {_PICK}", line

@@ -19,9 +19,10 @@ class Declared:
     def check_count(self, source: Source, found: int) -> None:
         # SNAP counts some graphs' edges in both directions.
         if found < self.edges and (self.shape or 2 * found != self.edges):
+            sides = " graph.bipartite=true" * self.bipartite
             raise source.error(
                 f"it is truncated: line {self.line} declares {self.edges:,} edges, and it holds "
-                f"{found:,}; if that is meant, set graph.skip_lines={self.line}",
+                f"{found:,}; if that is meant, set graph.skip_lines={self.line}{sides}",
                 last_line(source),
             )
 

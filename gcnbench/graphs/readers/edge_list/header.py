@@ -102,7 +102,8 @@ class _Sample:
     def fits(self, row: Row) -> bool:
         """Whether a row has a name for each column. R leaves its row names without one."""
         short = len(row.cells) == self.width - 1 and row.text.startswith('"')
-        return len(row.filled) > 1 and (len(row.cells) == self.width or short)
+        named = len(row.filled) > 1 or (len(row.cells) == 2 and not row.cells[0])
+        return named and (len(row.cells) == self.width or short)
 
     def names_ends(self, index: int) -> bool:
         row = self.rows[index]

@@ -32,7 +32,7 @@ def read_top(source: Source) -> Top:
     filled = (
         (number, raw[:LINE_LIMIT].decode(errors="ignore").rstrip("\n"))
         for number, raw in numbered
-        if not raw.isspace()
+        if raw.strip(b" \t\n\v\f,;")
     )
     lines: dict[int, str] = {}
     comments: dict[int, str] = {}
