@@ -45,6 +45,14 @@ from tests.helpers import (
 )
 
 ENDLESS = "engine=distributed", "train.epochs=100000000"
+DENSE_CORE = """
+import numpy as np
+from gcnbench import Graph
+
+def graph(nodes, edges, seed):
+    clique, path = np.argwhere(np.ones((130, 130))), np.arange(nodes - 1)[:, None] + [0, 1]
+    return Graph.from_edges(nodes, np.concatenate([clique, path]))
+"""
 SPARSE = {"features": 91, "feature_density": 0.05}
 
 
@@ -72,23 +80,25 @@ def ranks_under(pid, count):
 
 
 def test_uneven_parts_give_the_losses_of_one_process_and_are_recorded():
-    graph = "graph=power_law", "graph.nodes=1001", "graph.labels=random", "graph.train_share=0.4"
-    engines = "engine=fused,distributed", "engine.workers=3", "train.epochs=20"
-    fused, three = sweep(*graph, *engines, "graph.weighted=true", "train.weight_decay=1e-4")
+    Path("core.py").write_text(DENSE_CORE)
+    graph = "--config-dir=.", "graph.target=core:graph", "graph.nodes=1001", "graph.labels=random"
+    train = "graph.train_share=0.4", "train.epochs=20", "train.parts=true", "save_arrays=true"
+    fused, three = sweep(*graph, *train, "engine=fused,distributed", "engine.workers=3")
     assert_same_losses(three, fused)
-    assert sum(three["rank_nodes"]) == 1001 and len(set(three["rank_nodes"])) == 3
+    assert sum(three["rank_nodes"]) == 1001 > 8 * min(three["rank_nodes"])
+    assert three["backward_seconds"] > 0 and len(list(Path("out/arrays").iterdir())) == 2
     assert three["peak_cpu_bytes"] == max(three["rank_peak_cpu_bytes"])
     assert three["exchanged_bytes"] == sum(three["rank_exchanged_bytes"])
     assert min(three["rank_wait_seconds"]) > 0 and (three["workers"], three["machines"]) == (3, 1)
     # Forward and backward, the rows of both layers; far fewer than every row to every rank.
-    assert 0 < three["exchanged_bytes"] < 0.8 * 2 * 1001 * 2 * (32 + 2) * 4
+    assert 0 < three["exchanged_bytes"] < 0.3 * 2 * 1001 * 2 * (32 + 2) * 4
     assert fused["workers"] is fused["rank_peak_cpu_bytes"] is None
     cell = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))[1]
     assert [*map(int, cell["rank_peak_cpu_bytes"].split())] == three["rank_peak_cpu_bytes"]
 
 
 def test_a_data_set_stops_early_in_the_same_epoch_with_the_same_accuracy():
-    graph = "graph=blocks", "graph.features=7", "graph.noise=3", "graph.labels_per_class=5"
+    graph = "graph=blocks", "graph.classes=2", "graph.noise=5", "graph.labels_per_class=5"
     train = "train.stop=window", "train.epochs=300", "train.lr=0.05", "train.weight_decay=5e-3"
     fused, two = sweep(*graph, *train, "engine=fused,distributed", "train.patience=3")
     assert_same_losses(two, fused)
@@ -98,9 +108,10 @@ def test_a_data_set_stops_early_in_the_same_epoch_with_the_same_accuracy():
 
 
 def test_dropout_on_sparse_features_does_not_depend_on_the_ranks_even_with_too_many():
-    graph = "graph.nodes=2", "graph.edges=1", "graph.features=50", "graph.feature_density=0.4"
+    graph = "graph.nodes=2", "graph.edges=1", "graph.weighted=true"
+    features = "graph.features=50", "graph.feature_density=0.4"
     model = "model.dropout=0.2", "model.layers=3", "train.epochs=1000", "train.seconds=1e-6"
-    one, three = sweep(*graph, *model, "engine=distributed", "engine.workers=1,3")
+    one, three = sweep(*graph, *features, *model, "engine=distributed", "engine.workers=1,3")
     assert_same_losses(three, one)
     assert 0 in three["rank_nodes"] and len(three["epoch_seconds"]) == 3
     assert one["exchanged_bytes"] == 0
