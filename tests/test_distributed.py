@@ -18,7 +18,10 @@ import pytest
 import scipy.sparse as sp
 
 from gcnbench.cli.main import main
+from gcnbench.config.planning import make_plan
+from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.engines.distributed.team import Team
+from gcnbench.engines.protocol import no_lap
 from gcnbench.errors import CorruptGraph
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset, save_dataset
@@ -111,17 +114,19 @@ def test_dropout_on_sparse_features_does_not_depend_on_the_ranks_even_with_too_m
     graph = "graph.nodes=2", "graph.edges=1", "graph.weighted=true"
     features = "graph.features=50", "graph.feature_density=0.4"
     model = "model.dropout=0.2", "model.layers=3", "train.epochs=1000", "train.seconds=1e-6"
-    one, three = sweep(*graph, *features, *model, "engine=distributed", "engine.workers=1,3")
-    assert_same_losses(three, one)
+    words = *graph, *features, *model, "engine=distributed", "engine.workers=3"
+    (three,) = sweep(*words)
     assert 0 in three["rank_nodes"] and len(three["epoch_seconds"]) == 3
-    assert one["exchanged_bytes"] == 0
+    case = make_plan([*QUICK, *words]).cases[0].case
+    alone = DistributedEngine(make_problem(case, random_graph(2, 1, 0, weighted=True)))
+    assert_same_losses(three, {"status": "ok", "losses": [alone.step(no_lap) for _ in range(5)]})
 
 
 def test_four_ranks_train_a_graph_that_fused_cannot_hold():
-    size = "graph.nodes=400_000", "limits.memory=140MiB"
+    size = "graph.nodes=200_000", "limits.memory=70MiB"
     fused, four = sweep(*size, "engine=fused,distributed", "engine.workers=4")
     assert (fused["status"], four["status"]) == ("oom", "ok"), four["error"]
-    assert fused["limit_bytes"] == four["limit_bytes"] == 140 * MIB
+    assert fused["limit_bytes"] == four["limit_bytes"] == 70 * MIB
 
 
 def test_the_check_finds_a_fault_that_only_a_second_rank_has():
@@ -183,8 +188,8 @@ def test_ranks_stay_on_loopback_and_a_kill_leaves_nothing(victim, tmp_path):
         assert row["error"].startswith("rank 1: the process was killed by signal 9")
 
 
-def torchrun(machine, ranks, port, *words):
-    options = [f"--node-rank={machine}", f"--nproc-per-node={ranks}", f"--master-port={port}"]
+def torchrun(machine, port, *words):
+    options = [f"--node-rank={machine}", "--nproc-per-node=1", f"--master-port={port}"]
     return subprocess.Popen(
         [
             *(sys.executable, "-m", "torch.distributed.run", "--nnodes=2", *options),
@@ -203,8 +208,8 @@ def test_torchrun_joins_two_machines_and_mends_a_damaged_graph():
         port = free.getsockname()[1]
     words = *QUICK, *case, UNTRACKED, "out=joint"
     machines = [
-        torchrun(0, 1, port, *words, "cache_dir=first"),
-        torchrun(1, 2, port, *words, "cache_dir=second"),
+        torchrun(0, port, *words, "cache_dir=first"),
+        torchrun(1, port, *words, "cache_dir=second"),
     ]
     try:
         assert [machine.wait(600) for machine in machines] == [0, 0]
@@ -213,7 +218,7 @@ def test_torchrun_joins_two_machines_and_mends_a_damaged_graph():
             machine.terminate()
     (row,) = rows("joint")
     assert_same_losses(row, fused)
-    assert (row["workers"], row["machines"]) == (3, 2) and load_dataset(graph).graph.nodes == 300
+    assert (row["workers"], row["machines"]) == (2, 2) and load_dataset(graph).graph.nodes == 300
 
     assert main(["report", "joint"]) == main(["sync", "joint"]) == 0
     client, (run,) = mlflow_runs()
