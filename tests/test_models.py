@@ -27,6 +27,7 @@ VARIANTS = {
     "no lambda": ("gcn", {"self_loop": 0.0, "activation": "tanh"}),
     "learnt lambda": ("gcn", {"self_loop": 0.5, "learn_self_loop": True}),
     "chebyshev 3": ("chebyshev", {"order": 3}),
+    "gat head dropout": ("gat", {"head_dropout": True, "heads": 2}),
     "gin epsilon": ("gin", {"epsilon": 0.5}),
 }
 THIN = {"sage_sampled": {"fanout": 2}, "fastgcn": {"samples": 40}}
@@ -65,6 +66,7 @@ def attention(a, z, sending, receiving):
 
 
 def formula(variant, a, x, weights):
+    variant = variant.removesuffix(" head dropout")
     eye, s = torch.eye(len(a), dtype=a.dtype), normalised(a)
     renormalised, mean = normalised(a + eye), a / a.sum(1, keepdim=True).clamp(min=1)
     if variant == "sgc":

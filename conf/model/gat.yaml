@@ -1,2 +1,3 @@
 target: gcnbench.models.gat:GAT
 heads: 8
+head_dropout: false

@@ -1,5 +1,5 @@
 # @package _global_
-# Veličković et al. 2018: 8 heads of 8 units.
+# Veličković et al. 2018: 8 heads of 8 units, with the dropout of their code.
 defaults:
   - override /model: gat
 
@@ -8,6 +8,7 @@ graph:
 model:
   hidden: 64
   dropout: 0.6
+  head_dropout: true
 train:
   epochs: 1000
   warmup: 0

@@ -5,10 +5,13 @@
 
 H is nodes x inputs, W is inputs x (heads x width), and s and r are heads x width. The heads share
 `model.hidden` units, rounded up; the last layer has one head. Edge weights play no part.
+`head_dropout` follows the authors' code: each head draws its own mask for H, and the z_j that
+are summed are dropped too.
 """
 
 from dataclasses import dataclass
 
+import torch
 from torch.nn import functional
 
 from gcnbench.models.model import Model, Parameter, Widths
@@ -18,6 +21,7 @@ from gcnbench.models.operators import LayerOperators, Operators, Propagation, Te
 @dataclass(frozen=True)
 class GAT(Model):
     heads: int = 8
+    head_dropout: bool = False
 
     propagation = Propagation("attention", 1.0, weighted=False)
     weights_per_layer = 3
@@ -37,5 +41,9 @@ class GAT(Model):
 
     def layer(self, ops: Operators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
         weight, sending, receiving = weights
-        z = ops.multiply(hidden, weight).unflatten(1, sending.shape)
-        return ops.attend(z, (z * sending).sum(2), (z * receiving).sum(2)).flatten(1)
+        if self.head_dropout:
+            z = torch.stack([ops.multiply(hidden, own) for own in weight.chunk(len(sending), 1)], 1)
+        else:
+            z = ops.multiply(hidden, weight).unflatten(1, sending.shape)
+        messages = ops.dropout(z) if self.head_dropout else z
+        return ops.attend(messages, (z * sending).sum(2), (z * receiving).sum(2)).flatten(1)

@@ -41,6 +41,8 @@ class Operators(LayerOperators, Protocol):
     features: Tensor | None  # None is the identity
     nodes: int
 
+    def dropout(self, x: Tensor) -> Tensor: ...
+
     def convolve_features(self, weight: Tensor) -> Tensor:
         """propagate(dropout(X) W), in whichever order is cheaper."""
 
