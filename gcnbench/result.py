@@ -10,6 +10,7 @@ from gcnbench.errors import UsageError, one_line
 FORMAT = 1
 STATUSES = ("ok", "oom", "timeout", "unsupported", "incorrect", "crashed", "skipped")
 FAILURES = ("incorrect", "crashed")
+NO_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}  # a job that never began
 NOT_INSTALLED = "not installed"  # how the error of an engine that lacks its library begins
 
 

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -114,9 +115,9 @@ def test_a_corrupt_cached_graph_is_made_again(capsys):
 
 
 def test_a_graph_is_made_once_and_the_cache_keeps_to_its_cap():
-    found = sweep("engine=scipy", "seed=0,1,2", "model.hidden=4,5", "cache_size=16kB")
+    found = sweep("engine=scipy", "seed=0,1,2", "model.hidden=4,5", "cache_size=20kB")
     assert len({row["graph_seconds"] for row in found}) == 3
-    assert len(cached_graphs()) == 2 and sum(f.stat().st_size for f in cached_graphs()) <= 16_000
+    assert len(cached_graphs()) == 2 and sum(f.stat().st_size for f in cached_graphs()) <= 20_000
 
 
 @pytest.mark.parametrize(("nodes", "message"), [(10, "out"), (5000, "cannot write the graph")])
@@ -163,7 +164,7 @@ def test_format_1_opens_whole_and_keeps_its_case_ids():
     for row, result in zip(stored, loaded, strict=True):
         assert {name: getattr(result, name) for name in row} == row
     assert main(["report", str(fixture), "--out", "report"]) == 0
-    store("out", loaded)
+    shutil.copytree(fixture, "out")
     assert main([*stored[0]["command"].split()[1:], "out=out"]) == 0
     finished = [row for row in stored if row["status"] != "unsupported"]
     assert [row for row in rows() if row["engine"] != "dgl"] == finished

@@ -13,6 +13,7 @@ from gcnbench.analysis.intervals import ratio, typical
 from gcnbench.analysis.points import make_points, make_series
 from gcnbench.cli.main import main
 from gcnbench.report import drawing, figures
+from gcnbench.result import NO_NODE
 from tests.helpers import MIB, made_up, store
 
 
@@ -141,3 +142,15 @@ def test_intervals_hold_the_truth_19_times_in_20():
     ratios = [ratio(2 * a, b) for a, b in samples]
     assert np.mean([e.low < 1 < e.high for e in means]) == pytest.approx(0.95, abs=0.015)
     assert np.mean([e.low < 2 < e.high for e in ratios]) == pytest.approx(0.95, abs=0.015)
+
+
+def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
+    host = made_up().machine
+    first, second = (made_up(device="cuda", machine={**host, "gpu": gpu}) for gpu in "AB")
+    lost = made_up(2000, status="crashed", machine=NO_NODE)
+    assert [p.label() for p in make_points([made_up(), first, lost])] == [
+        "fused",
+        "fused, cuda",
+        "fused",
+    ]
+    assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from gcnbench.analysis.intervals import Estimate, percentile, typical
-from gcnbench.result import Result, flatten, is_sweep_wide
+from gcnbench.result import NO_NODE, Result, flatten, is_sweep_wide
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -66,9 +66,24 @@ def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[s
 
 
 def machine_name(machine: dict[str, Any]) -> str:
-    """Results with different names here are never pooled."""
     memory = round((machine.get("memory_bytes") or 0) / 2**30)
     return f"{machine.get('cpu')}, {machine.get('cores')} cores, {memory} GiB"
+
+
+def by_machine(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """Results in different groups are never pooled. A job that no node ran joins the first."""
+    hosts = grouped(results, lambda result: machine_name(result.machine))
+    lost = hosts.pop(machine_name(NO_NODE), []) if len(hosts) > 1 else []
+    machines = {}
+    for host, own in hosts.items():
+        # Only a case that used a GPU names it, so CPU cases stay with a host's only kind.
+        gpus = grouped(own, lambda result: result.machine.get("gpu"))
+        if len(kinds := [gpu for gpu in gpus if gpu]) > 1:
+            machines |= {f"{host}, {gpu}" if gpu else host: used for gpu, used in gpus.items()}
+        else:
+            machines[", ".join([host, *kinds])] = own
+    next(iter(machines.values()), []).extend(lost)
+    return machines
 
 
 def peak_bytes(result: Result) -> int | None:
@@ -144,13 +159,17 @@ class Point:
 
 def make_points(results: Iterable[Result]) -> list[Point]:
     """In order of size."""
-    groups = grouped(results, lambda result: (result.case_id, machine_name(result.machine)))
+    machines = list(by_machine(results).values())
+    groups = {
+        (case_id, number): group
+        for number, own in enumerate(machines, 1)
+        for case_id, group in grouped(own, lambda result: result.case_id).items()
+    }
     varying = varying_settings([(group[0].engine, group[0].config) for group in groups.values()])
-    machines = list(dict.fromkeys(machine for _, machine in groups))
     points = []
-    for ((_, machine), group), settings in zip(groups.items(), varying, strict=True):
+    for ((_, number), group), settings in zip(groups.items(), varying, strict=True):
         if len(machines) > 1:
-            settings["machine"] = f"#{machines.index(machine) + 1}"
+            settings["machine"] = f"#{number}"
         points.append(Point(group, settings))
     return sorted(points, key=lambda point: (point.first.nodes, point.first.edges))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gcnbench.analysis.extrapolation import estimate_peak, estimate_seconds
-from gcnbench.analysis.points import Point, limit_bytes, machine_name, make_points, make_series
+from gcnbench.analysis.points import Point, by_machine, limit_bytes, make_points, make_series
 from gcnbench.analysis.scaling import separates_nodes_from_edges, sizes_of
 from gcnbench.case import pairs
 from gcnbench.errors import UsageError
@@ -35,7 +35,7 @@ def predict(
     """One prediction for each series that has the data for it; the others get a warning."""
     if nodes < 1 or not 0 <= edges <= pairs(nodes):
         raise UsageError(f"no simple graph has {nodes:,} nodes and {edges:,} edges; check both")
-    if len(machines := sorted({machine_name(result.machine) for result in results})) > 1:
+    if len(machines := sorted(by_machine(results))) > 1:
         raise UsageError(f"the results mix machines ({'; '.join(machines)}); give those of one")
     found, lacking = [], []
     for label, series in make_series(make_points(results)).items():

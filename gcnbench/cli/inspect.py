@@ -1,8 +1,6 @@
 """Show how a graph file is read: its size, and what was merged, dropped, ignored or guessed."""
 
-import io
 import json
-import sys
 from typing import Any
 
 from gcnbench.cli.arguments import Parser
@@ -32,8 +30,6 @@ def run(words: list[str]) -> int:
         "Nodes: {nodes:,}. Edges: {edges:,}, undirected and {kind}. Self-loops: {self_loops:,}. "
         "Largest degree: {max_degree:,}."
     ).format(**found, kind="weighted" if found["weighted"] else "unweighted")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # notes quote the file, in any script
-        sys.stdout.reconfigure(errors="backslashreplace")
     display = Display()
     for line in (path, size, *provenance(found), *found["notes"]):
         display.say(line)

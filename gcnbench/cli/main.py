@@ -1,6 +1,7 @@
 """Pick the command, and turn errors and signals into an exit status."""
 
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command == "sweep" and {"-h", "--help", "help", "--version"} & set(words):
         print(f"gcnbench {__version__}\n" if "--version" in words else HELP, end="")
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names and notes come in any script
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
     # A shell starts background jobs with SIGINT ignored; `kill -INT` should work on them too.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,6 +22,9 @@ VERBATIM = (
     "data_dir",
     "graph.path",
     "graph.url",
+    "graph.separator",
+    "graph.columns",
+    "graph.member",
     "tracking.uri",
     "tracking.experiment",
 )

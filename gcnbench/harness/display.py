@@ -13,6 +13,7 @@ from rich.text import Text
 
 from gcnbench import procfs
 from gcnbench.analysis.points import varying_settings
+from gcnbench.case import Case
 from gcnbench.harness.plan import Plan
 from gcnbench.harness.resources import memory_limit, usable_cores
 from gcnbench.report.tables import Table, plain
@@ -40,6 +41,13 @@ def case_labels(plan: Plan) -> dict[str, str]:
         extras = "".join(f" {key}={value}" for key, value in settings.items())
         labels[case.id] = f"{case.engine.name:{width}} {case.device} {size}{extras}"
     return labels
+
+
+def _limit(case: Case, room: int) -> str:
+    if case.engine.name != "distributed":
+        return format_bytes(min(case.limits.memory or room, room))
+    limit = case.limits.memory
+    return f"{format_bytes(limit)} a rank" if limit else f"{format_bytes(room)} for all ranks"
 
 
 class Display:
@@ -74,7 +82,7 @@ class Display:
             "engine": [case.engine.name for case in cases],
             "device": [case.device for case in cases],
             "threads": [str(case.threads) for case in cases],
-            "memory limit": [format_bytes(min(case.limits.memory or room, room)) for case in cases],
+            "memory limit": [_limit(case, room) for case in cases],
         }
         if launcher := plan.launcher:
             limits = (case.limits.memory for case in cases)

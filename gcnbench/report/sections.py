@@ -7,7 +7,7 @@ from gcnbench.analysis.comparison import Comparison
 from gcnbench.analysis.doubts import REMEDIES
 from gcnbench.analysis.frontier import Edge
 from gcnbench.analysis.intervals import Estimate
-from gcnbench.analysis.points import Point, grouped, limit_bytes, machine_name, make_series
+from gcnbench.analysis.points import Point, by_machine, grouped, limit_bytes, make_series
 from gcnbench.analysis.scaling import memory_rates, time_exponent
 from gcnbench.analysis.speedup import Speedup
 from gcnbench.report.tables import Table
@@ -157,12 +157,8 @@ def regression_lines(comparison: Comparison) -> list[str]:
 
 def hardware(results: list[Result]) -> list[str]:
     """A line for each machine, numbered as in the series' labels if there are several."""
-    machines = grouped(results, lambda result: machine_name(result.machine))
-    lines = []
-    for number, (name, own) in enumerate(machines.items(), 1):
-        gpus = sorted({gpu for result in own if (gpu := result.machine.get("gpu"))})
-        lines.append(f"#{number}: " * (len(machines) > 1) + ", ".join([name, *gpus]))
-    return lines
+    names = list(by_machine(results))
+    return [f"#{number}: " * (len(names) > 1) + name for number, name in enumerate(names, 1)]
 
 
 def setup_table(results: list[Result]) -> Table:

@@ -7,9 +7,7 @@ from gcnbench.harness.cluster.job import Task, job_facts
 from gcnbench.harness.cluster.mailbox import RESULT, Delivery, Mailbox, Ticket, run_name
 from gcnbench.harness.cluster.verdict import verdict
 from gcnbench.harness.session import Session
-from gcnbench.result import Result
-
-UNKNOWN_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}
+from gcnbench.result import NO_NODE, Result
 
 
 def merge(session: Session, delivery: Delivery) -> Result:
@@ -51,5 +49,5 @@ def post_mortem(session: Session, task: Task, ticket: Ticket, state: str) -> Del
         (session.settings.out / fields["log"]).write_text(log or fields["error"], "utf-8")
     result = session.runner.result(task.planned, task.repeat, phase=progress.get("phase"), **fields)
     facts = job_facts(ticket.job_id, ticket.request)
-    machine = progress.get("machine") or {**result.machine, **UNKNOWN_NODE, **facts}
+    machine = progress.get("machine") or {**result.machine, **NO_NODE, **facts}
     return Delivery(replace(result, machine=machine), [])
