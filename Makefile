@@ -8,7 +8,7 @@ run: $(VENV)/.base
 	$(BIN)/python -m gcnbench +sweep=random_graphs $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

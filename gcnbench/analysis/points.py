@@ -74,7 +74,7 @@ def by_machine(results: Iterable[Result]) -> dict[str, list[Result]]:
     """Results in different groups are never pooled. A job that no node ran joins the first."""
     hosts = grouped(results, lambda result: machine_name(result.machine))
     lost = hosts.pop(machine_name(NO_NODE), []) if len(hosts) > 1 else []
-    machines = {}
+    machines: dict[str, list[Result]] = {}
     for host, own in hosts.items():
         # Only a case that used a GPU names it, so CPU cases stay with a host's only kind.
         gpus = grouped(own, lambda result: result.machine.get("gpu"))
