@@ -10,7 +10,7 @@ model:
   dropout: 0.6
   head_dropout: true
 train:
-  epochs: 1000
+  epochs: 10_000
   warmup: 0
   lr: 0.005
   weight_decay: 5e-4
