@@ -202,6 +202,11 @@ def test_the_check_finds_edges_that_are_not_dropped():
         check_engine(Wrong, make_check_problem(case_of("drop_edge")))
 
 
+def test_a_deep_model_that_magnifies_rounding_is_not_called_incorrect():
+    case = case_of("gat", {**INPUTS["dense, weighted"], "classes": 2}, layers=8, dropout=0.5)
+    check_engine(TorchEngine, make_check_problem(replace(case, seed=290, threads=1)))
+
+
 def test_a_learnt_self_loop_moves_and_needs_nothing_dense():
     """N x N floats would be 160 GB."""
     problem = make_problem(case_of("learnt lambda", hidden=7), random_graph(200_000, 1000, 0))
@@ -233,3 +238,13 @@ def test_an_epoch_visits_every_training_node_once(name, monkeypatch):
     assert [size for _, size in engine.batches.losses(0)] == [64, 64, 22]
     np.testing.assert_allclose(engine.logits(), full.logits(), atol=1e-6)
     assert engine.step(no_lap) == pytest.approx(full.step(no_lap), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("engine", "variant"),
+    [(e, v) for e in ("torch", "fused", "pyg") for v in VARIANTS if e != "pyg" or v not in THIN],
+)
+def test_graphs_without_edges(engine, variant):
+    for nodes in 1, 9:
+        problem = make_problem(case_of(variant, dropout=0.2), random_graph(nodes, 0, 0))
+        check_engine(engine_class(engine), replace(problem, checking=True))

@@ -21,6 +21,7 @@ from gcnbench.worker.check import Incorrect
 from gcnbench.worker.reference import KINK, Derivatives
 
 MOST_KINK_PASSES = 16
+JITTER = 2e-6  # several roundings of a float32
 CANCELLATION = 1e-5  # of the largest gradient; a score's or λ's is a sum of terms that cancel
 
 
@@ -124,6 +125,11 @@ class FamilyReference:
         for flipped in range(min(self.ops.kinks, MOST_KINK_PASSES)):
             others = self._loss_and_gradients(flipped)[1]
             slack = [s + abs(a - b) for s, a, b in zip(slack, gradients, others, strict=True)]
+        # Where attention or sums blow up, rounding to float32 alone moves the gradients.
+        rng = np.random.default_rng(self.epoch)
+        self._set([w * (1 + JITTER * rng.standard_normal(w.shape)) for w in weights])
+        others = self._loss_and_gradients()[1]
+        slack = [s + abs(a - b).max() for s, a, b in zip(slack, gradients, others, strict=True)]
         self.epoch += 1
         terms = zip(gradients, self.decays, weights, strict=True)
         return Derivatives(loss, [gradient + decay * w for gradient, decay, w in terms], slack)
