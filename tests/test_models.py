@@ -27,7 +27,7 @@ VARIANTS = {
     "no lambda": ("gcn", {"self_loop": 0.0, "activation": "tanh"}),
     "learnt lambda": ("gcn", {"self_loop": 0.5, "learn_self_loop": True}),
     "chebyshev 3": ("chebyshev", {"order": 3}),
-    "gat head dropout": ("gat", {"head_dropout": True, "heads": 2}),
+    "gat recipe": ("gat", {"head_dropout": True, "bias": True, "heads": 2}),
     "gin epsilon": ("gin", {"epsilon": 0.5}),
 }
 THIN = {"sage_sampled": {"fanout": 2}, "fastgcn": {"samples": 40}}
@@ -57,16 +57,16 @@ def normalised(b):
     return scale[:, None] * b * scale
 
 
-def attention(a, z, sending, receiving):
-    heads = []
-    for x, s, r in zip(z.chunk(len(sending), 1), sending, receiving, strict=True):
-        scores = functional.leaky_relu((x @ r)[:, None] + (x @ s)[None, :], 0.2)
+def attention(a, z, sending, receiving, shifts=None, bias=0):
+    heads, shifts = [], [0] * len(sending) if shifts is None else shifts
+    for x, s, r, shift in zip(z.chunk(len(sending), 1), sending, receiving, shifts, strict=True):
+        scores = functional.leaky_relu((x @ r)[:, None] + (x @ s)[None, :] + shift, 0.2)
         heads.append(scores.masked_fill(a + torch.eye(len(a)) == 0, -math.inf).softmax(1) @ x)
-    return torch.cat(heads, 1)
+    return torch.cat(heads, 1) + bias
 
 
 def formula(variant, a, x, weights):
-    variant = variant.removesuffix(" head dropout")
+    variant = variant.removesuffix(" recipe")
     eye, s = torch.eye(len(a), dtype=a.dtype), normalised(a)
     renormalised, mean = normalised(a + eye), a / a.sum(1, keepdim=True).clamp(min=1)
     if variant == "sgc":

@@ -1,5 +1,5 @@
 # @package _global_
-# Veličković et al. 2018: 8 heads of 8 units, with the dropout of their code.
+# Veličković et al. 2018: 8 heads of 8 units, with the dropout and biases of their code.
 defaults:
   - override /model: gat
 
@@ -9,6 +9,7 @@ model:
   hidden: 64
   dropout: 0.6
   head_dropout: true
+  bias: true
 train:
   epochs: 10_000
   warmup: 0

@@ -34,6 +34,7 @@ _RULES: dict[str, Callable[[Values, str], Any]] = {
     "model.residual": Values.flag,
     "model.inner_dropout": Values.flag,
     "model.head_dropout": Values.flag,
+    "model.bias": Values.flag,
     "model.inductive": Values.flag,
     "model.heads": _count,
     "model.batch_size": _count,

@@ -6,7 +6,7 @@
 H is nodes x inputs, W is inputs x (heads x width), and s and r are heads x width. The heads share
 `model.hidden` units, rounded up; the last layer has one head. Edge weights play no part.
 `head_dropout` follows the authors' code: each head draws its own mask for H, and the z_j that
-are summed are dropped too.
+are summed are dropped too. So does `bias`: one for each head's scores, and one for each output.
 """
 
 from dataclasses import dataclass
@@ -22,9 +22,13 @@ from gcnbench.models.operators import LayerOperators, Operators, Propagation, Te
 class GAT(Model):
     heads: int = 8
     head_dropout: bool = False
+    bias: bool = False
 
     propagation = Propagation("attention", 1.0, weighted=False)
-    weights_per_layer = 3
+
+    @property
+    def weights_per_layer(self) -> int:
+        return 5 if self.bias else 3
 
     def parameters(self, widths: Widths) -> list[Parameter]:
         hidden = -(-widths.hidden // self.heads) * self.heads
@@ -34,16 +38,21 @@ class GAT(Model):
             width = outputs // heads
             scores = Parameter((heads, width), layer, width + 1)
             found += [Parameter((inputs, outputs), layer, inputs + width), scores, scores]
+            if self.bias:
+                found += [Parameter((size,), layer, start=0.0) for size in (heads, outputs)]
         return found
 
     def activate(self, ops: LayerOperators, hidden: Tensor) -> Tensor:
         return functional.elu(hidden)
 
     def layer(self, ops: Operators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        weight, sending, receiving = weights
+        weight, sending, receiving, *biases = weights
         if self.head_dropout:
             z = torch.stack([ops.multiply(hidden, own) for own in weight.chunk(len(sending), 1)], 1)
         else:
             z = ops.multiply(hidden, weight).unflatten(1, sending.shape)
         messages = ops.dropout(z) if self.head_dropout else z
-        return ops.attend(messages, (z * sending).sum(2), (z * receiving).sum(2)).flatten(1)
+        scores = (z * sending).sum(2), (z * receiving).sum(2)
+        if not biases:
+            return ops.attend(messages, *scores).flatten(1)
+        return ops.attend(messages, scores[0] + biases[0], scores[1]).flatten(1) + biases[1]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from gcnbench.models.operators import RENORMALISED, LayerOperators, Operators, Propagation, Tensor
 
@@ -32,7 +32,9 @@ class Model:
 
     activation: str = "relu"
 
-    weights_per_layer: ClassVar[int] = 1
+    @property
+    def weights_per_layer(self) -> int:
+        return 1
 
     @property
     def propagation(self) -> Propagation:

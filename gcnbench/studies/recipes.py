@@ -24,7 +24,8 @@ def run(lab: Lab) -> Findings:
     findings.notes[TABLE] = (
         "On the fixed split; a run is one seed. The figures are from Wu et al. 2019 and "
         "Veličković et al. 2018. GraphSAGE's paper has none on these splits, so its figure is "
-        "that of a separate plain torch script, over 5 seeds. Our models have no bias, while the "
-        "authors' SGC and GAT do."
+        "that of a separate plain torch script, over 5 seeds. Our SGC has no bias, while its "
+        "authors' does. GAT keeps the epoch with the lowest validation loss; its authors also "
+        "watch the accuracy."
     )
     return findings

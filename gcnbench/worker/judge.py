@@ -55,17 +55,10 @@ class Judge:
             earlier = self.losses[-patience:]
             self.losses.append(loss)
             return len(self.losses) > patience + 1 and loss > statistics.fmean(earlier)
-        return self.train.stop == "patience" and self._out_of_patience(loss, logits)
-
-    def _out_of_patience(self, loss: float, logits: np.ndarray) -> bool:
-        """As in the code of GAT's authors, which watches both the loss and the accuracy."""
-        records = loss < self._best_loss, self.accuracies[-1] >= max(self.accuracies)
-        if all(records):
+        if self.train.stop == "patience" and loss < self._best_loss:
+            self._best_epoch, self._best_loss = len(self.accuracies), loss
             self._best_test = self.test.accuracy(logits)
-        # A tie counts above, but must not keep a run going once the accuracy has settled.
-        if records[0] or self.accuracies[-1] > max(self.accuracies[:-1], default=0):
-            self._best_epoch, self._best_loss = len(self.accuracies), min(loss, self._best_loss)
-        return len(self.accuracies) - self._best_epoch >= self.train.patience
+        return bool(self.train.stop) and len(self.accuracies) - self._best_epoch >= patience
 
     def test_accuracy(self, engine: Engine) -> float | None:
         """Of the last epoch or, with `stop=patience`, of the best on the validation nodes."""
