@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 
 from gcnbench.case import Case
+from gcnbench.engines.protocol import no_lap
 from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings, Series
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
@@ -41,7 +42,7 @@ class Embedder(Model):
 
 def run(lab: Lab) -> Findings:
     findings = Findings("The karate club")
-    caption = "The first seed's embeddings, coloured by community."
+    caption = "The run with the lowest training loss, before and after. Colours are communities."
     embeddings = Chart("embeddings", "", "", caption, same_y=False)
     caption = "Nodes that colour refinement cannot tell apart share a colour."
     colouring = Chart("colouring", "", "", caption, same_y=False)
@@ -89,6 +90,7 @@ def _embeddings(
     name, classes, graph = lab.name(case), int(labels.max()) + 1, lab.dataset(case).graph
     places: dict[str, list[np.ndarray]] = {"Untrained": [], "Trained": []}
     accuracies: list[float] = []
+    losses = []
     for seed in lab.seeds(case):
         lab.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(lab.seeds(case))}")
         rng, split = study_rng(seed), np.full(len(labels), TEST, np.uint8)
@@ -99,14 +101,18 @@ def _embeddings(
         accuracies.append(trial.accuracy)
         places["Untrained"].append(_embed(lab, own, graph))
         places["Trained"].append(_embed(lab, own, graph, engine.weights()[:-1]))
+        losses.append(engine.step(no_lap))
     chance = sum(n * (n - 1) for n in np.bincount(labels)) / (len(labels) * (len(labels) - 1))
     nearest = "nearest node is of the same community"
     findings.add(EMBEDDINGS, name, f"By chance: {nearest}", [100 * chance])
     for state, runs in places.items():
         findings.add(EMBEDDINGS, name, f"{state}: {nearest}", [_agreement(x, labels) for x in runs])
     findings.add(EMBEDDINGS, name, "Trained on one label a community: accuracy", accuracies)
+    best = int(np.argmin(losses))
     groups = {f"Community {k + 1}": labels == k for k in range(classes)}
-    return {f"{name}, {s.lower()}": _drawing(graph, runs[0], groups) for s, runs in places.items()}
+    return {
+        f"{name}, {s.lower()}": _drawing(graph, runs[best], groups) for s, runs in places.items()
+    }
 
 
 def _embed(
