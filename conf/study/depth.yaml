@@ -4,6 +4,8 @@ hydra:
     params:
       graph: cora
       recipe: gcn
+model:
+  inner_dropout: false
 train:
   stop: null
   epochs: 400

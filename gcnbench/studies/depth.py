@@ -32,7 +32,7 @@ def run(lab: Lab) -> Findings:
         for kind, (options, figures) in VARIANTS.items():
             rows = []
             for layers in depths:
-                variant = with_model(case, GCN, layers, inner_dropout=False, **options)
+                variant = with_model(case, GCN, layers, **case.model.options | options)
                 variant = replace(variant, graph=replace(case.graph, labels_per_class=None))
                 name, seeds = f"{kind}, {layers} layer{'s' * (layers > 1)}", lab.seeds(case, folds)
                 trials = lab.trials(
@@ -43,8 +43,8 @@ def run(lab: Lab) -> Findings:
             chart.plot(graph, kind, depths, rows)
     findings.charts = [chart]
     findings.notes[TABLE] = (
-        "A run is one fold of a cross-validation on all labels, without early stopping. Only the "
-        "first and last layers have dropout. DropEdge drops 30% of the edges. The plain and "
+        "A run is one fold of a cross-validation on all labels, without early stopping. By default "
+        "only the first and last layers have dropout. DropEdge drops 30% of the edges. The plain and "
         "residual figures are read off the paper's plot. DropEdge's is from Rong et al. 2020, "
         "whose split and tuned settings differ; without DropEdge they report 78.7."
     )
