@@ -13,7 +13,7 @@ from gcnbench.engines.protocol import Problem
 from gcnbench.graphs.dataset import TEST, VALIDATION
 from gcnbench.models.sampled import Sampled
 
-EVALUATION_ENTRIES = 2**16  # of the matrix, in each part of an evaluation
+EVALUATION_ENTRIES = 2**15  # of the matrix, in each part of an evaluation
 
 
 class _Batch:
@@ -36,7 +36,14 @@ class _Batch:
         return engine.multiply_input(engine.features.index_select(0, inputs), weight)
 
     def propagate(self, x: Tensor) -> Tensor:
-        return self.engine.multiplier(self.engine.sparse_tensor(next(self.blocks)))(x)
+        return self.engine.block_product(next(self.blocks), x)
+
+
+class _MultipliedBatch(_Batch):
+    """For a layer whose inputs have been multiplied by its weight already."""
+
+    def multiply(self, hidden: Any, weight: Tensor, drop: bool = True) -> Tensor:
+        return hidden
 
 
 class MiniBatches:
@@ -62,7 +69,6 @@ class MiniBatches:
         block = sp.csr_array(
             (rows.data, places[rows.indices], rows.indptr), (len(targets), len(inputs))
         )
-        block.sum_duplicates()
         return inputs, block
 
     def losses(self, epoch: int) -> Iterator[tuple[Tensor, int]]:
@@ -93,18 +99,30 @@ class MiniBatches:
         return total / len(self.train_nodes)
 
     def logits(self) -> Tensor:
-        """With every neighbour, a layer at a time, so that two layers' outputs are all it holds."""
+        """With every neighbour, a layer at a time and a few rows at a time.
+
+        Between layers it keeps the activations or their product with the next weight, whichever
+        is narrower, so two layers never hold nodes x hidden values.
+        """
         engine, model, nodes = self.engine, self.model, self.matrix.shape[0]
         work = self.matrix.indptr + np.arange(nodes + 1)
         cuts = np.searchsorted(work, np.arange(0, work[-1], EVALUATION_ENTRIES))
-        bounds = np.unique([*cuts, nodes])
-        hidden: Any = None
-        for weight in engine.parameters:
-            out = weight.new_empty(nodes, weight.shape[1] // model.branches)
-            for start, end in pairwise(bounds):
+        kept: Any = None
+        multiplied = False
+        for weight, following in zip(
+            engine.parameters, [*engine.parameters[1:], None], strict=True
+        ):
+            narrows = following is not None and following.shape[1] < following.shape[0]
+            width = following.shape[1] if narrows else weight.shape[1] // model.branches
+            out = weight.new_empty(nodes, width)
+            for start, end in pairwise(np.unique([*cuts, nodes])):
                 inputs, block = self._narrowed(self.matrix[start:end], np.arange(start, end))
-                batch = _Batch(self, inputs, [block])
-                x = None if hidden is None else model.activate(batch, hidden[engine.tensor(inputs)])
-                out[start:end] = model.layer(batch, x, weight)
-            hidden = out
-        return hidden
+                batch = (_MultipliedBatch if multiplied else _Batch)(self, inputs, [block])
+                rows = model.layer(
+                    batch, None if kept is None else kept[engine.tensor(inputs)], weight
+                )
+                if following is not None:
+                    rows = model.activate(batch, rows)
+                out[start:end] = rows @ following if narrows else rows
+            kept, multiplied = out, narrows
+        return kept

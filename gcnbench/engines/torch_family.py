@@ -64,6 +64,11 @@ class TorchFamily(TorchBase):
     def propagate(self, x: Tensor) -> Tensor:
         return self._propagate(x)
 
+    def block_product(self, block: sp.csr_array, x: Tensor) -> Tensor:
+        """For a matrix that is used once. Its rows may be unsorted, and repeat a column."""
+        block.sum_duplicates()
+        return self.multiplier(self.sparse_tensor(block))(x)
+
     def smooth_features(self, hops: int) -> None:
         assert self.features is not None
         dense = self.features.to_dense()
@@ -82,21 +87,31 @@ class TorchFamily(TorchBase):
         matrix = with_values(self.adjacency, self.adjacency.values() * self.kept_entries(rate))
         return self.multiplier(matrix, matrix)
 
+    def at_senders(self, per_node: Tensor) -> Tensor:
+        return per_node.index_select(0, self.senders)
+
+    def at_receivers(self, per_node: Tensor) -> Tensor:
+        return per_node.index_select(0, self.receivers)
+
+    def sum_by_receiver(self, per_edge: Tensor) -> Tensor:
+        totals = per_edge.new_zeros(self.nodes, *per_edge.shape[1:])
+        return totals.index_add_(0, self.receivers, per_edge)
+
     def attend(self, z: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
-        receivers = self.receivers
-        scores = sending.index_select(0, self.senders) + receiving.index_select(0, receivers)
-        scores = functional.leaky_relu(scores, LEAK)
-        highest = torch.empty_like(sending).scatter_reduce_(
-            0, receivers[:, None].expand_as(scores), scores.detach(), "amax", include_self=False
+        scores = functional.leaky_relu(
+            self.at_senders(sending) + self.at_receivers(receiving), LEAK
         )
-        shares = (scores - highest.index_select(0, receivers)).exp()
-        totals = torch.zeros_like(sending).index_add_(0, receivers, shares)
-        return self.weighted_sum(self.dropout(shares / totals.index_select(0, receivers)), z)
+        places = self.receivers[:, None].expand_as(scores)
+        highest = torch.empty_like(sending).scatter_reduce_(
+            0, places, scores.detach(), "amax", include_self=False
+        )
+        shares = (scores - self.at_receivers(highest)).exp()
+        shares = shares / self.at_receivers(self.sum_by_receiver(shares))
+        return self.weighted_sum(self.dropout(shares), z)
 
     def weighted_sum(self, shares: Tensor, z: Tensor) -> Tensor:
         """Edge by edge, as autograd through a sparse matrix's values would be N x N."""
-        messages = z.index_select(0, self.senders) * shares[:, :, None]
-        return torch.zeros_like(z).index_add_(0, self.receivers, messages)
+        return self.sum_by_receiver(self.at_senders(z) * shares[:, :, None])
 
     def forward(self) -> Tensor:
         return self.batches.logits() if self.batches else super().forward()

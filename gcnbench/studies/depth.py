@@ -43,10 +43,10 @@ def run(lab: Lab) -> Findings:
             chart.plot(graph, kind, depths, rows)
     findings.charts = [chart]
     findings.notes[TABLE] = (
-        "A run is one fold of a cross-validation on all labels, without early stopping. By default "
-        "only the first and last layers have dropout. DropEdge drops 30% of the edges. The plain and "
-        "residual figures are read off the paper's plot. DropEdge's is from Rong et al. 2020, "
-        "whose split and tuned settings differ; without DropEdge they report 78.7."
+        "A run is one fold of a cross-validation on all labels, without early stopping. By "
+        "default only the first and last layers have dropout. DropEdge drops 30% of the edges. "
+        "The plain and residual figures are read off the paper's plot. DropEdge's is from Rong et "
+        "al. 2020, whose split and tuned settings differ; without DropEdge they report 78.7."
     )
     return findings
 

@@ -72,8 +72,9 @@ def run(lab: Lab) -> Findings:
     findings.charts = [chart]
     findings.notes = {
         TABLE: "Gaussian noise of that deviation is added to the row-normalised features. A run "
-        "is one seed for the noise and the weights, without early stopping. Each component of the graph "
-        "has an eigenvalue 0 (Cora has 78), so the very lowest frequencies say nothing of classes.",
+        "is one seed for the noise and the weights, without early stopping. Each component of the "
+        "graph has an eigenvalue 0 (Cora has 78), so the very lowest frequencies say nothing of "
+        "classes.",
         PEAKS: "The share of the spectrum with each run's best accuracy. The paper finds the peak "
         "at about 20% or below, and gives no table.",
     }
