@@ -1,5 +1,6 @@
 """One contract for every engine: the same arithmetic as the float64 reference."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -102,3 +103,16 @@ def test_cpu_engines_refuse_a_gpu_with_a_reason(name):
 def test_matches_the_reference_on_cuda(name, workload):
     case = make_case(**WORKLOADS[workload], device="cuda")
     check_engine(engine_class(name), make_check_problem(case))
+
+
+def test_a_further_layer_costs_fused_one_array_of_activations():
+    def held(layers):
+        problem = make_problem(make_case(model={"layers": layers}), random_graph(20_000, 100, 0))
+        tracemalloc.start()
+        engine = engine_class("fused")(problem)
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size if engine.step(no_lap) > 0 else 0
+
+    held(4)  # compiling allocates too
+    assert (held(8) - held(4)) / 4 == pytest.approx(20_000 * 32 * 4, rel=0.15)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from gcnbench.analysis.intervals import Estimate, percentile, ratio
+from gcnbench.analysis.intervals import Estimate, ratio
 from gcnbench.analysis.points import Point, case_settings, grouped, make_points
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
@@ -13,7 +13,7 @@ INCIDENTAL = (
     "engine.python", "engine.target", "engine.env.", "limits.", "train.epochs", "train.warmup",
     "train.seconds", "train.parts",
 )  # fmt: skip
-QUIET_SHARE, LEAST_REPEATS = 0.02, 3
+LEAST_REPEATS = 3
 MEMORY_NOISE = 8 * 2**20  # the allocator alone moves a peak by this much
 
 
@@ -60,8 +60,7 @@ def _slower_at_best(old: Point, new: Point, threshold: float) -> bool:
     even where the medians drown in noise. Two old repeats must agree: one may be luck."""
 
     def quickest(point: Point) -> list[float]:
-        timed = (result.epoch_seconds for result in point.ok)
-        return sorted(percentile(sorted(seconds), QUIET_SHARE) for seconds in timed if seconds)
+        return sorted(min(result.epoch_seconds) for result in point.ok if result.epoch_seconds)
 
     before, after = quickest(old), quickest(new)
     enough = min(len(before), len(after)) >= LEAST_REPEATS

@@ -109,6 +109,7 @@ class MiniBatches:
         cuts = np.searchsorted(work, np.arange(0, work[-1], EVALUATION_ENTRIES))
         kept: Any = None
         multiplied = False
+        following: Any
         for weight, following in zip(
             engine.parameters, [*engine.parameters[1:], None], strict=True
         ):

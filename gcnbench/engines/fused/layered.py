@@ -1,5 +1,7 @@
 """Any GCN, as a chain of the layers in `layers`."""
 
+import functools
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -17,8 +19,10 @@ class LayeredNetwork:
         self.layers = [_first_layer(problem, space), *self.hidden]
         self.drops = [_dropout(problem, space, depth) for depth in range(len(self.layers))]
         last = self.layers[-1]
+        # A product is needed only until it is propagated, so the layers share one array.
+        passing = functools.cache(aligned_zeros)
         self.products = [
-            aligned_zeros(*above.input.shape) if layer.propagates_last else above.input
+            passing(*above.input.shape) if layer.propagates_last else above.input
             for layer, above in zip(self.layers, self.hidden, strict=False)
         ]
         self.products.append(aligned_zeros(space.nodes, last.weights.shape[1]))
