@@ -76,6 +76,7 @@ class PointSheet(Sheet):
                 self.explain(label, color="#444444", linestyle="none", **style)
         taken = 0.02 + 0.045 * min(len(self.mark_rows), MARK_ROWS) if self.mark_rows else 0
         self.headroom = taken / (1 - taken)
+        caption += " The height of a mark above the curves means nothing." * bool(self.statuses)
         if not (self.key or all(p.first.edges for own in self.groups.values() for p in own)):
             caption += " Graphs without edges are in the table only."
         return super().render(caption)
