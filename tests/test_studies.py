@@ -66,7 +66,7 @@ def test_accuracy():
 
 
 def test_recipes():
-    found = means("recipes", *SMALL)
+    found = means("recipes", *SMALL, "train.epochs=50")
     assert list(found) == ["sgc", "gat", "sage"] and min(found.values()) > 50
 
 
