@@ -25,9 +25,9 @@ class SparseProduct(torch.nn.Module):
         rows = _canonical(matrix)
         columns = _canonical(rows.T)
         self.shape: tuple[int, int] = rows.shape
-        self._matrix = _operand(rows)
+        self._matrix = as_operand(rows)
         symmetric = rows.shape == columns.shape and (rows != columns).nnz == 0
-        self._transposed = self._matrix if symmetric else _operand(columns)
+        self._transposed = self._matrix if symmetric else as_operand(columns)
 
     @classmethod
     def gcn(cls, edge_index: Any, nodes: int) -> Self:
@@ -50,7 +50,7 @@ class SparseProduct(torch.nn.Module):
         return f"{self.shape[0]} x {self.shape[1]}, {len(self._matrix.sparse.indices)} entries"
 
 
-def _operand(matrix: sp.csr_array) -> Operand:
+def as_operand(matrix: sp.csr_array) -> Operand:
     return Operand(matrix.indptr, matrix.indices, matrix.data)
 
 

@@ -41,12 +41,10 @@ def plan_case(
         values.set("threads", cores)
     generated = values["graph.generated"] is not False
     model = _model(values)
-    engine, rule = (
-        _engine(values, model),
-        _edge_rule(values) if generated else EdgeRule("graph.edges", 0),
-    )
+    engine = _engine(values, model)
+    rule = _edge_rule(values) if generated else EdgeRule("graph.edges", 0)
     case = Case(
-        graph=_graph(values, rule),
+        graph=_graph(values, rule, generated),
         model=model,
         engine=engine,
         train=_train(values),
@@ -81,7 +79,7 @@ def _edge_rule(values: Values) -> EdgeRule:
     return EdgeRule(key, values.number(key, "a number, 0 or more", lambda x: 0 <= x < 1e18))
 
 
-def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
+def _graph(values: Values, rule: EdgeRule, generated: bool) -> GraphSpec:
     nodes = values.whole("graph.nodes", 1, MAX_NODES)
     edges = rule.edges(nodes)
     if edges > pairs(nodes):
@@ -91,7 +89,7 @@ def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
             "lower it or raise graph.nodes",
         )
     values.set("graph.edges_per_node", edges / nodes)
-    if "path" in values["graph"] and values["graph.generated"] is False:
+    if "path" in values["graph"] and not generated:
         values.set("graph.path", str(Path(values.text("graph.path", "a graph file")).expanduser()))
     per_class = values["graph.labels_per_class"]
     graph = GraphSpec(
@@ -107,7 +105,7 @@ def _graph(values: Values, rule: EdgeRule) -> GraphSpec:
         weighted=values.flag("graph.weighted"),
         labels_per_class=None if per_class is None else values.whole("graph.labels_per_class", 1),
         normalise_features=values.flag("graph.normalise_features"),
-        generated=values["graph.generated"] is not False,
+        generated=generated,
         takes=values["graph.takes"] or [],
         options=own_options(values, "graph", GraphSpec, "edges_per_node", "density"),
     )

@@ -19,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gcnbench.config.launcher import CLUSTERS, GROUP, PREFIX, read_launcher, take_launcher_keys
 from gcnbench.config.overrides import MAX_RUNS, VERBATIM, Axes, parse_axes, suggestion
+from gcnbench.config.values import Values
 from gcnbench.errors import UsageError, one_line
 from gcnbench.harness.cluster.auto_threads import auto_threads
 from gcnbench.harness.cluster.launcher import Launcher
@@ -187,6 +188,5 @@ def _resolve(config: DictConfig, values: dict[str, Any]) -> dict[str, Any]:
                 OmegaConf.update(config, key, value, merge=False, force_add=True)
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     for key, value in verbatim.items():
-        section, _, name = key.rpartition(".")
-        (plain[section] if section else plain)[name] = value
+        Values(plain).set(key, value)
     return plain

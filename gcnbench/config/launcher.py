@@ -23,10 +23,6 @@ def _text(values: Values, key: str) -> str:
     return values[key]
 
 
-def _count(values: Values, key: str) -> int:
-    return values.whole(key, 1)
-
-
 def _count_or_none(values: Values, key: str) -> int | None:
     return values.whole(key, 0) or None
 
@@ -63,8 +59,8 @@ _OWN: dict[str, Callable[[Values, str], Any]] = {
     "name": _text,
     "timeout_min": _amount,
     "mem_gb": _amount,
-    "cpus_per_task": _count,
-    "array_parallelism": _count,
+    "cpus_per_task": Values.count,
+    "array_parallelism": Values.count,
     "nodes": _one,
     "tasks_per_node": _one,
 }

@@ -13,10 +13,6 @@ def _number(wanted: str, fits: Callable[[float], bool]) -> Callable[[Values, str
     return lambda values, key: values.number(key, wanted, fits)
 
 
-def _count(values: Values, key: str) -> int:
-    return values.whole(key, 1)
-
-
 _share = _number("a share from 0 to 1", lambda x: 0 <= x <= 1)
 _RULES: dict[str, Callable[[Values, str], Any]] = {
     "engine.workers": lambda values, key: values.whole(key, 1, MAX_WORKERS),
@@ -36,10 +32,10 @@ _RULES: dict[str, Callable[[Values, str], Any]] = {
     "model.head_dropout": Values.flag,
     "model.bias": Values.flag,
     "model.inductive": Values.flag,
-    "model.heads": _count,
-    "model.batch_size": _count,
-    "model.fanout": _count,
-    "model.samples": _count,
+    "model.heads": Values.count,
+    "model.batch_size": Values.count,
+    "model.fanout": Values.count,
+    "model.samples": Values.count,
 }
 
 

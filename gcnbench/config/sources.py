@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+from gcnbench.analysis.points import SIZE_KEYS
 from gcnbench.case import GraphSpec, digest
 from gcnbench.config.values import Values
 from gcnbench.graphs.dataset import provenance
 from gcnbench.harness.graph_cache import GraphCache
 from gcnbench.harness.plan import Settings
 
-_SIZE_KEYS = ("graph.nodes", "graph.edges", "graph.edges_per_node", "graph.density")
 # The keys that have no effect on a source that provides this.
 _OVERRULED = {
-    "nodes": _SIZE_KEYS,
+    "nodes": SIZE_KEYS,
     "features": ("graph.features", "graph.feature_density"),
     "classes": ("graph.classes", "graph.labels"),
     "train": ("graph.train_share",),

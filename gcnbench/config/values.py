@@ -60,6 +60,9 @@ class Values:
             self.refuse(key, f"give at most {most:,}")
         return value
 
+    def count(self, key: str) -> int:
+        return self.whole(key, 1)
+
     def flag(self, key: str) -> bool:
         if not isinstance(self[key], bool):
             self.refuse(key, "give true or false")

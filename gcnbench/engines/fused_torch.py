@@ -11,7 +11,7 @@ from gcnbench.engines import sparse_autograd
 from gcnbench.engines.torch_tuned import TunedTorchEngine
 from gcnbench.kernels.cpu.operand import Operand
 from gcnbench.models.operators import Product
-from gcnbench.nn import times
+from gcnbench.nn import as_operand, times
 
 
 class FusedTorchEngine(TunedTorchEngine):
@@ -24,7 +24,7 @@ class FusedTorchEngine(TunedTorchEngine):
 
     def block_product(self, block: sp.csr_array, x: Tensor) -> Tensor:
         """Our kernel takes the rows as they are, unsorted and with repeats."""
-        return _products(block)[0](x) if self.training else times(_operand(block), x)
+        return _products(block)[0](x) if self.training else times(as_operand(block), x)
 
     def prepare_attention(self, matrix: sp.csr_array) -> None:
         """Moving values between nodes and edges is a sparse product too."""
@@ -46,12 +46,8 @@ class FusedTorchEngine(TunedTorchEngine):
         return self._sum_by_receiver(per_edge)
 
 
-def _operand(matrix: sp.csr_array) -> Operand:
-    return Operand(matrix.indptr, matrix.indices, matrix.data)
-
-
 def _products(matrix: sp.csr_array) -> tuple[Product, Product]:
     """With the matrix, and with its transpose."""
-    pair = _operand(matrix), _operand(matrix.T.tocsr())
+    pair = as_operand(matrix), as_operand(matrix.T.tocsr())
     apply = functools.partial(sparse_autograd.Product.apply, times)
     return functools.partial(apply, *pair), functools.partial(apply, *pair[::-1])
