@@ -52,6 +52,7 @@ limits:
   skip_larger: true
 
 repeats: 1
+redo: false
 also_on_gpu: []
 save_arrays: false
 

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from gcnbench.errors import UsageError, one_line
 
 FORMAT = 1
-STATUSES = ("ok", "oom", "timeout", "unsupported", "incorrect", "crashed", "skipped")
+STATUSES = ("ok", "oom", "timeout", "unsupported", "diverged", "incorrect", "crashed", "skipped")
 FAILURES = ("incorrect", "crashed")
 NO_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}  # a job that never began
 NOT_INSTALLED = "not installed"  # how the error of an engine that lacks its library begins
@@ -27,6 +27,8 @@ class Result:
     graph: str
     model: str
     engine: str
+    implementation: str | None = None
+    code_hash: str | None = None
     device: str
     threads: int
     seed: int
@@ -124,7 +126,7 @@ def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 _SWEEP_WIDE = (
     "name", "out", "repeats", "also_on_gpu", "save_arrays", "cache_dir", "cache_size", "report",
-    "tracking", "data_dir", "study",
+    "tracking", "data_dir", "study", "redo",
 )  # fmt: skip
 
 

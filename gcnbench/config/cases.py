@@ -4,7 +4,6 @@ import math
 import re
 import shutil
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from gcnbench.case import (
@@ -90,7 +89,7 @@ def _graph(values: Values, rule: EdgeRule, generated: bool) -> GraphSpec:
         )
     values.set("graph.edges_per_node", edges / nodes)
     if "path" in values["graph"] and not generated:
-        values.set("graph.path", str(Path(values.text("graph.path", "a graph file")).expanduser()))
+        values.set("graph.path", str(values.path("graph.path", "a graph file")))
     per_class = values["graph.labels_per_class"]
     graph = GraphSpec(
         name=values["graph.name"],

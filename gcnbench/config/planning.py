@@ -120,21 +120,23 @@ def _check_baseline(values: Values, engines: set[str], composer: Composer) -> No
 
 def _settings(values: Values, name: str, config_dirs: list[Path], command: str) -> Settings:
     name = values.set("name", str(values["name"] or name))
-    out = _new_folder(name) if values["out"] is None else Path(values.text("out", "a folder"))
-    values.set("out", str(out))
-    cache_dir = platformdirs.user_cache_dir("gcnbench")
+    if values["out"] is None:
+        values.set("out", str(_new_folder(name)))
+    out = values.path("out", "a folder")
+    values.set("out", str(Path(values["out"])))
+    cache_dir = platformdirs.user_cache_path("gcnbench")
+    data_dir = Path(os.path.expanduser(os.environ.get("GCNBENCH_DATA") or cache_dir))
     if values["cache_dir"] is not None:
-        cache_dir = values.text("cache_dir", "a folder")
-    data_dir = os.environ.get("GCNBENCH_DATA") or platformdirs.user_cache_dir("gcnbench")
+        cache_dir = values.path("cache_dir", "a folder")
     if values["data_dir"] is not None:
-        data_dir = values.text("data_dir", "a folder")
+        data_dir = values.path("data_dir", "a folder")
     uri = values["tracking.uri"] or default_uri()
     values.set("tracking.uri", redact(uri))
     tracking = Tracking(uri, values.text("tracking.experiment", "a name"))
     values.flag("report.paper")
     return Settings(
-        out=out.expanduser(),
-        cache_dir=Path(cache_dir).expanduser(),
+        out=out,
+        cache_dir=cache_dir,
         cache_size=values.size("cache_size", least=0),
         tracking=tracking if values.flag("tracking.enabled") else None,
         repeats=values.whole("repeats", 1),
@@ -142,7 +144,8 @@ def _settings(values: Values, name: str, config_dirs: list[Path], command: str) 
         save_arrays=values.flag("save_arrays"),
         import_paths=tuple(str(d / group) for d in config_dirs for group in ("", *GROUPS)),
         command=command,
-        data_dir=Path(data_dir).expanduser(),
+        data_dir=data_dir,
+        redo=values.flag("redo"),
     )
 
 

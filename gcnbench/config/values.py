@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from gcnbench.errors import UsageError
@@ -77,6 +78,12 @@ class Values:
         if not (isinstance(self[key], str) and self[key].strip()):
             self.refuse(key, f"give {wanted}")
         return self[key]
+
+    def path(self, key: str, wanted: str) -> Path:
+        try:
+            return Path(self.text(key, wanted)).expanduser()
+        except RuntimeError:
+            self.refuse(key, f"no such user has a home folder here; give {wanted} without the ~")
 
     def size(self, key: str, least: int = 1) -> int:
         size = parse_bytes(str(self[key]))

@@ -30,6 +30,7 @@ class Settings:
     command: str  # without credentials
     data_dir: Path = Path()
     cache_grace: float = 0  # seconds after its last use in which a graph is not evicted
+    redo: bool = False
 
 
 @dataclass(frozen=True)
