@@ -1,7 +1,7 @@
-"""The GPU tests, then `fused` against `torch_tuned` on the first CUDA device.
+"""The GPU tests, then `fused` against its peers on the first CUDA device.
 
-It needs only torch, Triton, NumPy, SciPy and pytest, and a checkout to run in. Make the report
-elsewhere, with `gcnbench report` on the folder that it writes.
+It needs only torch, Triton, NumPy, SciPy and pytest, and a checkout to run in. PyG takes part if it
+is installed. Make the report elsewhere, with `gcnbench report` on the folder that it writes.
 """
 
 import math
@@ -33,6 +33,13 @@ FUSED = EngineSpec(
     "fused", "gcnbench.engines.fused_cuda:FusedCudaEngine", install="pip install triton"
 )
 TUNED = EngineSpec("torch_tuned", "gcnbench.engines.torch_tuned_cuda:TunedCudaEngine")
+PYG = "pip install torch-geometric"
+OTHER_PEERS = (
+    EngineSpec("torch", "gcnbench.engines.torch_plain:TorchEngine"),
+    EngineSpec("torch_bag", "gcnbench.engines.torch_bag:BagTorchEngine"),
+    EngineSpec("pyg", "gcnbench.engines.pyg:PygEngine", install=PYG),
+    EngineSpec("pyg_sparse", "gcnbench.engines.pyg:PygSparseEngine", install=PYG),
+)
 SPEEDUP, MINUTES, LOSS_TOLERANCE, PAPERS_CARD = 2, 10, 2e-3, 12 * 2**30
 CASE_SECONDS = 180
 POWER_LAW = "power_law", "gcnbench.graphs.power_law:power_law_graph"
@@ -81,10 +88,17 @@ def shrunk(name: str, case: Case) -> Case:
     )
 
 
+def engines(name: str, rehearse: bool) -> list[EngineSpec]:
+    """At 100M edges, setting up the peers that lose at every smaller size would take minutes."""
+    if name == "too-large":
+        return [FUSED]
+    return [*([] if rehearse or name in ("12GiB", "100M") else OTHER_PEERS), TUNED, FUSED]
+
+
 def plan(names: list[str], rehearse: bool) -> list[tuple[str, Planned]]:
     runs = []
     for name in [name for name in WORKLOADS if name in names]:
-        for engine in [FUSED] if name == "too-large" else [TUNED, FUSED]:
+        for engine in engines(name, rehearse):
             case = replace(WORKLOADS[name], engine=engine, threads=usable_cores())
             case = shrunk(name, case) if rehearse else case
             config = asdict(case)
@@ -132,7 +146,8 @@ def measure(names: list[str], out: Path, rehearse: bool) -> tuple[bool, Outcomes
 
 def row(name: str, result: Result) -> list[str]:
     peaks = map(format_bytes, (result.peak_gpu_bytes, result.reserved_gpu_bytes))
-    return [name, result.engine, result.status, format_seconds(result.epoch_median_seconds), *peaks]
+    times = map(format_seconds, (result.epoch_median_seconds, result.setup_seconds))
+    return [name, result.engine, result.status, *times, *peaks, result.implementation or ""]
 
 
 def ratio(above: float | None, below: float | None) -> float:
@@ -174,11 +189,16 @@ def judge_device(card: Scorecard, outcomes: Outcomes) -> None:
             what = f"{name}: allocated over reserved, reserved over the limit"
             card.add(what, f"{used:.2f}, {held:.2f}", "at most 1", used <= 1 and held <= 1)
         if tuned and name in RACES:
-            speedup = ratio(tuned.epoch_median_seconds, fused.epoch_median_seconds)
-            card.at_least(f"{name}: speed over torch_tuned's", speedup, SPEEDUP)
+            peers = [one for one in results.values() if one is not fused and one.status == "ok"]
+            fastest = min(peers or [tuned], key=lambda one: one.epoch_median_seconds or 0)
+            speedup = ratio(fastest.epoch_median_seconds, fused.epoch_median_seconds)
+            what = f"{name}: speed over the fastest peer's"
+            card.at_least(what, speedup, SPEEDUP, f" ({fastest.engine})")
             for kind, field in ("allocated", "peak_gpu_bytes"), ("reserved", "reserved_gpu_bytes"):
-                share = ratio(getattr(fused, field), getattr(tuned, field))
-                card.add(f"{name}: {kind} over torch_tuned's", f"{share:.2f}", "below 1", share < 1)
+                least = min((getattr(one, field) for one in peers), default=None)
+                share = ratio(getattr(fused, field), least)
+                what = f"{name}: {kind} over the leanest peer's"
+                card.add(what, f"{share:.2f}", "below 1", share < 1)
 
 
 def main() -> int:
@@ -205,7 +225,7 @@ def main() -> int:
         judge_device(card, outcomes)
     minutes = (time.monotonic() - start) / 60
     card.add("Minutes in all", f"{minutes:.1f}", f"under {MINUTES}", minutes < MINUTES)
-    columns = ["Workload", "Engine", "Status", "Epoch", "Allocated", "Reserved"]
+    columns = ["Workload", "Engine", "Status", "Epoch", "Set-up", "Allocated", "Reserved", "Ran as"]
     return card.publish(out, Table("Cases", columns, [row(*pair) for pair in results]))
 
 

@@ -1,5 +1,8 @@
 """The errors that are a message for the user, not a fault in the program."""
 
+import errno
+import re
+
 
 class UsageError(ValueError):
     """A wrong call or unreadable input. The message names the cause and the remedy."""
@@ -19,24 +22,44 @@ def one_line(error: BaseException | str, limit: int = 400) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-_OUT_OF_MEMORY = (
-    "MemoryError",
-    "std::bad_alloc",
-    "DefaultCPUAllocator: can't allocate memory",
-    "DefaultCPUAllocator: not enough memory",
-    "Cannot allocate memory",
-    "array is too big",
-    "CUDA out of memory",
-    "CUDA error: out of memory",
-    "CUBLAS_STATUS_ALLOC_FAILED",
-    "SPARSE_STATUS_ALLOC_FAILED",
-    "MPS backend out of memory",
-    "Invalid buffer size",
-    "Memory allocation still failed",  # OpenBLAS
-    "libgomp: Out of memory",
+# Native libraries raise one class for every failure, so only their words tell.
+_NATIVE_ERRORS = RuntimeError, SystemError, ImportError
+_NATIVE_WORDS = re.compile(
+    r"std::bad_alloc"
+    r"|Cannot allocate memory"
+    r"|DefaultCPUAllocator: (can't allocate|not enough) memory"
+    r"|CUDA\]?( driver)?( error)?:? out of memory"  # torch, Triton and DGL
+    r"|Cuda failure (2\b|'out of memory')"  # NCCL
+    r"|(CUBLAS|SPARSE)_STATUS_ALLOC_FAILED"
+    r"|MPS backend out of memory|Invalid buffer size"
+    r"|Memory allocation still failed"  # OpenBLAS
+    r"|libgomp: Out of memory"
 )
 
 
-def means_out_of_memory(text: str) -> bool:
-    """Whether an error's text, or the last words of a process, say that an allocation failed."""
-    return any(sign in text for sign in _OUT_OF_MEMORY)
+def means_out_of_memory(last_words: str) -> bool:
+    """Whether what a process printed before it died says that an allocation failed."""
+    return bool(_NATIVE_WORDS.search(last_words) or re.search(r"MemoryError(:|$)", last_words))
+
+
+def failed_allocation(error: BaseException | None) -> BaseException | None:
+    """The error itself, or the first of its causes, that says that memory ran out."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if _is_failed_allocation(error):
+            return error
+        seen.add(id(error))
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
+    return None
+
+
+def _is_failed_allocation(error: BaseException) -> bool:
+    # By name, since torch's class is no MemoryError and torch may not be installed.
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    if isinstance(error, ValueError):
+        return str(error).startswith("array is too big")  # NumPy's, past the address space
+    native = isinstance(error, _NATIVE_ERRORS) or type(error).__name__ == "DGLError"
+    return native and bool(_NATIVE_WORDS.search(str(error)))

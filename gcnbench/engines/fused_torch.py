@@ -15,6 +15,8 @@ from gcnbench.nn import as_operand, times
 
 
 class FusedTorchEngine(TunedTorchEngine):
+    implementation = "torch with Numba product"
+
     @staticmethod
     def product(matrix: Any, x: Tensor) -> Tensor:
         if not hasattr(matrix, "operand"):  # kept with the tensor, so it lives just as long

@@ -57,7 +57,11 @@ class Problem:
 
 
 class Engine(Protocol):
-    """Trains a GCN with Adam. Only the constructor and `step` are timed."""
+    """Trains a GCN with Adam. Only the constructor and `step` are timed.
+
+    It may have the attributes `implementation`, which names the code path that ran, and `notice`,
+    a sentence that the user should see. Both are read after the last epoch.
+    """
 
     def __init__(self, problem: Problem) -> None:
         """Prepare to train, or raise `Unsupported` with the reason."""

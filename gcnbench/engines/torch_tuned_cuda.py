@@ -27,11 +27,33 @@ def select_device(name: str) -> torch.device:
     return device
 
 
-def run_epoch(epoch: Callable[[Lap], Tensor], lap: Lap, replay: Replay | None) -> float:
-    """A graph cannot stop for the clock, so an epoch whose parts are timed is launched plainly."""
-    if replay is None or lap is not no_lap:
-        return epoch(lap).item()
-    return replay.run(lambda: epoch(no_lap)).item()
+class Replayed:
+    """An engine whose epochs are launched as a CUDA graph, where it has a `replay`."""
+
+    kernels: str
+    replay: Replay | None
+    epoch: Callable[[Lap], Tensor]
+
+    def release(self) -> None:
+        """Drop what an epoch leaves behind and the next makes anew."""
+
+    def step(self, lap: Lap) -> float:
+        """A graph cannot stop for the clock, so an epoch with timed parts is launched plainly."""
+        if self.replay is None or lap is not no_lap:
+            return self.epoch(lap).item()
+        return self.replay.run(lambda: self.epoch(no_lap), self.release).item()
+
+    @property
+    def implementation(self) -> str:
+        if self.replay and self.replay.failure:
+            return f"{self.kernels}, CUDA graph failed"
+        replayed = self.replay and self.replay.result is not None
+        return f"{self.kernels}, CUDA graph" if replayed else self.kernels
+
+    @property
+    def notice(self) -> str | None:
+        failure = self.replay and self.replay.failure
+        return f"epochs ran without a CUDA graph, which is slower ({failure})" if failure else None
 
 
 def _worth_replaying(problem: Problem) -> bool:
@@ -43,7 +65,9 @@ def _worth_replaying(problem: Problem) -> bool:
     return entries * max(weight.shape[1] for weight in problem.weights) <= MAX_REPLAYED_WORK
 
 
-class TunedCudaEngine(TunedTorchEngine):
+class TunedCudaEngine(Replayed, TunedTorchEngine):
+    kernels = "cuSPARSE"
+
     def __init__(self, problem: Problem) -> None:
         select_device(problem.device)
         self.plain = problem.plain_gcn
@@ -67,5 +91,8 @@ class TunedCudaEngine(TunedTorchEngine):
         # torch's own mean of this loss runs on a single block of threads.
         return functional.cross_entropy(logits, self.labels, reduction="none").mean()
 
+    def release(self) -> None:
+        self.optimiser.zero_grad()
+
     def step(self, lap: Lap) -> float:
-        return run_epoch(self.epoch, lap, self.replay) if self.plain else super().step(lap)
+        return super().step(lap) if self.plain else TunedTorchEngine.step(self, lap)

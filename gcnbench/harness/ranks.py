@@ -14,7 +14,7 @@ from typing import Any
 from gcnbench import procfs
 from gcnbench.case import Case
 from gcnbench.harness.resources import WORKER_BASELINE, memory_limit
-from gcnbench.harness.supervise import THREAD_VARIABLES, Job, OnPhase, supervise_together
+from gcnbench.harness.supervise import Job, OnPhase, engine_environment, supervise_together
 
 Outcome = dict[str, Any]
 
@@ -52,7 +52,7 @@ class Placement:
                 **request, "limit": limit, "threads": threads, "meeting": self.meeting,
                 "rank": rank, "ranks": self.total, "local_rank": place, "local_ranks": count,
             }  # fmt: skip
-            env = {**dict.fromkeys(THREAD_VARIABLES, str(threads)), **case.engine.env, **network}
+            env = engine_environment(threads, case.engine.env) | network
             name = "gcnbench.worker.rank.job:train"
             jobs.append(Job(name, own, case.limits.seconds, limit, case.engine.python, env))
         return jobs

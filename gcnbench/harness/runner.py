@@ -12,8 +12,10 @@ from gcnbench.harness.machine import describe_machine
 from gcnbench.harness.plan import Planned, Settings
 from gcnbench.harness.ranks import RUN_RANKS, is_distributed
 from gcnbench.harness.resources import memory_limit
-from gcnbench.harness.supervise import THREAD_VARIABLES, Job, supervise
+from gcnbench.harness.supervise import Job, engine_environment, supervise
 from gcnbench.result import FAILURES, Result
+
+LOGGED = (*FAILURES, "oom", "timeout")
 
 
 class CaseRunner:
@@ -32,7 +34,9 @@ class CaseRunner:
             fields.pop("corrupt_graph", None)
         output = fields.pop("output", "")
         fields.pop("bad_input", None)
-        if fields["status"] in FAILURES:
+        if notice := fields.pop("notice", None):
+            self.warn(f"{case.engine.name}: {notice}")
+        if fields["status"] in LOGGED:
             fields["log"] = f"logs/{case.id}-{repeat}.log"
             (self.settings.out / "logs").mkdir(exist_ok=True)
             (self.settings.out / fields["log"]).write_text(output or fields["error"], "utf-8")
@@ -98,6 +102,6 @@ class CaseRunner:
 def _run_alone(
     case: Case, request: dict[str, Any], on_phase: Callable[[str], None]
 ) -> dict[str, Any]:
-    env = {**dict.fromkeys(THREAD_VARIABLES, str(case.threads)), **case.engine.env}
+    env = engine_environment(case.threads, case.engine.env)
     job = Job("train", request, case.limits.seconds, request["limit"], case.engine.python, env)
     return supervise(job, on_phase)

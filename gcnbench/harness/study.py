@@ -14,9 +14,8 @@ from gcnbench.harness.display import Display
 from gcnbench.harness.graph_cache import GraphCache
 from gcnbench.harness.machine import describe_machine
 from gcnbench.harness.plan import Plan
-from gcnbench.harness.runner import THREAD_VARIABLES
 from gcnbench.harness.session import locked
-from gcnbench.harness.supervise import Job, supervise
+from gcnbench.harness.supervise import THREAD_VARIABLES, Job, supervise
 from gcnbench.harness.tracking.client import Tracker
 from gcnbench.report.study import build_study_report
 from gcnbench.store import RESULTS, STUDY, write_whole

@@ -27,6 +27,9 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
 )
 
+# NVIDIA's containers turn TF32 on. The first reaches all of its libraries, under any framework.
+FULL_FLOAT32 = {"NVIDIA_TF32_OVERRIDE": "0", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"}
+
 OnPhase = Callable[[str], None]
 
 
@@ -38,6 +41,10 @@ class Job:
     limit: int | None = None  # above the baseline, once the child has reported one
     python: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+
+
+def engine_environment(threads: int, own: Mapping[str, str]) -> dict[str, str]:
+    return {**dict.fromkeys(THREAD_VARIABLES, str(threads)), **FULL_FLOAT32, **own}
 
 
 def supervise(job: Job, on_phase: OnPhase = lambda _: None) -> dict[str, Any]:

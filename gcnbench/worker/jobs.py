@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.errors import CorruptGraph, Unsupported, UsageError, means_out_of_memory, one_line
+from gcnbench.errors import CorruptGraph, Unsupported, UsageError, failed_allocation, one_line
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.launch import Channel
@@ -46,14 +46,15 @@ def _verdict(error: Exception) -> dict[str, Any]:
         return {"status": "unsupported", "error": one_line(str(error))}
     if isinstance(error, Incorrect):
         return {"status": "incorrect", "error": one_line(str(error))}
+    if isinstance(cause := failed_allocation(error), MemoryError):
+        return {"status": "oom", "error": one_line(str(cause) or "an allocation failed")}
+    if cause:
+        return {"status": "oom", "error": one_line(cause)}
     if isinstance(error, UsageError):
         return {"status": "crashed", "error": one_line(str(error), 1000), "bad_input": True}
-    if isinstance(error, MemoryError):
-        return {"status": "oom", "error": one_line(str(error) or "an allocation failed")}
-    text = one_line(error)
     if isinstance(error, CorruptGraph):
-        return {"status": "crashed", "error": text, "corrupt_graph": True}
-    return {"status": "oom" if means_out_of_memory(text) else "crashed", "error": text}
+        return {"status": "crashed", "error": one_line(error), "corrupt_graph": True}
+    return {"status": "crashed", "error": one_line(error)}
 
 
 @job

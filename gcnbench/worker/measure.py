@@ -89,12 +89,18 @@ def measure(
     finally:
         memory.stop()
         report(losses=[loss if math.isfinite(loss) else None for loss in timer.losses] or None)
+        report(**{name: _text(engine, name) for name in ("implementation", "notice")})
     # Adam's state appears during the first epoch, so only the second shows all at once.
     report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None)
     report(**timings, peak_cpu_bytes=peak, **(gpu.peaks() if gpu else {}))
     if (accuracy := judge.test_accuracy(engine)) is not None:
         report(test_accuracy=accuracy, converged_seconds=timer.total_seconds)
     report(validation_accuracies=judge.accuracies or None)
+
+
+def _text(engine: Engine, attribute: str) -> str | None:
+    value = getattr(engine, attribute, None)
+    return value if isinstance(value, str) else None
 
 
 def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:

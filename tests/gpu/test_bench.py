@@ -43,10 +43,11 @@ def test_a_rehearsal_without_the_other_libraries_gives_results_that_report_takes
     assert "torch_tuned" in (out / "report.md").read_text()
 
 
-@pytest.mark.parametrize("engine", [gpu.FUSED, gpu.TUNED])
+@pytest.mark.parametrize("engine", [gpu.FUSED, gpu.TUNED, *gpu.OTHER_PEERS])
 def test_it_runs_the_engines_that_the_configs_name(engine):
     config = (ROOT / f"conf/engine/{engine.name}.yaml").read_text()
-    assert f"cuda_target: {engine.target}\n" in config
+    key = "cuda_target" if "cuda_target" in config else "target"
+    assert f"{key}: {engine.target}\n" in config
 
 
 def missed(**changes):
@@ -65,11 +66,11 @@ def missed(**changes):
         }
         return SimpleNamespace(**{**usual, **fields})
 
-    fused, tuned = result("fused", 1, 4 * GIB, **changes), result("torch_tuned", 2, 8 * GIB)
+    fused, tuned = result("fused", 1, 4 * GIB, **changes), result("torch_tuned", 3, 8 * GIB)
     refused = {"status": "oom", "error": "OutOfMemoryError: CUDA out of memory."}
     outcomes = {
         "too-large": {"fused": result("fused", None, 0, **{**refused, **changes})},
-        "1M": {"fused": fused, "torch_tuned": tuned},
+        "1M": {"fused": fused, "torch_tuned": tuned, "pyg": result("pyg", 2, 9 * GIB)},
         "12GiB": {"fused": fused, "torch_tuned": result("torch_tuned", None, 0, **refused)},
     }
     card = Scorecard("gpu", "")
@@ -82,9 +83,9 @@ def missed(**changes):
     ("changes", "expected"),
     [
         ({}, []),
-        ({"epoch_median_seconds": 1.01}, ["1M: speed over torch_tuned's"]),
-        ({"epoch_median_seconds": None}, ["1M: speed over torch_tuned's"]),
-        ({"reserved_gpu_bytes": 9 * GIB}, ["1M: reserved over torch_tuned's"]),
+        ({"epoch_median_seconds": 1.01}, ["1M: speed over the fastest peer's"]),
+        ({"epoch_median_seconds": None}, ["1M: speed over the fastest peer's"]),
+        ({"reserved_gpu_bytes": 9 * GIB}, ["1M: reserved over the leanest peer's"]),
         ({"losses": [0.7, 0.61]}, ["1M: gap in the first losses"]),
         ({"losses": [0.7, None]}, ["1M: gap in the first losses"]),
         ({"gpu_limit_bytes": 80 * GIB}, ["12GiB: the limit"]),

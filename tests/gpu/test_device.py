@@ -1,12 +1,16 @@
 """The harness's clock, peaks and limit on a real device."""
 
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
 import torch
 
 from gcnbench.case import TrainSpec
-from gcnbench.errors import means_out_of_memory
+from gcnbench.errors import failed_allocation
+from gcnbench.harness.supervise import engine_environment
 from gcnbench.worker.cuda import CudaDevice
 from gcnbench.worker.epochs import EpochTimer
 
@@ -58,4 +62,19 @@ def test_the_limit_refuses_what_is_over_it():
     allocate(512 * MIB)
     with pytest.raises(RuntimeError) as refusal:
         allocate(1100 * MIB)
-    assert means_out_of_memory(str(refusal.value))
+    assert failed_allocation(refusal.value)
+
+
+def test_an_engine_multiplies_in_full_float32_where_the_container_asks_for_tf32():
+    script = (
+        "import torch; x = torch.rand(512, 512, device='cuda') - 0.5; "
+        "print((x @ x - x.double() @ x.double()).abs().max().item())"
+    )
+    container = {**os.environ, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1"}
+
+    def error(env):
+        return float(subprocess.check_output([sys.executable, "-c", script], env=env))
+
+    assert error(container | engine_environment(1, {})) < 1e-4
+    if torch.cuda.get_device_capability() >= (8, 0):  # older cards have no TF32
+        assert error(container) > 1e-4

@@ -14,6 +14,7 @@ from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
 from gcnbench.kernels.gpu.replay import Replay
 from tests.gpu.problems import SPARSE, problem, skewed_graph
 
+GIB = 2**30
 WORKLOADS = {
     "paper": {},
     "dense, mask": {"graph": {"features": 32, "train_share": 0.3}},
@@ -57,9 +58,10 @@ def test_each_run_works_once_with_a_stand_in_for_cuda(monkeypatch, fails):
         return "loss"
 
     replay = Replay()
-    with pytest.warns(RuntimeWarning, match="not while") if fails else contextlib.nullcontext():
-        assert [replay.run(work) for _ in range(4)] == ["loss"] * 4
-    assert done == ["launched"] + ["launched" if fails else "replayed"] * 3
+    assert [replay.run(work, lambda: done.append("released")) for _ in range(4)] == ["loss"] * 4
+    later = ["released", *["launched"] * 3] if fails else ["replayed"] * 3
+    assert done == ["launched", "released", *later]
+    assert replay.failure == ("RuntimeError: not while capturing" if fails else None)
 
 
 @pytest.mark.gpu
@@ -70,7 +72,7 @@ def test_replayed_epochs_train_like_launched_ones(build, workload):
 
     def train(lap):
         engine = build(problem("cuda", **WORKLOADS[workload], on=skewed_graph()))
-        return [engine.step(lap) for _ in range(12)], engine.replay.result is not None
+        return [engine.step(lap) for _ in range(12)], engine.implementation.endswith("graph")
 
     (replayed, captured), (launched, also) = train(no_lap), train(lambda part: None)
     assert (captured, also) == (True, False)
@@ -78,13 +80,42 @@ def test_replayed_epochs_train_like_launched_ones(build, workload):
 
 
 @pytest.mark.gpu
-def test_work_that_cannot_be_captured_still_runs_once_each_time():
+@pytest.mark.parametrize("refused_by", ["torch", "CUDA"])
+def test_work_that_cannot_be_captured_runs_once_each_time_and_keeps_no_pool(refused_by):
     count, replay = torch.zeros(1, device="cuda"), Replay()
+    torch.cuda.empty_cache()
+    before = torch.cuda.memory_reserved()
 
     def work():
-        count.add_(1).item()
-        return torch.rand(1, device="cuda")
+        large = torch.empty(GIB, dtype=torch.uint8, device="cuda")
+        count.add_(1)
+        count.item() if refused_by == "torch" else torch.cuda.current_stream().query()
+        return torch.rand(1, device=large.device)
 
-    with pytest.warns(RuntimeWarning, match="without a CUDA graph"):
-        drawn = {replay.run(work).item() for _ in range(4)}
+    drawn = {replay.run(work).item() for _ in range(4)}
     assert (count.item(), len(drawn)) == (4, 4)
+    assert "Error" in replay.failure
+    assert torch.cuda.memory_reserved() - before < 1.5 * GIB
+
+
+@pytest.mark.gpu
+def test_the_first_gradients_are_not_held_beside_the_graphs_pool():
+    engine = TunedCudaEngine(problem("cuda", on=skewed_graph()))
+    engine.step(no_lap)
+    held, begin = [], engine.replay.graph.capture_begin
+
+    def capture_begin(**options):
+        held.extend(weight.grad is not None for weight in engine.parameters)
+        begin(**options)
+
+    engine.replay.graph.capture_begin = capture_begin
+    engine.step(no_lap)
+    assert held == [False, False]
+
+
+def test_a_failed_capture_shows_in_the_implementation_and_the_notice():
+    engine = TunedCudaEngine(problem("cpu"))
+    assert (engine.implementation, engine.notice) == ("cuSPARSE", None)
+    engine.replay = mock.Mock(failure="RuntimeError: no")
+    assert engine.implementation == "cuSPARSE, CUDA graph failed"
+    assert "without a CUDA graph" in engine.notice and "RuntimeError: no" in engine.notice

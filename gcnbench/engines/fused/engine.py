@@ -29,11 +29,13 @@ class FusedEngine:
         threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
         space = Workspace(problem)
         self.clock = space.clock
-        self.network: two_layer.TwoLayerNetwork | LayeredNetwork = (
-            two_layer.TwoLayerNetwork(problem, space)
-            if two_layer.suits(problem)
-            else LayeredNetwork(problem, space)
-        )
+        self.network: two_layer.TwoLayerNetwork | LayeredNetwork
+        if two_layer.suits(problem):
+            self.implementation = "Numba two-layer"
+            self.network = two_layer.TwoLayerNetwork(problem, space)
+        else:
+            self.implementation = "Numba layered"
+            self.network = LayeredNetwork(problem, space)
 
     def step(self, lap: Lap) -> float:
         self.clock[0] += 1

@@ -11,6 +11,7 @@ from gcnbench.kernels.gpu.tiles import INTERPRETED
 
 
 class GeneralEngine(TunedCudaEngine):
+    kernels = "torch with Triton product"
     product = staticmethod(sparse_product)
 
 

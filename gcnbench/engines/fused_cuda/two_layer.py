@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gcnbench.engines.fused_cuda.ordered import OrderedGraph
 from gcnbench.engines.protocol import BETA1, BETA2, EPSILON, Lap, Problem
-from gcnbench.engines.torch_tuned_cuda import run_epoch, select_device
+from gcnbench.engines.torch_tuned_cuda import Replayed, select_device
 from gcnbench.kernels.gpu import backward, forward, tiles
 from gcnbench.kernels.gpu.adam import AdamClock, adam_step
 from gcnbench.kernels.gpu.replay import Replay
@@ -28,7 +28,9 @@ def suits(problem: Problem) -> bool:
     return classes <= MAX_CLASSES and hidden <= MAX_HIDDEN
 
 
-class TwoLayerEngine:
+class TwoLayerEngine(Replayed):
+    kernels = "Triton two-layer"
+
     def __init__(self, problem: Problem) -> None:
         self.device = select_device(problem.device)
         torch.set_num_threads(problem.threads)
@@ -115,9 +117,6 @@ class TwoLayerEngine:
         lap("forward")
         _run(self.backward)
         return loss
-
-    def step(self, lap: Lap) -> float:
-        return run_epoch(self.epoch, lap, self.replay)
 
     def weights(self) -> list[np.ndarray]:
         return [self.graph.restore(self.first, unscale=True), self.second.cpu().numpy().T]

@@ -12,7 +12,7 @@ import torch.distributed as dist
 from gcnbench.case import Case
 from gcnbench.engines.distributed.team import ExchangeFailed, Team
 from gcnbench.engines.protocol import Problem
-from gcnbench.errors import Unsupported, means_out_of_memory, one_line
+from gcnbench.errors import Unsupported, failed_allocation, one_line
 from gcnbench.worker.jobs import Report, job
 from gcnbench.worker.measure import Stages, measure
 from gcnbench.worker.rank.check import check_ranks
@@ -47,7 +47,7 @@ def train(request: dict[str, Any], report: Report) -> None:
             team.join(_store(request["meeting"], team.size), PATIENCE)
         measure(case, Path(request["graph_file"]), request["limit"], report, stages)
     except ExchangeFailed as error:
-        if means_out_of_memory(str(error)):
+        if failed_allocation(error):
             raise
         report(status="crashed", error=one_line(error), bystander=True)
     else:
