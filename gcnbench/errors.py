@@ -16,6 +16,10 @@ class CorruptGraph(Exception):
     """A cached graph is missing or damaged, and has to be made again."""
 
 
+class HungUp(KeyboardInterrupt):
+    """The terminal is gone. A command ends as on Ctrl-C, but a cluster's jobs go on."""
+
+
 def one_line(error: BaseException | str, limit: int = 400) -> str:
     text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
     text = " ".join(text.split()).removesuffix(":")

@@ -24,7 +24,8 @@ def run(**train):
     device = Device()
     timer = EpochTimer(device, TrainSpec(**train), device.wait, lambda: device.now)
     timer.warm_up()
-    return timer.run(), timer.losses
+    timer.run()
+    return timer.fields(), timer.losses.values()
 
 
 def test_every_epoch_is_synchronised_and_warm_up_is_not_timed():

@@ -56,8 +56,10 @@ def test_stopping_rules_and_untimed_validation(stop, margins, epochs, accuracy):
     problem = make_problem(case, planted_communities(100, 200, 0))
     judge, engine = Judge(problem, case.train), Scripted(problem, margins)
     timer = EpochTimer(engine, case.train, lambda: None, lambda: engine.now, judge.should_stop)
-    assert timer.run()["epoch_seconds"] == [1] * epochs
-    assert judge.accuracies == [1] * epochs and judge.test_accuracy(engine) == accuracy
+    timer.run()
+    assert timer.fields()["epoch_seconds"] == [1] * epochs
+    assert judge.accuracies.values() == [1] * epochs
+    assert judge.test_accuracy(engine) == accuracy
 
 
 def trained(case, dataset, epochs=3):

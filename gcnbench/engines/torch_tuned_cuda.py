@@ -53,7 +53,7 @@ class Replayed:
     @property
     def notice(self) -> str | None:
         failure = self.replay and self.replay.failure
-        return f"epochs ran without a CUDA graph, which is slower ({failure})" if failure else None
+        return f"Epochs ran without a CUDA graph, which is slower ({failure})" if failure else None
 
 
 def _worth_replaying(problem: Problem) -> bool:
@@ -66,7 +66,7 @@ def _worth_replaying(problem: Problem) -> bool:
 
 
 class TunedCudaEngine(Replayed, TunedTorchEngine):
-    kernels = "cuSPARSE"
+    kernels = "torch CSR"
 
     def __init__(self, problem: Problem) -> None:
         select_device(problem.device)

@@ -52,7 +52,7 @@ def _limit(case: Case, room: int) -> str:
 
 class Display:
     def __init__(self, quiet: bool = False) -> None:
-        width = None if sys.stdout.isatty() else PIPE_WIDTH
+        width = None if sys.stdout and sys.stdout.isatty() else PIPE_WIDTH
         self.out = Console(quiet=quiet, width=width, markup=False, highlight=False, emoji=False)
         self.err = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._warned: set[str] = set()
@@ -118,6 +118,7 @@ class Display:
         if result.status == "ok":
             peak = format_bytes(result.peak_gpu_bytes or result.peak_cpu_bytes)
             detail = f"{format_seconds(result.epoch_median_seconds):>8} per epoch {peak:>9}"
+            detail += f" {format_seconds(result.setup_seconds):>8} set-up"
             if result.test_accuracy is not None:
                 detail += f"  test accuracy {result.test_accuracy:.1%}"
             detail += "  disturbed" if result.disturbed else ""

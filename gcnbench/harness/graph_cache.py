@@ -5,14 +5,15 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case, GraphSpec, digest
 from gcnbench.errors import UsageError
 from gcnbench.harness.fingerprint import fingerprint
+from gcnbench.harness.own_code import target_hash
 from gcnbench.harness.plan import Settings
 from gcnbench.harness.resources import memory_limit
 from gcnbench.harness.supervise import Job, supervise
@@ -25,7 +26,9 @@ _DESCRIPTION = (
     "validation", "test", "notes",
 )  # fmt: skip
 _CACHED = re.compile(r"[0-9a-f]{16}\.npz")
-_UNFINISHED = re.compile(r"[0-9a-f]{16}\.(?:(?P<host>[0-9a-f]{16})\.)?(?P<pid>\d+)\.part")
+_HELD = re.compile(  # by a process that is writing a graph, or has leased one
+    r"(?P<graph>[0-9a-f]{16})\.(?:(?P<host>[0-9a-f]{16})\.)?(?P<pid>\d+)\.(?:part|lease)"
+)
 _HOST = digest(socket.gethostname())  # the folder may be on a file system that hosts share
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -33,7 +36,7 @@ _ABANDONED_SECONDS = 24 * 3600
 class GraphCache:
     def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
         self.settings, self.warn, self.folder = settings, warn, settings.cache_dir / "graphs"
-        self._failures: dict[Path, dict[str, Any]] = {}
+        self._failures: dict[tuple[Path, float], dict[str, Any]] = {}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -42,8 +45,8 @@ class GraphCache:
             ) from error
 
     def _key(self, graph: GraphSpec, arguments: dict[str, Any]) -> str:
-        sources = [_stamp(folder, graph.target) for folder in self.settings.import_paths]
-        return digest([LAYOUT, graph.target, arguments, [s for s in sources if s]])
+        source = target_hash(graph.target, self.settings.import_paths)
+        return digest([LAYOUT, graph.target, arguments, [source] if source else []])
 
     def file(self, case: Case) -> Path:
         name = case.graph.content or self._key(case.graph, case.graph.arguments(case.seed))
@@ -68,6 +71,18 @@ class GraphCache:
                 record.write_text(json.dumps(description))
         return description
 
+    @contextmanager
+    def lease(self, case: Case) -> Iterator[None]:
+        """Keep other sweeps from evicting the case's graph."""
+        lease = self.file(case).with_suffix(f".{_HOST}.{os.getpid()}.lease")
+        with suppress(OSError):  # making the graph gives the message, if it has to be made
+            lease.touch()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lease.unlink()
+
     def provide(self, case: Case) -> dict[str, Any]:
         """Make sure that the graph's file exists. Returns result fields; the status says if so."""
         file, graph = self.file(case), case.graph
@@ -75,7 +90,8 @@ class GraphCache:
             facts = _facts(json.loads(file.with_suffix(".json").read_text()))
             os.utime(file)  # it is now the last in line for eviction
             return facts
-        if file not in self._failures:
+        attempt = file, case.limits.seconds  # with more time, it may yet be made
+        if attempt not in self._failures:
             fields = self._make(graph, case.seed, case.limits.seconds)
             if fields["status"] == "ok":
                 if fields.get("content") != graph.content:
@@ -84,9 +100,9 @@ class GraphCache:
                 for note in fields["notes"] if graph.generated else ():
                     self.warn(note)
                 return _facts(fields)
-            told = {name: fields[name] for name in ("status", "error", "output")}
-            self._failures[file] = {**told, "phase": "graph"}
-        return self._failures[file]
+            told = {name: fields[name] for name in ("status", "error", "output", "limit_bytes")}
+            self._failures[attempt] = {**told, "phase": "graph"}
+        return self._failures[attempt]
 
     def _make(self, graph: GraphSpec, seed: int, seconds: float) -> dict[str, Any]:
         arguments = graph.arguments(seed)
@@ -104,13 +120,9 @@ class GraphCache:
         }
         try:
             fields = supervise(Job("make_graph", request, seconds))
+            fields["limit_bytes"] = request["limit"]
             if fields.get("bad_input"):
                 raise UsageError(fields["error"])
-            if fields.get("error", "").startswith(("OSError", "PermissionError")):
-                raise UsageError(
-                    f"cannot write the graph to {self.folder} ({fields['error']}); free some "
-                    "space or set cache_dir, then run the same command with out= to resume"
-                )
             if fields["status"] == "ok":
                 file = self.folder / f"{fields.get('content', key)}.npz"
                 if not file.exists():  # another host may have made it too, and be reading it
@@ -127,36 +139,32 @@ class GraphCache:
 
     def trim(self, keep: Path | None = None) -> None:
         """Evict the least recently used graphs, and what killed processes left half-written."""
-        cached = []
+        cached, held = [], {keep.stem} if keep else set()
         for file in self.folder.iterdir():
             with suppress(OSError):  # another sweep may be trimming too
-                writer = _UNFINISHED.fullmatch(file.name)
-                if writer and _is_abandoned(file, writer):
+                holder = _HELD.fullmatch(file.name)
+                if holder and _is_abandoned(file, holder):
                     file.unlink()
+                elif holder:
+                    held.add(holder["graph"])
                 elif _CACHED.fullmatch(file.name):
                     status = file.stat()
                     cached.append((status.st_mtime, status.st_size, file))
         excess = sum(size for _, size, _ in cached) - self.settings.cache_size
         grace = self.settings.cache_grace  # another job may be about to load the graph
         for used, size, file in sorted(cached):
-            if excess > 0 and file != keep and not (grace and time.time() - used < grace):
+            if excess > 0 and file.stem not in held and not (grace and time.time() - used < grace):
                 self.discard(file)
                 excess -= size
 
 
-def _is_abandoned(file: Path, writer: re.Match[str]) -> bool:
+def _is_abandoned(file: Path, holder: re.Match[str]) -> bool:
     """A process id means something only on its own host."""
-    if writer["host"] in (_HOST, None):
-        return not is_running(int(writer["pid"]))
+    if holder["host"] in (_HOST, None):
+        return not is_running(int(holder["pid"]))
     return time.time() - file.stat().st_mtime > _ABANDONED_SECONDS
 
 
 def _facts(fields: dict[str, Any]) -> dict[str, Any]:
     names = "nodes", "edges", "max_degree", "graph_seconds"
     return {"status": "ok", **{name: fields[name] for name in names}}
-
-
-def _stamp(folder: str, target: str) -> str | None:
-    """The source of a user's own generator, so that editing it makes new graphs."""
-    source = Path(folder, *target.partition(":")[0].split(".")).with_suffix(".py")
-    return source.read_text(errors="replace") if source.is_file() else None

@@ -40,6 +40,11 @@ def gpu_count(python: str | None = None) -> int:
     return supervise(Job("count_gpus", {}, PROBE_SECONDS, python=python)).get("gpus", 0)
 
 
+def free_gpu_memory(device: str, python: str | None) -> int:
+    job = Job("free_gpu_memory", {"device": device}, PROBE_SECONDS, python=python)
+    return supervise(job).get("free", 0)
+
+
 def _cpu_name() -> str:
     with suppress(OSError):
         info = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))

@@ -25,7 +25,10 @@ _LARGEST = (
     "reserved_gpu_bytes", "setup_seconds", "disturbed",
 )  # fmt: skip
 _BY_RANK = "peak_cpu_bytes", "peak_gpu_bytes", "exchanged_bytes", "wait_seconds"
-_OF_A_FAILURE = "status", "phase", "error", "limit_bytes", "corrupt_graph", "libraries", "losses"
+_OF_A_FAILURE = (
+    "status", "phase", "error", "limit_bytes", "ulimit_bytes", "gpu_limit_bytes", "corrupt_graph",
+    "libraries", "losses", "wall_seconds",
+)  # fmt: skip
 
 
 def is_distributed(case: Case) -> bool:
@@ -90,7 +93,7 @@ def _meeting_file() -> Iterator[str]:
 
 
 def with_limits(outcomes: list[Outcome], jobs: list[Job]) -> list[Outcome]:
-    return [{**one, "limit_bytes": job.limit} for one, job in zip(outcomes, jobs, strict=True)]
+    return [{"limit_bytes": job.limit, **one} for one, job in zip(outcomes, jobs, strict=True)]
 
 
 def merged(outcomes: list[Outcome]) -> Outcome:

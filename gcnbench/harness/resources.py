@@ -2,10 +2,11 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from gcnbench.procfs import host_memory
+from gcnbench.procfs import host_memory, ulimits
 
 ROOT = Path("/")
 USABLE_SHARE = 0.9  # of the free memory; the rest keeps the machine responsive
@@ -35,6 +36,7 @@ def _memory_limits(root: Path) -> Iterator[tuple[int, int]]:
     """(limit, in use) for each cgroup with a limit. The page cache gives way, so it is not use."""
     versions = (
         ("memory.max", "memory.current", ""),
+        ("memory.high", "memory.current", ""),  # past it, a process is slowed to a crawl
         ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
     )
     for folder in _cgroups("memory", root):
@@ -56,9 +58,13 @@ def available_memory(root: Path = ROOT) -> int:
     return max(0, int(USABLE_SHARE * min(free)))
 
 
+def ulimit() -> int | None:
+    return min(ulimits().values(), default=None)
+
+
 def memory_limit(asked: int | None, root: Path = ROOT) -> int:
     """`limits.memory` as it is enforced: never more than is available."""
-    available = available_memory(root)
+    available = min(available_memory(root), ulimit() or sys.maxsize)
     room = max(available - WORKER_BASELINE, available // 4)
     return room if asked is None else min(asked, room)
 

@@ -11,16 +11,20 @@ from gcnbench.case import Case
 from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
 from gcnbench.harness.plan import Planned, Settings
+from gcnbench.harness.resume import Resume
 from gcnbench.harness.runner import CaseRunner
 from gcnbench.harness.tracking.client import Tracker
-from gcnbench.result import NOT_INSTALLED, Result
+from gcnbench.result import Result
 from gcnbench.store import ResultStore
 
 
 class Session:
-    def __init__(self, settings: Settings, display: Display, tracker: Tracker) -> None:
+    def __init__(
+        self, settings: Settings, display: Display, tracker: Tracker, in_jobs: bool = False
+    ) -> None:
         self.settings, self.display, self.tracker = settings, display, tracker
         self.store = ResultStore(settings.out, display.warn)
+        self.resume = Resume(self.store, settings, in_jobs)
         earlier = [result.sweep_id for result in self.store.results.values()]
         self.sweep_id = earlier[0] if earlier else uuid.uuid4().hex
         self.runner = CaseRunner(settings, self.sweep_id, display.warn)
@@ -28,13 +32,7 @@ class Session:
 
     def stored(self, case: Case, repeat: int) -> Result | None:
         """The stored result, unless another try could end differently."""
-        result = self.store.results.get((case.id, repeat))
-        again = result and (
-            result.status == "crashed"
-            or (result.status == "skipped" and not self.settings.skip_larger)
-            or (result.status == "unsupported" and (result.error or "").startswith(NOT_INSTALLED))
-        )
-        return None if again else result
+        return self.resume.standing(case, repeat)
 
     def run(self, planned: Planned, repeat: int, label: str) -> Result:
         """The stored result if there is one; otherwise the case is run, stored and tracked."""
@@ -78,13 +76,13 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: Settings, display: Display) -> Iterator[Session]:
+def open_session(settings: Settings, display: Display, in_jobs: bool = False) -> Iterator[Session]:
     """On leaving, by Ctrl-C too, the report is written and tracking is brought up to date."""
     with ExitStack() as stack:
         stack.enter_context(locked(settings.out))
         tracker = stack.enter_context(Tracker(settings.tracking, display.warn, settings.out))
         try:
-            session = Session(settings, display, tracker)
+            session = Session(settings, display, tracker, in_jobs)
             try:
                 session.track_stored()
                 yield session

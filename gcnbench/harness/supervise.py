@@ -10,15 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gcnbench import procfs
 from gcnbench.errors import means_out_of_memory, one_line
 from gcnbench.harness.child import Child
 from gcnbench.harness.resources import available_memory
+from gcnbench.harness.usage import Usage
 from gcnbench.units import format_bytes
 
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2  # for a failure's cause to show, once another child has felt its effect
-SIGKILL = 9
+LONGEST_POLL = 0.5
+SIGKILL, KERNEL_KILL = 9, "killed by the kernel's out-of-memory killer"
+_PEAKS = "peak_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes"
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -77,43 +79,73 @@ def supervise_together(
 
 class _Watch:
     def __init__(self, job: Job, stack: ExitStack) -> None:
-        self.job, self.deadline = job, time.monotonic() + job.seconds
-        self.kills, self.room = _kernel_kills(), available_memory()
+        self.job, self.kills, self.room = job, _kernel_kills(), available_memory()
         self.fields: dict[str, Any] = {}
+        self.limit: int | None = None  # the job's own, while the child is measuring
+        self.elapsed, self.polled, self.paused = 0.0, time.monotonic(), False
         target = job.name if ":" in job.name else f"gcnbench.worker.jobs:{job.name}"
         self.child = stack.enter_context(Child(target, job.python, job.env))
+        self.usage = Usage(self.child.process.pid)
         self.child.send(job.request)
 
     def poll(self, seconds: float, on_phase: OnPhase) -> None:
-        child, job, fields = self.child, self.job, self.fields
         try:
-            message = child.receive(seconds)
+            message = self.child.receive(seconds)
         except TimeoutError:
-            fields |= _over_limit(child, job, fields.get("baseline_cpu_bytes"), self.room)
+            self._hold_to_limit(self.usage.sample())
         else:
-            fields |= _death(child, self.kills) if message is None else message
-            if message and message.get("phase"):
-                on_phase(message["phase"])
-            if "status" not in fields:
-                child.send("go on")
-        if "status" not in fields and time.monotonic() > self.deadline:
-            error = f"still running after limits.seconds={job.seconds:g}"
-            fields |= {"status": "timeout", "error": error}
+            self._take(message, on_phase)
+        self._hold_to_time()
+
+    def _take(self, message: dict[str, Any] | None, on_phase: OnPhase) -> None:
+        fields, usage = self.fields, self.usage
+        if message is None:
+            fields |= _death(self.child, self.kills)
+            if fields["error"] == KERNEL_KILL and self.limit:  # there was less than it was promised
+                fields["limit_bytes"] = min(self.limit, max(usage.latest, 0))
+            return
+        if "pid" in message:
+            usage.follow(message.pop("pid"))
+        if "baseline_cpu_bytes" in message:
+            usage.start(message["baseline_cpu_bytes"])
+            self.limit = self.job.limit
+        if not message.pop("measuring", True):
+            self.limit = None
+        fields |= message
+        if "status" not in fields and self.limit is not None:
+            usage.sample(waiting=True)
+            self._hold_to_limit(usage.peak_with_others)
+        if "peak_cpu_bytes" in message and usage.peak_with_others > message["peak_cpu_bytes"]:
+            fields |= {"peak_cpu_bytes": usage.peak_with_others, "memory_method": "process tree"}
+        if message.get("phase"):
+            on_phase(message["phase"])
+        if "status" not in fields:
+            self.child.send("go on")
+
+    def _hold_to_limit(self, used: int) -> None:
+        limit, what = (self.room, "available") if self.limit is None else (self.limit, "allowed")
+        if used > limit:
+            error = f"stopped at {format_bytes(used)}, over the {format_bytes(limit)} {what}"
+            self.fields |= {"status": "oom", "error": error}
+
+    def _hold_to_time(self) -> None:
+        """A long gap between polls means that we were stopped, or the machine was asleep."""
+        now = time.monotonic()
+        gap, self.polled = now - self.polled, now
+        self.elapsed += min(gap, LONGEST_POLL)
+        self.paused |= gap > LONGEST_POLL and self.fields.get("phase") == "train"
+        if "status" not in self.fields and self.elapsed > self.job.seconds:
+            error = f"still running after limits.seconds={self.job.seconds:g}"
+            self.fields |= {"status": "timeout", "error": error}
 
     def outcome(self) -> dict[str, Any]:
-        if self.fields.get("status") != "ok":
+        fields = {**self.fields, "wall_seconds": self.elapsed}
+        if fields.get("status") != "ok":
             self.child.stop()
-        return {**self.fields, "output": self.child.log()}
-
-
-def _over_limit(child: Child, job: Job, baseline: int | None, room: int) -> dict[str, Any]:
-    used, limit, what = procfs.resident_bytes(child.process.pid), room, "available"
-    if baseline is not None and job.limit is not None:
-        used, limit, what = used - baseline, job.limit, "allowed"
-    if used <= limit:
-        return {}
-    error = f"stopped at {format_bytes(used)}, over the {format_bytes(limit)} {what}"
-    return {"status": "oom", "error": error}
+            fields = {name: value for name, value in fields.items() if name not in _PEAKS}
+        elif self.paused:
+            fields["disturbed"] = True
+        return {**fields, "output": self.child.log()}
 
 
 def _death(child: Child, earlier_kills: int) -> dict[str, Any]:
@@ -122,7 +154,7 @@ def _death(child: Child, earlier_kills: int) -> dict[str, Any]:
     child.stop()
     code = child.process.returncode
     if code == -SIGKILL and _kernel_kills() > earlier_kills:
-        return {"status": "oom", "error": "killed by the kernel's out-of-memory killer"}
+        return {"status": "oom", "error": KERNEL_KILL}
     # The fault handler appends stack frames, which say nothing of the cause.
     lines = child.log().partition("Fatal Python error")[0].strip().splitlines()
     last_words = one_line(" ".join(lines[-2:]))

@@ -16,7 +16,7 @@ def run_sweep(plan: Plan, display: Display) -> list[Result]:
     runs, labels, out = list(plan.runs()), case_labels(plan), plan.settings.out
     queue = open_queue(plan.launcher, out, display.warn_once) if plan.launcher else None
     display.plan(plan)
-    with open_session(plan.settings, display) as session:
+    with open_session(plan.settings, display, in_jobs=queue is not None) as session:
         if plan.auto_threads:
             record_auto_threads(out, plan.auto_threads)
         merge_left_over(session)

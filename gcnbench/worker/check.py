@@ -4,8 +4,10 @@ Each step is judged from the engine's own weights, so rounding cannot build up a
 tolerances stay tight. Adam hides a gradient's scale, so the gradients are compared themselves.
 """
 
+import copy
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,13 +21,38 @@ TOLERANCE = 2e-4  # of the largest entry
 UPDATE_TOLERANCE = 2e-3  # of the learning rate
 ROUNDING = 1e-6  # of a stored float32
 UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
+OVERFLOW = float(np.finfo(np.float32).max) ** 0.5  # Adam squares each gradient
+BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
 
 
 class Incorrect(Exception):
     """The engine does not compute what it should."""
 
 
+class Diverged(Exception):
+    """The model's numbers outgrow float32, whichever engine trains it."""
+
+
 def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
+    """Where the model itself blows up, rounding decides its gradients, and no engine can match."""
+    gentler = replace(copy.deepcopy(problem), lr=USUAL_LR) if problem.lr > USUAL_LR else None
+    losses: list[float] = []
+    try:
+        _check_steps(build, problem, losses)
+    except Incorrect:
+        if not (gentler and losses and max(losses) > BLOWN_UP * losses[0]):
+            raise
+    else:
+        return
+    _check_steps(build, gentler, [])
+    raise Diverged(
+        f"on the check's graph the loss grows from {losses[0]:.3g} to {max(losses):.3g} in "
+        f"{len(losses)} steps, in float64 too; lower train.lr"
+    )
+
+
+def _check_steps(build: Callable[[Problem], Engine], problem: Problem, losses: list[float]) -> None:
+    """The reference's losses are added to `losses`."""
     # Loaded by name, since it needs torch and a plain GCN may not.
     family = "gcnbench.worker.family_reference:FamilyReference"
     reference = (Reference if problem.plain_gcn else load_target(family))(problem)
@@ -40,6 +67,12 @@ def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
         if rates:
             masks = _checked_masks(engine.dropout_masks(), masks, rates)
         expected = reference.derivatives(weights, masks)
+        losses.append(expected.loss)
+        if not all(abs(gradient).max() < OVERFLOW for gradient in expected.gradients):
+            raise Diverged(
+                f"on the check's graph the loss of step {step} is {expected.loss:.3g} in float64, "
+                "and its gradients overflow in a float32 Adam"
+            )
         _compare(f"loss in step {step}", loss, expected.loss, TOLERANCE * expected.loss + ROUNDING)
         new_weights, new_means = _doubles(engine.weights()), _doubles(engine.first_moments())
         for depth, weight in enumerate(weights):

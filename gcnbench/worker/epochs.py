@@ -11,7 +11,8 @@ from typing import Any
 
 from gcnbench.case import TrainSpec
 from gcnbench.engines.protocol import Engine, Lap, no_lap
-from gcnbench.worker.check import Incorrect
+from gcnbench.worker.check import Diverged
+from gcnbench.worker.series import Series
 
 MIN_EPOCHS = 3
 PARTS = ("forward", "backward", "step")
@@ -33,8 +34,9 @@ class EpochTimer:
         self.should_stop, self.stopped = should_stop, False
         self.total_seconds = 0.0  # of all epochs, the warm-up too
         self.engine, self.train, self.wait, self.clock = engine, train, wait, clock
-        self.losses: list[float] = []
-        self._parts: dict[str, list[float]] = defaultdict(list)
+        self.losses, self.seconds = Series(), Series()
+        self._parts: dict[str, Series] = defaultdict(Series)
+        self._disturbed: bool | None = None
         self._mark = 0.0
 
     def _lap(self, part: str) -> None:
@@ -49,7 +51,12 @@ class EpochTimer:
     def _out_of_time(self, elapsed: float) -> bool:
         return elapsed >= (self.train.seconds or math.inf)
 
+    def _series(self) -> list[Series]:
+        return [self.losses, self.seconds, *self._parts.values()]
+
     def _epoch(self) -> float:
+        for series in self._series():
+            series.spill()
         lap = self._lap if self.train.parts else no_lap
         self.wait()
         start = self._mark = self.clock()
@@ -58,7 +65,7 @@ class EpochTimer:
         seconds = self.clock() - start
         self.losses.append(float(loss))
         if not math.isfinite(loss):
-            raise Incorrect(f"the loss of epoch {len(self.losses)} is {loss}")
+            raise Diverged(f"the loss of epoch {len(self.losses)} is {loss}")
         self.total_seconds += seconds
         self.stopped = self.should_stop(self.engine)
         return seconds
@@ -68,23 +75,26 @@ class EpochTimer:
             self._epoch()
         self._parts.clear()
 
-    def run(self) -> dict[str, Any]:
-        """Time the epochs, and return the result's fields."""
+    def run(self) -> None:
         waits, start = _run_queue_waits(), self.clock()
-        seconds: list[float] = []
-        while len(seconds) < self.train.epochs:
-            seconds.append(self._epoch())
-            enough = len(seconds) >= MIN_EPOCHS
+        while len(self.seconds) < self.train.epochs:
+            self.seconds.append(self._epoch())
+            enough = len(self.seconds) >= MIN_EPOCHS
             if self.stopped or (enough and self._out_of_time(self.clock() - start)):
                 break
         allowed = max(DISTURBED_SHARE * (self.clock() - start), DISTURBED_SECONDS)
         waited = [total - waits.get(thread, 0) for thread, total in _run_queue_waits().items()]
-        parts = {part: times for part, times in self._parts.items() if part in PARTS}
+        self._disturbed = max(waited) > allowed if waited else None
+
+    def fields(self) -> dict[str, Any]:
+        """For the result. A long run's lists are large, so read the peak first."""
+        seconds = self.seconds.values()
+        parts = {part: times.values() for part, times in self._parts.items() if part in PARTS}
         return {
             "epoch_seconds": seconds,
             "epoch_median_seconds": statistics.median(seconds),
             "epoch_mean_seconds": statistics.fmean(seconds),
-            "disturbed": max(waited) > allowed if waited else None,
+            "disturbed": self._disturbed,
             **{f"{part}_seconds": statistics.median(times) for part, times in parts.items()},
         }
 

@@ -1,5 +1,6 @@
 """What a child can be asked to do. Each job reads one request, and its last report has a status."""
 
+import os
 import sys
 import time
 import traceback
@@ -14,7 +15,7 @@ from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.launch import Channel
 from gcnbench.targets import load_target
 from gcnbench.worker import problem
-from gcnbench.worker.check import Incorrect
+from gcnbench.worker.check import Diverged, Incorrect
 from gcnbench.worker.measure import measure
 from gcnbench.worker.memory import cap_allocations, volunteer_for_the_oom_killer
 
@@ -30,6 +31,7 @@ def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], N
         volunteer_for_the_oom_killer()
         request = channel.receive()
         sys.path.extend(request.get("import_paths", []))
+        report(pid=os.getpid())
         try:
             work(request, report)
         except Exception as error:
@@ -46,6 +48,8 @@ def _verdict(error: Exception) -> dict[str, Any]:
         return {"status": "unsupported", "error": one_line(str(error))}
     if isinstance(error, Incorrect):
         return {"status": "incorrect", "error": one_line(str(error))}
+    if isinstance(error, Diverged):
+        return {"status": "diverged", "error": one_line(str(error))}
     if isinstance(cause := failed_allocation(error), MemoryError):
         return {"status": "oom", "error": one_line(str(cause) or "an allocation failed")}
     if cause:
@@ -71,13 +75,35 @@ def make_graph(request: dict[str, Any], report: Report) -> None:
     report(graph_seconds=time.perf_counter() - start, **describe(dataset))
     if request["identify"]:
         report(content=content_digest(dataset))
-    save_dataset(dataset, Path(request["file"]))
+    file = Path(request["file"])
+    try:
+        save_dataset(dataset, file)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write the graph to {file.parent} ({one_line(error)}); free some space or set "
+            "cache_dir, then run the same command with out= to resume"
+        ) from error
 
 
 @job
 def save_arrays(request: dict[str, Any], report: Report) -> None:
     case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
     problem.save_arrays(problem.make_problem(case, dataset), Path(request["file"]))
+
+
+@job
+def second_opinion(request: dict[str, Any], report: Report) -> None:
+    from gcnbench.worker.divergence import overflows_in_torch
+
+    case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
+    report(overflows=overflows_in_torch(problem.make_problem(case, dataset), request["epoch"]))
+
+
+@job
+def free_gpu_memory(request: dict[str, Any], report: Report) -> None:
+    from gcnbench.worker.cuda import CudaDevice
+
+    report(free=CudaDevice(request["device"], None).limit)
 
 
 @job

@@ -2,13 +2,14 @@
 
 import math
 import statistics
-from typing import Any
+from collections import deque
 
 import numpy as np
 
 from gcnbench.case import TrainSpec
 from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.graphs.dataset import TEST, VALIDATION
+from gcnbench.worker.series import Series
 
 
 class _Nodes:
@@ -36,10 +37,19 @@ class Judge:
         self.validation, self.test = _Nodes(problem, VALIDATION), _Nodes(problem, TEST)
         self.train, self.decays = train, problem.decays()
         self.validates = bool(train.validate or train.stop) and len(self.validation.nodes) > 0
-        self.losses: list[float] = []
-        self.accuracies: list[Any] = []
+        self.losses: deque[float] = deque(maxlen=train.patience)
+        self.accuracies = Series()
         self._best_epoch, self._best_loss = 0, math.inf
         self._best_test: float | None = None
+
+    def notice(self) -> str | None:
+        if self.validates or not (self.train.stop or self.train.validate):
+            return None
+        key = f"train.stop={self.train.stop}" if self.train.stop else "train.validate=true"
+        return (
+            f"{key} has no effect, since the graph has no labelled nodes to validate on; "
+            "use a data set with labels and a validation split"
+        )
 
     def should_stop(self, engine: Engine) -> bool:
         """Call it after each epoch."""
@@ -47,14 +57,15 @@ class Judge:
             return False
         logits, patience = engine.logits(), self.train.patience
         loss = self.validation.loss(logits)
-        self.accuracies.append(self.validation.accuracy(logits))
+        self.accuracies.append(self.validation.accuracy(logits) or 0.0)
+        self.accuracies.spill()
         if self.train.stop == "window":
             # As in Kipf and Welling's code, whose validation loss includes the L2 term.
             terms = zip(self.decays, engine.weights(), strict=True)
             loss += sum(decay / 2 * float(np.square(w).sum()) for decay, w in terms if decay)
-            earlier = self.losses[-patience:]
+            earlier = list(self.losses)
             self.losses.append(loss)
-            return len(self.losses) > patience + 1 and loss > statistics.fmean(earlier)
+            return len(self.accuracies) > patience + 1 and loss > statistics.fmean(earlier)
         if self.train.stop == "patience" and loss < self._best_loss:
             self._best_epoch, self._best_loss = len(self.accuracies), loss
             self._best_test = self.test.accuracy(logits)

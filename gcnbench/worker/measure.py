@@ -2,13 +2,12 @@
 
 import functools
 import math
-import platform
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from gcnbench import procfs
 from gcnbench.case import Case, EngineSpec, TrainSpec
 from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import Unsupported
@@ -18,11 +17,10 @@ from gcnbench.targets import load_target
 from gcnbench.worker.check import check_engine
 from gcnbench.worker.epochs import EpochTimer
 from gcnbench.worker.judge import Judge
+from gcnbench.worker.libraries import blas, libraries
 from gcnbench.worker.live_memory import LiveMemory
-from gcnbench.worker.memory import MemoryMeter, cap_allocations
+from gcnbench.worker.memory import MemoryMeter, cap_allocations, within_ulimits
 from gcnbench.worker.problem import make_check_problem, make_problem
-
-LIBRARIES = ("numpy", "scipy", "numba", "torch", "torch_geometric", "dgl", "triton")
 
 
 def _load(case: Case, graph_file: Path) -> Problem:
@@ -49,20 +47,20 @@ def measure(
     build = load_engine(case.engine)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
-        stages.check(build, make_check_problem(case))
+        stages.check(build, make_check_problem(case, limit))
     finally:
         report(libraries=libraries())
 
     gpu, live = None, LiveMemory()
-    if case.device == "cpu":
-        memory = MemoryMeter(limit)
-        cap_allocations(limit)
-    else:
+    if case.device != "cpu":
         from gcnbench.worker.cuda import CudaDevice
 
         gpu = CudaDevice(case.device, case.limits.gpu_memory)
         report(gpu=gpu.name, gpu_limit_bytes=gpu.limit)
-        memory = MemoryMeter(limit)
+    if (left := within_ulimits(limit)) < limit:
+        report(limit_bytes=(limit := left), ulimit_bytes=min(procfs.ulimits().values()))
+    memory = MemoryMeter(limit)
+    lift_cap = (lambda: None) if gpu else cap_allocations(limit)
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
@@ -83,19 +81,26 @@ def measure(
     try:
         timer.warm_up()
         live_bytes = live.stop()
-        timings = timer.run()
+        timer.run()
         memory.check()
-        peak = memory.peak()
+        report(peak_cpu_bytes=memory.peak(), **(gpu.peaks() if gpu else {}))
+        accuracy = judge.test_accuracy(engine)
     finally:
         memory.stop()
-        report(losses=[loss if math.isfinite(loss) else None for loss in timer.losses] or None)
-        report(**{name: _text(engine, name) for name in ("implementation", "notice")})
+        lift_cap()
+        report(measuring=False)  # what follows takes memory for our sake, not the engine's
+        report(
+            losses=[loss if math.isfinite(loss) else None for loss in timer.losses.values()]
+            or None,
+            implementation=_text(engine, "implementation"),
+            blas=blas(case.device, _text(engine, "blas_package")),
+            notices=[*filter(None, (judge.notice(), _text(engine, "notice")))],
+        )
     # Adam's state appears during the first epoch, so only the second shows all at once.
-    report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None)
-    report(**timings, peak_cpu_bytes=peak, **(gpu.peaks() if gpu else {}))
-    if (accuracy := judge.test_accuracy(engine)) is not None:
+    report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None, **timer.fields())
+    if accuracy is not None:
         report(test_accuracy=accuracy, converged_seconds=timer.total_seconds)
-    report(validation_accuracies=judge.accuracies or None)
+    report(validation_accuracies=judge.accuracies.values() or None)
 
 
 def _text(engine: Engine, attribute: str) -> str | None:
@@ -110,8 +115,3 @@ def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
         if spec.install is None:
             raise
         raise Unsupported(f"{NOT_INSTALLED}: {error.name}. Run: {spec.install}") from error
-
-
-def libraries() -> dict[str, Any]:
-    loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
-    return {"python": platform.python_version(), **loaded}

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,18 +47,27 @@ class MemoryMeter:
             )
 
 
-def cap_allocations(limit: int) -> None:
+def within_ulimits(limit: int) -> int:
+    """A ulimit counts what the libraries have reserved too, so it leaves less than it says."""
+    left = (most - procfs.status_bytes(field) for field, most in procfs.ulimits().items())
+    return max(0, min([limit, *left]))
+
+
+def cap_allocations(limit: int) -> Callable[[], None]:
     """Make an allocation far past `limit` fail at once, before it can squeeze the machine.
 
     Call it after the imports: libraries reserve much that they never touch, and hang if refused.
+    Returns the function that lifts the cap.
     """
-    if procfs.HAS_PROC:
-        import resource
+    if not procfs.HAS_PROC:
+        return lambda: None
+    import resource
 
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        cap = procfs.status_bytes("VmData") + int(1.1 * limit) + HEADROOM
-        if hard == resource.RLIM_INFINITY or cap < hard:
-            resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    cap = procfs.status_bytes("VmData") + int(1.1 * limit) + HEADROOM
+    if soft == resource.RLIM_INFINITY or cap < soft:
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def volunteer_for_the_oom_killer() -> None:

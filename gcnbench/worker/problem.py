@@ -1,5 +1,7 @@
 """Turn a case and its graph into the inputs that every engine gets."""
 
+import math
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,9 @@ from gcnbench.targets import load_target
 CHECK_NODES, CHECK_EDGES = 1213, 2500  # several tiles for each thread, and a ragged last one
 CHECK_CELLS = 2**22  # a very wide model is checked on fewer nodes
 DENSE_CHECK_NODES = 211  # for the models whose reference is dense
+FEWEST_CHECK_NODES, NARROWEST = 37, 512  # half that width takes the kernels of any wider layer
+WEIGHT_BYTES, CELL_BYTES = 144, 80  # what the check takes for each weight and each activation
+LEAST_CHECK_BYTES = 32 * 2**20  # under a lower limit, the check would be too small to trust
 USUAL_LABELS_PER_CLASS = 20
 ROWS_PER_PASS, TINY = 4096, np.finfo(np.float32).tiny
 
@@ -91,18 +96,41 @@ def settings_of(case: Case, parameters: list[Parameter]) -> dict[str, Any]:
     }
 
 
-def make_check_problem(case: Case) -> Problem:
-    """The case's model and settings on a small graph with random labels."""
-    spec, model = case.graph, make_model(case.model)
-    widest = max(spec.features, spec.classes, case.model.hidden)
-    nodes = max(
-        37, min(CHECK_NODES if model == PLAIN_GCN else DENSE_CHECK_NODES, CHECK_CELLS // widest)
-    )
+def make_check_problem(case: Case, limit: int = sys.maxsize) -> Problem:
+    """The case's model and settings on a small graph with random labels, within `limit`."""
+    model = make_model(case.model)
+    case, nodes = _check_size(case, model, max(limit, LEAST_CHECK_BYTES))
+    spec = case.graph
     if isinstance(model, Sampled):
         model = replace(model, batch_size=nodes)  # each step is judged, so an epoch is one step
     graph = random_graph(nodes, nodes * CHECK_EDGES // CHECK_NODES, case.seed, spec.weighted)
     small = replace(spec, labels="random", train_share=max(spec.train_share, 0.25))
     return replace(make_problem(replace(case, graph=small), graph, model), checking=True)
+
+
+def _check_size(case: Case, model: Model, limit: int) -> tuple[Case, int]:
+    """The reference holds many float64 copies. To fit, halve the nodes or the widest layer."""
+    widest = max(case.graph.features, case.graph.classes, case.model.hidden)
+    nodes = min(CHECK_NODES if model == PLAIN_GCN else DENSE_CHECK_NODES, CHECK_CELLS // widest)
+    nodes = max(nodes, FEWEST_CHECK_NODES)
+    while True:
+        graph, hidden = case.graph, case.model.hidden
+        parameters = parameters_of(case, model, graph.features or nodes)
+        weights = WEIGHT_BYTES * sum(math.prod(parameter.shape) for parameter in parameters)
+        row = graph.features + hidden * (case.model.layers - 1) + graph.classes
+        activations, widest = CELL_BYTES * nodes * row, max(graph.features, graph.classes, hidden)
+        if weights + activations <= limit:
+            return case, nodes
+        if nodes > FEWEST_CHECK_NODES and (activations > weights or widest <= NARROWEST):
+            nodes = max(nodes // 2, FEWEST_CHECK_NODES)
+        elif widest <= NARROWEST:
+            return case, nodes
+        elif widest == hidden:
+            case = replace(case, model=replace(case.model, hidden=hidden // 2))
+        elif widest == graph.features:
+            case = replace(case, graph=replace(graph, features=widest // 2))
+        else:
+            case = replace(case, graph=replace(graph, classes=widest // 2))
 
 
 def split_of(

@@ -115,7 +115,7 @@ def test_the_first_gradients_are_not_held_beside_the_graphs_pool():
 
 def test_a_failed_capture_shows_in_the_implementation_and_the_notice():
     engine = TunedCudaEngine(problem("cpu"))
-    assert (engine.implementation, engine.notice) == ("cuSPARSE", None)
+    assert (engine.implementation, engine.notice) == ("torch CSR", None)
     engine.replay = mock.Mock(failure="RuntimeError: no")
-    assert engine.implementation == "cuSPARSE, CUDA graph failed"
+    assert engine.implementation == "torch CSR, CUDA graph failed"
     assert "without a CUDA graph" in engine.notice and "RuntimeError: no" in engine.notice

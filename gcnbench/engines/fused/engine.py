@@ -16,6 +16,8 @@ from gcnbench.targets import load_target
 
 
 class FusedEngine:
+    blas_package = "scipy"
+
     def __new__(cls, problem: Problem) -> Any:
         problem.require_cpu("fused")
         if reduces(problem):

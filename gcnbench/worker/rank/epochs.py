@@ -8,6 +8,7 @@ from gcnbench.case import TrainSpec
 from gcnbench.engines.distributed.team import Team
 from gcnbench.engines.protocol import Engine, Lap
 from gcnbench.worker.epochs import EpochTimer
+from gcnbench.worker.series import Series
 
 
 class RankTimer(EpochTimer):
@@ -20,8 +21,10 @@ class RankTimer(EpochTimer):
 
         super().__init__(engine, train, wait_for_all, **others)
         self.team = team
-        self._sent: list[int] = []
-        self._waited: list[float] = []
+        self._sent, self._waited = Series(), Series()
+
+    def _series(self) -> list[Series]:
+        return [*super()._series(), self._sent, self._waited]
 
     def _step(self, lap: Lap) -> float:
         sent, waited = self.team.sent_bytes, self.team.waited_seconds
@@ -34,8 +37,8 @@ class RankTimer(EpochTimer):
         own = super()._out_of_time(elapsed)
         return self.train.seconds is not None and any(self.team.collect(own))
 
-    def run(self) -> dict[str, Any]:
-        fields, timed = super().run(), slice(self.train.warmup, None)
-        fields["exchanged_bytes"] = statistics.median_low(self._sent[timed])
-        fields["wait_seconds"] = statistics.median(self._waited[timed])
+    def fields(self) -> dict[str, Any]:
+        fields, timed = super().fields(), slice(self.train.warmup, None)
+        fields["exchanged_bytes"] = int(statistics.median_low(self._sent.values()[timed]))
+        fields["wait_seconds"] = statistics.median(self._waited.values()[timed])
         return fields
