@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy as sp
 
 import gcnbench
 from gcnbench import procfs
@@ -89,6 +90,7 @@ def test_other_deaths_are_crashes_with_a_log_and_the_sweep_goes_on():
 def test_a_case_past_its_time_limit_is_stopped():
     (row,) = sweep("engine=faulty", "engine.fault=hang", "limits.seconds=4")
     assert (row["status"], row["phase"]) == ("timeout", "train")
+    assert "limits.seconds=4" in Path("out", row["log"]).read_text()
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("hanging").read_text()), 0)
 
@@ -99,6 +101,7 @@ def test_wrong_arithmetic_is_incorrect_or_flagged():
     )
     assert (wrong["status"], wrong["phase"]) == ("incorrect", "setup")
     assert (nan["status"], nan["phase"], nan["losses"]) == ("incorrect", "train", [None])
+    assert "plain torch's stays finite" in nan["error"]
     assert Path("out/report.md").read_text().count("losses differ") == 2
 
 
@@ -133,6 +136,11 @@ def test_parts_are_null_where_fused_and_a_fused_case_loads_no_torch():
     assert fused["backward_seconds"] is fused["step_seconds"] is None
     assert min(scipy[f"{part}_seconds"] for part in ("forward", "backward", "step")) > 0
     assert "numba" in fused["machine"]["libraries"] and "torch" not in fused["machine"]["libraries"]
+    assert (fused["implementation"], scipy["implementation"]) == ("Numba two-layer", None)
+    if sys.platform == "linux":
+        for row, package in (fused, sp), (scipy, np):
+            built = package.show_config("dicts")["Build Dependencies"]["blas"]["version"]
+            assert row["machine"]["blas"].startswith(f"openblas {built[:6]}")
 
 
 def test_saved_arrays_replay_the_case():

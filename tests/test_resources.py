@@ -13,6 +13,13 @@ LAYOUTS = {
         "sys/fs/cgroup/pod/memory.stat": f"anon 1\ninactive_file {300 * MIB}",
         "sys/fs/cgroup/pod/cpu.max": "150000 100000",
     },
+    "v2, throttled below its maximum": {
+        "proc/self/cgroup": "0::/box",
+        "sys/fs/cgroup/box/memory.max": 4000 * MIB,
+        "sys/fs/cgroup/box/memory.high": 1000 * MIB,
+        "sys/fs/cgroup/box/memory.current": 200 * MIB,
+        "sys/fs/cgroup/box/cpu.max": "100000 100000",
+    },
     "v1, mounted at the container's own group": {
         "proc/self/cgroup": "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc",
         "sys/fs/cgroup/memory/memory.limit_in_bytes": 1000 * MIB,

@@ -50,7 +50,7 @@ Keys, with their defaults
   train.epochs=100   train.warmup=2, train.seconds=null, train.parts=false
   train.lr=0.01      train.weight_decay=0, train.decay_layers=all (or first)
   train.stop=null    or window, patience; train.patience=10, train.validate=false
-  device=cpu         threads=auto, seed=0, repeats=1, also_on_gpu=[]
+  device=cpu         threads=auto, seed=0, repeats=1, redo=false, also_on_gpu=[]
   limits.memory=auto limits.gpu_memory=auto, limits.seconds=3600, limits.skip_larger=true
   out=runs/NAME-TIME name, save_arrays=false, cache_dir, cache_size=8GiB, data_dir
   hydra/launcher     basic, submitit_local or submitit_slurm, with hydra.launcher.partition,
@@ -65,6 +65,6 @@ Options
   --version
 
 Exit status
-  0 done (out-of-memory and time-outs are results), 1 a case crashed or was incorrect,
-  2 a wrong call or unreadable input, 130 Ctrl-C
+  0 done (out-of-memory, time-outs and divergence are results),
+  1 a case crashed or was incorrect, 2 a wrong call or unreadable input, 130 Ctrl-C
 """

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -44,6 +45,19 @@ class FaultyEngine(ScipyEngine):
             np.ones(200 * MIB, np.uint8)
         elif self.fault == "shared_spike" and self.steps == 2:
             touch(40 * MIB).close()
+        elif self.fault == "helper" and self.steps == 2:
+            script = f"import time; held = b'1' * {100 * MIB}; print(flush=True); time.sleep(60)"
+            self.kept.append(subprocess.Popen([sys.executable, "-c", script], stdout=-1))
+            self.kept[0].stdout.readline()
+        elif self.fault == "fork" and self.steps == 2:
+            self.kept.append(np.ones(100 * MIB, np.uint8))
+            if os.fork() == 0:
+                time.sleep(60)
+                os._exit(0)
+        elif self.fault == "wrapped":
+            raise ValueError("could not prepare") from MemoryError("no room for the buffer")
+        elif self.fault == "slow":
+            time.sleep(0.2)
         elif self.fault == "allocate":
             np.ones(2**40, np.uint8)
         elif self.fault == "creep":
