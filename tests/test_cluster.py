@@ -15,7 +15,7 @@ from gcnbench.analysis.points import machine_name
 from gcnbench.cli.main import main
 from gcnbench.config.planning import make_plan
 from gcnbench.harness import graph_cache
-from gcnbench.harness.cluster.cores import physical_cores
+from gcnbench.harness.cluster.cores import own_cores, physical_cores
 from gcnbench.harness.cluster.launcher import GIB, Request
 from gcnbench.harness.cluster.mailbox import Ticket
 from gcnbench.harness.cluster.verdict import verdict
@@ -78,6 +78,7 @@ def requests(*words):
         (f"{SLURM} hydra.launcher.nodes=2", "one task on one node"),
         (f"{SLURM} hydra.launcher.setup=ls", "give a list of texts"),
         (f"{SLURM} hydra.launcher.additional_parameters.array=1", "sets --array itself"),
+        (f"{LOCAL} hydra.launcher.submitit_folder='~no-such-user/x'", "no such user has a home"),
         (f"capacity {LOCAL}", "capacity runs on one machine"),
         (SLURM, "sbatch is not on the path"),
     ],
@@ -106,10 +107,24 @@ def test_a_job_is_sized_for_its_case_and_not_for_the_login_node():
     assert requests(SLURM, "threads=96", "limits.memory=500GiB", "limits.seconds=7200") == [
         Request(96, 125, 557 * GIB, 0)
     ]
+    ranks = "engine=distributed", "engine.workers=4", "device=cpu,cuda,cuda:1"
+    assert requests(SLURM, *ranks) == [Request(4, 65, None, gpus) for gpus in (0, 4, 5)]
     sized = keys("cpus_per_task=6", "gres=gpu:1")
     plan = make_plan([SLURM, *sized, "+sweep=threads", "also_on_gpu=[fused]"])
     assert {planned.case.threads for planned in plan.cases} == {1, 2, 4, 6}
     assert {planned.case.device for planned in plan.cases} == {"cpu", "cuda"}
+
+
+@pytest.mark.parametrize(
+    ("count", "cpus"), [(1, [0]), (2, [0, 2]), (4, [0, 1, 2, 4]), (9, range(5))]
+)
+def test_a_job_takes_hyperthreads_only_once_it_has_every_core(count, cpus, monkeypatch):
+    cores = {f"{os.getpid()}-{n}": siblings for n, siblings in enumerate(([0, 1], [2, 3], [4]))}
+    pinned = []
+    monkeypatch.setattr("gcnbench.harness.cluster.cores.physical_cores", lambda: cores)
+    monkeypatch.setattr(os, "sched_setaffinity", lambda _, chosen: pinned.extend(chosen))
+    with own_cores(count):
+        assert pinned == list(cpus)
 
 
 def test_a_preset_can_choose_the_launcher():

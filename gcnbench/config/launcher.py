@@ -23,6 +23,12 @@ def _text(values: Values, key: str) -> str:
     return values[key]
 
 
+def _folder(values: Values, key: str) -> Path:
+    if "${" in _text(values, key):
+        values.refuse(key, "give a plain path; by default it is within out")
+    return values.path(key, "a folder")
+
+
 def _count_or_none(values: Values, key: str) -> int | None:
     return values.whole(key, 0) or None
 
@@ -55,7 +61,7 @@ def _flags(values: Values, key: str) -> dict[str, Any]:
 
 
 _OWN: dict[str, Callable[[Values, str], Any]] = {
-    "submitit_folder": _text,
+    "submitit_folder": _folder,
     "name": _text,
     "timeout_min": _amount,
     "mem_gb": _amount,
@@ -118,14 +124,12 @@ def read_launcher(
     own, options = (_read(values, rules) for rules in (_OWN, _FOR_SBATCH))
     if "mem_gb" in own and (others := sorted({"mem_per_cpu", "mem_per_gpu"} & set(options))):
         values.refuse(PREFIX + others[0], f"{PREFIX}mem_gb is set too; give one of them")
-    if "${" in own.get("submitit_folder", ""):
-        values.refuse(PREFIX + "submitit_folder", "give a plain path; by default it is within out")
     unused = [name for name in _WITHOUT_EFFECT if config.get(name) is not None]
     if cluster == "local":
         unused, options = [*options, *unused], {}
     launcher = Launcher(
         cluster,
-        folder=Path(own["submitit_folder"]).expanduser() if "submitit_folder" in own else None,
+        folder=own.get("submitit_folder"),
         name=own.get("name"),
         cores=own.get("cpus_per_task"),
         minutes=own.get("timeout_min"),

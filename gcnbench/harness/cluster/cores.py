@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
 from pathlib import Path
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
@@ -27,21 +28,24 @@ def physical_cores() -> dict[str, list[int]]:
 
 @contextmanager
 def own_cores(count: int) -> Iterator[list[int]]:
-    """Wait until that many CPUs are free, and pin this process and its children to them."""
+    """Wait until that many cores are free, and pin this process and its children to one CPU of
+    each. Hyperthreads are added only if there are not that many cores."""
     if not CAN_PIN:
         yield []
         return
     cores = physical_cores()
-    count = min(count, sum(map(len, cores.values())))
+    needed = min(count, len(cores))
     while True:
         with ExitStack() as claims:
-            cpus: list[int] = []
+            held: list[list[int]] = []
             for name, siblings in cores.items():
-                if len(cpus) < count and _claim(name, claims):
-                    cpus += siblings
-            if len(cpus) >= count:
-                os.sched_setaffinity(0, cpus[:count])
-                yield cpus[:count]
+                if len(held) < needed and _claim(name, claims):
+                    held.append(siblings)
+            if len(held) == needed:
+                in_turn = [cpu for each in zip_longest(*held) for cpu in each if cpu is not None]
+                cpus = sorted(in_turn[:count])
+                os.sched_setaffinity(0, cpus)
+                yield cpus
                 return
         # All or none, and at uneven times, so that two jobs cannot hold each other up.
         time.sleep(random.uniform(0.1, 0.5))

@@ -67,7 +67,7 @@ class Dispatcher:
             except UsageError as error:
                 if not self.active:
                     raise
-                self.refused = True  # it may be a limit on how many jobs a user has
+                self.refused = True  # it may be a site's own limit on how many jobs a user has
                 self.display.warn(f"{error}. They are tried again once the others have ended.")
 
     def _submit_batch(self, batch: list[Task]) -> None:
@@ -75,14 +75,14 @@ class Dispatcher:
             self.mailbox.clear(task.name)
         with uninterrupted():
             tickets = self.queue.submit(batch)
-            for task, ticket in zip(batch, tickets, strict=True):
+            for task, ticket in zip(batch, tickets, strict=False):
                 self.active[task.name] = ticket
                 self.mailbox.write_ticket(task.name, ticket)
                 del self.waiting[task.name]
         self.refused = False
-        if self.launcher.remote:
+        if tickets and self.launcher.remote:
             job_id, size = tickets[0].job_id.partition("_")[0], batch[0].request.describe()
-            self.display.say(f"Submitted {len(batch)} job(s) of {size}, as {job_id}.")
+            self.display.say(f"Submitted {len(tickets)} job(s) of {size}, as {job_id}.")
 
     def _collect(self) -> None:
         self._collect_delivered()
@@ -104,7 +104,8 @@ class Dispatcher:
                 self._finish(name, delivery)
 
     def _finish(self, name: str, delivery: Delivery) -> None:
-        result, task = merge(self.session, delivery), self.tasks[name]
+        result = merge(self.session, delivery, left_over=name in self.adopted)
+        task = self.tasks[name]
         del self.active[name]
         if name in self.adopted and self._is_to_do(task):
             self.adopted.remove(name)

@@ -8,6 +8,7 @@ from typing import Any
 
 from gcnbench.case import Case
 from gcnbench.errors import UsageError, one_line
+from gcnbench.harness.cluster.allotment import job_memory
 from gcnbench.harness.cluster.cores import own_cores
 from gcnbench.harness.cluster.launcher import Request
 from gcnbench.harness.cluster.mailbox import Mailbox, run_name
@@ -53,11 +54,9 @@ def job_facts(job_id: str, request: Request) -> dict[str, Any]:
 
 def run_on_slurm(task: Task) -> None:
     # The whole node, so that jobs of different sizes on one kind of node are one machine.
-    cores, memory = os.cpu_count() or 1, host_memory()[0]
-    cpus = int(os.environ.get("SLURM_CPUS_ON_NODE", task.request.cores))
-    per_node, per_cpu = (int(os.environ.get(f"SLURM_MEM_PER_{x}", 0)) for x in ("NODE", "CPU"))
-    allowance = (per_node or per_cpu * cpus) * 2**20 or memory * cpus // cores
-    _run(task, {**describe_machine(), "cores": cores, "memory_bytes": memory}, allowance)
+    memory = host_memory()[0]
+    node = {**describe_machine(), "cores": os.cpu_count() or 1, "memory_bytes": memory}
+    _run(task, node, job_memory(task.request, memory), task.request.gpus)
 
 
 def run_locally(task: Task, allowance: int, visible_gpus: str | None) -> None:
@@ -65,10 +64,10 @@ def run_locally(task: Task, allowance: int, visible_gpus: str | None) -> None:
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # submitit has overwritten the user's
     if visible_gpus is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = visible_gpus
-    _run(task, describe_machine(), allowance)
+    _run(task, describe_machine(), allowance, gpus_to_find=0)  # the plan has looked for them
 
 
-def _run(task: Task, node: dict[str, Any], allowance: int) -> None:
+def _run(task: Task, node: dict[str, Any], allowance: int, gpus_to_find: int) -> None:
     import submitit
 
     # submitit ignores it; we would then take the worker's end for a crash.
@@ -83,7 +82,7 @@ def _run(task: Task, node: dict[str, Any], allowance: int) -> None:
     with own_cores(task.request.cores) as cpus:
         node["job_cpus"] = ",".join(map(str, cpus))
         try:
-            _require_gpus(task.planned.case, task.request.gpus)
+            _require_gpus(task.planned.case, gpus_to_find)
             result = runner.run(
                 task.planned, task.repeat, lambda now: mailbox.write_progress(task.name, node, now)
             )
@@ -97,6 +96,7 @@ def _run(task: Task, node: dict[str, Any], allowance: int) -> None:
 def _require_gpus(case: Case, needed: int) -> None:
     if needed and (count := gpu_count(case.engine.python)) < needed:
         raise UsageError(
-            f"device={case.device}: torch finds {count} GPU(s) on {socket.gethostname()}; check "
-            "hydra.launcher.partition and gpus_per_node or gres, and torch's build"
+            f"device={case.device}: torch finds {count} GPU(s) on {socket.gethostname()}, and the "
+            f"case needs {needed}; check hydra.launcher.partition and gpus_per_node or gres, and "
+            "torch's build"
         )

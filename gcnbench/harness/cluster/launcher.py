@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
+from gcnbench.harness.ranks import is_distributed
 from gcnbench.harness.resources import USABLE_SHARE, WORKER_BASELINE
 from gcnbench.units import format_bytes
 
@@ -46,25 +47,31 @@ class Launcher:
 
     @property
     def asks_for_gpus(self) -> bool:
-        flags = self._flags()
+        flags = as_flags(self.options)
         counted = (value for name, value in flags.items() if name.startswith("gpus"))
         return any(counted) or "gpu" in str(flags.get("gres"))
 
     def request(self, case: Case) -> Request:
+        ranks = case.engine.options.get("workers", 1) if is_distributed(case) else 1
+        # Ranks take a GPU each, from the named one on.
+        gpus = 0 if case.device == "cpu" else int(case.device.partition(":")[2] or 0) + ranks
         return Request(
-            cores=max(self.cores or 1, case.threads),
+            cores=max(self.cores or 1, case.threads, ranks),
             minutes=self.minutes or math.ceil(case.limits.seconds / 60) + SPARE_MINUTES,
-            memory=self.memory or self._room_for(case),
-            gpus=0 if case.device == "cpu" else int(case.device.partition(":")[2] or 0) + 1,
+            memory=self.memory or self._room_for(case.limits.memory, ranks, gpus),
+            gpus=gpus,
         )
 
-    def _room_for(self, case: Case) -> int | None:
+    def _room_for(self, limit: int | None, ranks: int, gpus: int) -> int | None:
         """Enough that the node does not lower limits.memory, unless sbatch is told otherwise."""
-        limit, processes = case.limits.memory, case.engine.options.get("workers", 1)
-        if limit is None or {"mem", "mem_per_cpu", "mem_per_gpu"} & set(self._flags()):
+        flags = as_flags(self.options)
+        by_gpu = "mem_per_gpu" in flags and (gpus or self.asks_for_gpus)
+        if limit is None or by_gpu or "mem" in flags or "mem_per_cpu" in flags:
             return None
-        return (math.ceil(processes * (limit + WORKER_BASELINE) / USABLE_SHARE / GIB) + 1) * GIB
+        return (math.ceil(ranks * (limit + WORKER_BASELINE) / USABLE_SHARE / GIB) + 1) * GIB
 
-    def _flags(self) -> dict[str, Any]:
-        flags = {**self.options, **self.options.get("additional_parameters", {})}
-        return {name.replace("-", "_"): value for name, value in flags.items()}
+
+def as_flags(parameters: dict[str, Any]) -> dict[str, Any]:
+    """submitit's parameters that are set, with its additional ones, and `_` for `-` in names."""
+    flags = {**parameters, **parameters.get("additional_parameters", {})}
+    return {name.replace("-", "_"): value for name, value in flags.items() if value is not None}

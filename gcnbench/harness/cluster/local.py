@@ -1,6 +1,5 @@
 """Jobs on this machine. submitit would start them all at once, so the queue is kept here."""
 
-import math
 import os
 from collections.abc import Sequence, Set
 from contextlib import suppress
@@ -22,25 +21,25 @@ class LocalQueue:
     def __init__(self, launcher: Launcher, folder: Path) -> None:
         self.folder = folder.absolute()
         self.parallelism = launcher.parallelism if CAN_PIN else 1
-        self.cpus, self.memory = usable_cores(), int(available_memory() / USABLE_SHARE)
-        self.cpus_per_core = max(map(len, physical_cores().values())) if CAN_PIN else 1
+        self.cores = min(usable_cores(), len(physical_cores())) if CAN_PIN else usable_cores()
+        self.memory = int(available_memory() / USABLE_SHARE)
         self._jobs: dict[str, submitit.Job] = {}
 
     def next_batch(self, waiting: Sequence[Task], active: Sequence[Ticket]) -> list[Task]:
         requests = [waiting[0].request, *(ticket.request for ticket in active)]
         fits = (
             len(requests) <= self.parallelism
-            and sum(map(self._cpus, requests)) <= self.cpus
+            and sum(map(self._cores, requests)) <= self.cores
             and sum(map(self._allowance, requests)) <= self.memory
             and sum(request.gpus > 0 for request in requests) <= 1
         )
         return [waiting[0]] if fits or not active else []
 
-    def _cpus(self, request: Request) -> int:
-        return min(self.cpus, math.ceil(request.cores / self.cpus_per_core) * self.cpus_per_core)
+    def _cores(self, request: Request) -> int:
+        return min(self.cores, request.cores)
 
     def _allowance(self, request: Request) -> int:
-        by_cores = self.memory * self._cpus(request) // self.cpus
+        by_cores = self.memory * self._cores(request) // self.cores
         return request.memory or max(by_cores, self.memory // self.parallelism)
 
     def submit(self, batch: Sequence[Task]) -> list[Ticket]:

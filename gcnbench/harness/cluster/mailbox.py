@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ class Ticket:
     mark: str  # tells the job from a later one with the same id
     log: str
     request: Request
+    slurm_clusters: str | None = None  # sbatch's --clusters
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ class Mailbox:
             return Delivery(Result.from_dict(data), data.get("warnings", []))
         except UsageError:
             return None
+
+    def last_activity(self, name: str, log: Path) -> str | None:
+        """When the job last wrote a file, or else was submitted, as a result's `finished`."""
+        files = log, self.folder / (name + PROGRESS), self.folder / (name + TICKET)
+        times = [datetime.fromtimestamp(f.stat().st_mtime, UTC) for f in files if f.exists()]
+        return max(times).isoformat(timespec="milliseconds") if times else None
 
     def clear(self, name: str) -> None:
         for suffix in TICKET, PROGRESS, RESULT:

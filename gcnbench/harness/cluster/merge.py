@@ -10,12 +10,15 @@ from gcnbench.harness.session import Session
 from gcnbench.result import NO_NODE, Result
 
 
-def merge(session: Session, delivery: Delivery) -> Result:
-    """Store a result, and only then remove its job's files. Returns what is now stored."""
+def merge(session: Session, delivery: Delivery, left_over: bool = True) -> Result:
+    """Store a result, and only then remove its job's files. Returns what is now stored.
+
+    A job that is left over from an earlier run may be older than the stored row. One that this
+    run submitted is newer, whatever its node's clock says."""
     # A run that was killed before it stored anything had another id.
     result = replace(delivery.result, sweep_id=session.sweep_id)
     old = session.store.results.get(result.key)
-    if old is None or (old.status != "ok" and old != result):
+    if old is None or not left_over or result.finished > old.finished:
         session.store.add(result)
     Mailbox(session.settings.out).clear(run_name(*result.key))
     for warning in delivery.warnings:
@@ -43,11 +46,13 @@ def post_mortem(session: Session, task: Task, ticket: Ticket, state: str) -> Del
     fields = verdict(ticket, state, log, progress)
     if own and (own.result.status != "crashed" or fields["status"] == "crashed"):
         return own
-    if fields["status"] == "crashed":
-        fields["log"] = f"logs/{task.name}.log"
-        (session.settings.out / "logs").mkdir(exist_ok=True)
-        (session.settings.out / fields["log"]).write_text(log or fields["error"], "utf-8")
+    fields["log"] = f"logs/{task.name}.log"
+    file = session.settings.out / fields["log"]
+    file.parent.mkdir(exist_ok=True)
+    with file.open("a" if own else "w", encoding="utf-8") as stream:  # after the child's output
+        stream.write(("\n" if own else "") + (log or fields["error"]))
     result = session.runner.result(task.planned, task.repeat, phase=progress.get("phase"), **fields)
     facts = job_facts(ticket.job_id, ticket.request)
     machine = progress.get("machine") or {**result.machine, **NO_NODE, **facts}
-    return Delivery(replace(result, machine=machine), [])
+    finished = mailbox.last_activity(task.name, Path(ticket.log)) or result.finished
+    return Delivery(replace(result, machine=machine, finished=finished), [])

@@ -17,7 +17,8 @@ class Queue(Protocol):
         """The tasks to submit together now, if any."""
 
     def submit(self, batch: Sequence[Task]) -> list[Ticket]:
-        """Raises UsageError if the batch is refused."""
+        """Tickets for as many of the first tasks as there is room for, which may be none.
+        Raises UsageError if the batch is refused for another reason."""
 
     def ended(self, tickets: Sequence[Ticket], delivered: Set[str]) -> dict[str, str]:
         """The ids of the jobs that are over, each with its last state or, if unknown, "".

@@ -1,24 +1,30 @@
 """Jobs on Slurm. Their states come from squeue, since many clusters have no sacct."""
 
 import io
-import math
 import os
+import re
 import shutil
-import subprocess
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence, Set
 from contextlib import redirect_stderr
 from pathlib import Path
-from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from gcnbench.errors import UsageError, one_line
 from gcnbench.harness.cluster.job import Task, run_on_slurm
-from gcnbench.harness.cluster.launcher import Launcher, Request
+from gcnbench.harness.cluster.launcher import Launcher
 from gcnbench.harness.cluster.mailbox import Ticket
+from gcnbench.harness.cluster.sbatch import chosen_clusters, script_parameters, user_variables
+from gcnbench.harness.cluster.slurm_commands import (
+    Listed,
+    accounted_jobs,
+    cancel_jobs,
+    listed_jobs,
+)
 
 MAX_ARRAY = 1000  # Slurm's default limit
 FILE_DELAY_SECONDS = 90  # NFS can hide a new file from other hosts for a minute
@@ -27,7 +33,24 @@ FINAL_STATES = {
     "PREEMPTED", "TIMEOUT",
 }  # fmt: skip
 ORDINARY_REASONS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "BeginTime"}
-USER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
+# In sbatch's refusals. It names the limit, as in QOSMaxSubmitJobPerUserLimit, but not its value.
+_ARRAY_TOO_LARGE = re.compile("job array", re.I)
+_TOO_MANY_JOBS = re.compile("(Max|Grp)Submit")
+_NO_SUCH_NODE = re.compile("node configuration|CPU count")
+
+
+class _Pace:
+    """Spares the controller: the longer a sweep lasts, the less often it asks."""
+
+    def __init__(self) -> None:
+        self._opened, self._next = time.monotonic(), 0.0
+
+    def due(self) -> bool:
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + min(30, 1 + (now - self._opened) / 20)
+        return True
 
 
 class SlurmQueue:
@@ -40,113 +63,129 @@ class SlurmQueue:
                 )
         self.launcher, self.folder, self.warn = launcher, folder, warn
         self.name = launcher.name or f"gcnbench-{uuid.uuid4().hex[:6]}"
-        self._opened, self._next_look = time.monotonic(), 0.0
-        self._completed: dict[str, float] = {}
+        self.clusters = chosen_clusters(launcher)
+        self._state_pace, self._room_pace = _Pace(), _Pace()
+        self._awaited: dict[str, float] = {}  # since when, for the file of each ended job
+        self._array_size = MAX_ARRAY
+        self._room = MAX_ARRAY  # a guess at how many more jobs the user may queue
+        self._blocking: set[str] = set()  # the user's jobs when that was last none
 
     def next_batch(self, waiting: Sequence[Task], active: Sequence[Ticket]) -> list[Task]:
         """An array holds jobs of one size."""
-        return [task for task in waiting if task.request == waiting[0].request][:MAX_ARRAY]
+        if not self._has_room():
+            return []
+        counts, parallelism = Counter(t.request for t in active), self.launcher.parallelism
+        request = next((t.request for t in waiting if counts[t.request] < parallelism), None)
+        if request is None:
+            return []
+        # Slurm throttles each array by itself, so a further one gets only the places left over.
+        places = parallelism - counts[request] if counts[request] else MAX_ARRAY
+        alike = [task for task in waiting if task.request == request]
+        return alike[: min(places, self._array_size, self._room)]
+
+    def _has_room(self) -> bool:
+        if self._blocking and self._room_pace.due():
+            live = self._live_jobs()
+            if live is not None and (gone := self._blocking - live):
+                self._blocking, self._room = set(), len(gone)
+        return not self._blocking
+
+    def _live_jobs(self) -> set[str] | None:
+        jobs = self._listed(self.clusters)
+        return None if jobs is None else {j.job_id for j in jobs if j.state not in FINAL_STATES}
 
     def submit(self, batch: Sequence[Task]) -> list[Ticket]:
-        request = batch[0].request
-        executor = submitit.SlurmExecutor(self.folder)
-        executor.update_parameters(**self._parameters(request))
-        kept = {key: value for key, value in os.environ.items() if key.startswith(USER_VARIABLES)}
-        try:
-            # If we are a job ourselves, our own allocation must not leak into the new ones.
-            with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()):
-                os.environ.update(kept)
-                jobs = executor.map_array(run_on_slurm, batch)
-        except (FailedJobError, FailedSubmissionError) as error:
-            raise UsageError(
-                f"Slurm refused {len(batch)} job(s) of {request.describe()} "
-                f"({one_line(str(error))}); check the hydra.launcher keys"
-            ) from error
-        log = "stdout" if self.launcher.options.get("stderr_to_stdout") else "stderr"
-        return [
-            Ticket("slurm", job.job_id, self.name, str(getattr(job.paths, log)), request)
-            for job in jobs
-        ]
+        """Halves the batch until the cluster's limits admit it."""
+        may_retry = True
+        while True:
+            try:
+                return self._sbatch(batch)
+            except (FailedJobError, FailedSubmissionError) as error:
+                too_many = _TOO_MANY_JOBS.search(str(error))
+                if len(batch) > 1 and too_many:
+                    self._room = len(batch) // 2
+                elif len(batch) > 1 and _ARRAY_TOO_LARGE.search(str(error)):
+                    self._array_size = len(batch) // 2
+                elif too_many and (live := self._live_jobs()):
+                    self._blocking = live
+                    self.warn("Slurm's limit on queued jobs is reached; more follow as jobs end.")
+                    return []
+                elif too_many and may_retry:  # the last job may have ended since the refusal
+                    may_retry = False
+                else:
+                    raise _refusal(batch, str(error)) from error
+                batch = batch[: min(self._array_size, self._room)]
 
-    def _parameters(self, request: Request) -> dict[str, Any]:
-        parameters = {
-            "job_name": self.name,
-            "time": math.ceil(request.minutes),
-            "cpus_per_task": request.cores,
-            "mem": request.memory and f"{math.ceil(request.memory / 2**20)}M",
-            "array_parallelism": self.launcher.parallelism,
-            "signal_delay_s": 0,  # no early warning: a case has no checkpoint to write
-            "use_srun": False,
-            **self.launcher.options,
-        }
-        if request.gpus and not self.launcher.asks_for_gpus:
-            parameters["gpus_per_node"] = request.gpus
-        if arguments := self.launcher.options.get("srun_args"):
-            # From Slurm 22.05, srun does not take this over from sbatch.
-            own = f"--cpus-per-task={request.cores}"
-            parameters |= {"use_srun": True, "srun_args": [own, *arguments]}
-        return parameters
+    def _sbatch(self, batch: Sequence[Task]) -> list[Ticket]:
+        request = batch[0].request
+        parameters = script_parameters(self.launcher, request, self.name)
+        kept, overriding = user_variables(parameters)
+        if overriding:
+            self.warn(f"Ignoring {', '.join(overriding)}: the jobs' own options come first.")
+        executor = submitit.SlurmExecutor(self.folder)
+        executor.update_parameters(**parameters)
+        # If we are a job ourselves, our own allocation must not leak into the new ones.
+        with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()):
+            os.environ.update(kept)
+            jobs = executor.map_array(run_on_slurm, batch)
+        log = "stdout" if self.launcher.options.get("stderr_to_stdout") else "stderr"
+        logs = {job.job_id: str(getattr(job.paths, log)) for job in jobs}
+        return [Ticket("slurm", id_, self.name, logs[id_], request, self.clusters) for id_ in logs]
 
     def ended(self, tickets: Sequence[Ticket], delivered: Set[str]) -> dict[str, str]:
-        now = time.monotonic()
-        if now < self._next_look:
+        if not self._state_pace.due():
             return {}
-        self._next_look = now + min(30, 1 + (now - self._opened) / 20)  # spare the controller
-        states = self._states(tickets)
-        if states is None:
-            return {}
-        forgotten = [ticket for ticket in tickets if ticket.job_id not in states]
-        ended = {ticket.job_id: "" for ticket in forgotten} | _accounted(forgotten)
-        for job_id, state in states.items():
-            if state == "COMPLETED" and job_id not in delivered:  # its file is on its way
-                if now - self._completed.setdefault(job_id, now) > FILE_DELAY_SECONDS:
+        ended, now = {}, time.monotonic()
+        for clusters in {ticket.slurm_clusters for ticket in tickets}:
+            there = [ticket for ticket in tickets if ticket.slurm_clusters == clusters]
+            for job_id, state in self._last_states(clusters, there).items():
+                may_deliver = job_id not in delivered and state in ("COMPLETED", "")
+                since = self._awaited.setdefault(job_id, now) if may_deliver else None
+                if since is None or now - since > FILE_DELAY_SECONDS:
                     ended[job_id] = state
-            elif state in FINAL_STATES:
-                ended[job_id] = state
         return ended
 
-    def _states(self, tickets: Sequence[Ticket]) -> dict[str, str] | None:
-        """Of the jobs that Slurm still lists. Silence from Slurm does not make a job lost."""
-        flags = "--noheader", "--array", "--all", "--states=all", f"--user={os.getuid()}"
+    def _last_states(self, clusters: str | None, tickets: Sequence[Ticket]) -> dict[str, str]:
+        """Of the jobs that are over. Silence from Slurm does not make a job lost."""
+        listed = self._listed(clusters)
+        if listed is None:
+            return {}
+        jobs = _ours(listed, tickets)
+        for job in jobs.values():
+            if job.state == "PENDING" and job.reason not in ORDINARY_REASONS:
+                self.warn(f"Slurm holds jobs back, for the reason {job.reason}.")
+        states = {ticket.job_id: "" for ticket in tickets if ticket.job_id not in jobs}
+        if states:
+            for job_id, job in _ours(accounted_jobs(clusters, states), tickets).items():
+                # The accounts can lag. They give a cancelled job as "CANCELLED by 1000".
+                if job_id in states and job.state.partition(" ")[0] in FINAL_STATES:
+                    states[job_id] = job.state
+        return states | {id_: job.state for id_, job in jobs.items() if job.state in FINAL_STATES}
+
+    def _listed(self, clusters: str | None) -> list[Listed] | None:
         try:
-            lines = _call("squeue", *flags, "--format=%i|%T|%r|%j").splitlines()
+            return listed_jobs(clusters)
         except OSError as error:
             self.warn(f"squeue failed ({error}). The jobs go on, and it is asked again.")
             return None
-        ours, states = {(ticket.job_id, ticket.mark) for ticket in tickets}, {}
-        for job_id, state, reason, name in (x.split("|", 3) for x in lines if x.count("|") >= 3):
-            if (job_id, name) in ours:
-                states[job_id] = state
-                if state == "PENDING" and reason not in ORDINARY_REASONS:
-                    self.warn(f"Slurm holds jobs back, for the reason {reason}.")
-        return states
 
     def cancel(self, tickets: Sequence[Ticket]) -> None:
-        for name in {ticket.mark for ticket in tickets}:
-            # The last first, or they would start on the cores that the first give up.
-            ids = [ticket.job_id for ticket in reversed(tickets) if ticket.mark == name]
-            _call("scancel", "--quiet", f"--name={name}", *ids)
+        groups: dict[tuple[str | None, str], list[str]] = {}
+        # The last first, or they would start on the cores that the first give up.
+        for ticket in reversed(tickets):
+            groups.setdefault((ticket.slurm_clusters, ticket.mark), []).append(ticket.job_id)
+        for (clusters, name), job_ids in groups.items():
+            cancel_jobs(clusters, name, job_ids)
 
 
-def _accounted(tickets: Sequence[Ticket]) -> dict[str, str]:
-    """The last states of jobs that squeue has dropped, if the cluster keeps accounts."""
-    if not tickets:
-        return {}
-    arrays = ",".join({ticket.job_id.partition("_")[0] for ticket in tickets})
-    flags = "--noheader", "--parsable2", "--allocations", "--format=JobID,State,JobName"
-    try:
-        lines = _call("sacct", *flags, f"--jobs={arrays}").splitlines()
-    except OSError:
-        return {}
+def _ours(jobs: Sequence[Listed], tickets: Sequence[Ticket]) -> dict[str, Listed]:
     ours = {(ticket.job_id, ticket.mark) for ticket in tickets}
-    rows = (line.split("|", 2) for line in lines if line.count("|") >= 2)
-    return {job_id: state for job_id, state, name in rows if (job_id, name) in ours}
+    return {job.job_id: job for job in jobs if (job.job_id, job.name) in ours}
 
 
-def _call(*command: str) -> str:
-    # A user's defaults for these programs could hide our jobs.
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
-    if done.returncode:
-        raise OSError(one_line(done.stderr))
-    return done.stdout
+def _refusal(batch: Sequence[Task], reason: str) -> UsageError:
+    remedy = "check the hydra.launcher keys"
+    if _NO_SUCH_NODE.search(reason):
+        remedy += ", where cpus_per_task counts cores and not hyperthreads"
+    size = batch[0].request.describe()
+    return UsageError(f"Slurm refused {len(batch)} job(s) of {size} ({one_line(reason)}); {remedy}")
