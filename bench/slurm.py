@@ -1,5 +1,5 @@
-"""Run sweeps on a real, throwaway Slurm. It needs root, two cores, and Debian's slurm-wlm, munge
-and iproute2."""
+"""Run sweeps on a real, throwaway Slurm. It needs root, two cores, and Debian's slurm-wlm,
+slurmdbd, mariadb-server, munge and iproute2."""
 
 import json
 import os
@@ -8,12 +8,13 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gcnbench
+from bench import strict_slurm
 from bench.one_node_slurm import PROGRAMS, call, leave_the_network, one_node_slurm, wait_for
 from bench.targets import UNTRACKED, Scorecard, arguments
 from gcnbench.analysis.points import machine_name
@@ -26,17 +27,19 @@ COMMON = (
     "engine=tenant", "graph.nodes=300", "train.epochs=3", "out=out", "cache_dir=cache", UNTRACKED,
 )  # fmt: skip
 HOLD = Path("hold")  # cases stay while it exists
+STRICT = f"hydra.launcher.additional_parameters={{clusters:{strict_slurm.CLUSTER}}}"
+ON_STRICT = f"--clusters={strict_slurm.CLUSTER}"
 Check = Callable[[str, object, object], None]
 
 
-def start(*words: str) -> subprocess.Popen[bytes]:
+def start(*words: str, **variables: str) -> subprocess.Popen[bytes]:
     command = sys.executable, "-m", "gcnbench", *COMMON, *words
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | variables)
 
 
-def held(count: int, *words: str) -> subprocess.Popen[bytes]:
+def held(count: int, *words: str, **variables: str) -> subprocess.Popen[bytes]:
     HOLD.touch()
-    sweep = start(*words)
+    sweep = start(*words, **variables)
     wait_for(lambda: len(tenants()) >= count, f"{count} running cases")
     return sweep
 
@@ -55,8 +58,15 @@ def outcome(sweep: subprocess.Popen[bytes]) -> str:
     return f"{', '.join(sorted(result.status for result in results()))}; exit {status}"
 
 
-def queued() -> int:
-    return len(call("squeue", "--noheader", "--array").splitlines())
+def queued(*flags: str) -> int:
+    return len(call("squeue", "--noheader", "--array", *flags).splitlines())
+
+
+def limits_in(*gibibytes: float) -> tuple[str, str]:
+    """The memory limits of the results, and those of jobs of these sizes."""
+    seen = sorted({r.limit_bytes for r in results() if r.limit_bytes})
+    expected = (int(0.9 * gib * 2**30) - 384 * 2**20 for gib in gibibytes)
+    return ", ".join(map(format_bytes, seen)), ", ".join(map(format_bytes, expected))
 
 
 def ordinary(check: Check) -> None:
@@ -64,13 +74,7 @@ def ordinary(check: Check) -> None:
     sweep = start("engine=scipy", "threads=1,2", "repeats=2", *tracked)
     check("Four jobs of two sizes", outcome(sweep), "ok, ok, ok, ok; exit 0")
     check("Machines in their report", len({machine_name(r.machine) for r in results()}), 1)
-    limits = sorted({r.limit_bytes for r in results() if r.limit_bytes})
-    expected = (format_bytes(int(0.9 * gib * 2**30) - 384 * 2**20) for gib in (1, 2))
-    check(
-        "limits.memory=auto in jobs of 1 and 2 GiB",
-        ", ".join(map(format_bytes, limits)),
-        ", ".join(expected),
-    )
+    check("limits.memory=auto in jobs of 1 and 2 GiB", *limits_in(1, 2))
     sweep = start("hydra.launcher.partition=none", "seed=1")
     check("Exit status for a partition that does not exist", sweep.wait(60), 2)
 
@@ -86,7 +90,9 @@ def sbatch_keys(check: Check) -> None:
 
 
 def memory(check: Check) -> None:
-    sweep = start("engine.hog_bytes=1500000000", "hydra.launcher.mem_gb=1")
+    # Outside the case, where only Slurm measures it.
+    Path("hog.py").write_text("import time; block = b'x' * 1_500_000_000; time.sleep(60)")
+    sweep = start(f"hydra.launcher.setup=['{sys.executable} hog.py']", "hydra.launcher.mem_gb=1")
     check("A job that takes 1.5 GB of its 1 GiB", outcome(sweep), "oom; exit 0")
     check("Slurm killed it, not gcnbench", "Slurm killed" in str(results()[0].error), True)
 
@@ -142,31 +148,78 @@ def cores(check: Check) -> None:
     check(f"Cores of two cases at once, {plugin}", seen, "1 and 1, 0 shared; ok, ok; exit 0")
 
 
-SCENES = {
-    "task/none": (ordinary, memory, time_limit, lost, killed_submitter, interrupted, cores),
-    "task/affinity": (cores, sbatch_keys),
-}
+def variables(check: Check) -> None:
+    defaults = {
+        "SBATCH_JOB_NAME": "other", "SBATCH_ARRAY_INX": "0-5", "SBATCH_PARTITION": "none",
+        "SBATCH_MEM_PER_NODE": "10M", "SBATCH_WAIT": "1", "SQUEUE_NAMES": "other",
+    }  # fmt: skip
+    sweep = start("hydra.launcher.partition=main", "hydra.launcher.mem_gb=1", **defaults)
+    check("SBATCH_ and SQUEUE_ variables at odds with the job", outcome(sweep), "ok; exit 0")
+
+
+def job_limits(check: Check) -> None:
+    limits = f"MaxArraySize={strict_slurm.MAX_ARRAY_SIZE} and "
+    limits += f"MaxSubmitJobs={strict_slurm.MAX_SUBMIT_JOBS}"
+    seen = outcome(start(STRICT, "repeats=8"))
+    check(f"Eight jobs on another cluster, with {limits}", seen, f"{'ok, ' * 7}ok; exit 0")
+    check("Cases run in all", len(tenants()), 8)
+
+
+def other_cluster(check: Check) -> None:
+    first = held(1, "threads=2", "repeats=3", SBATCH_CLUSTERS=strict_slurm.CLUSTER)
+    cpus = call("squeue", ON_STRICT, "--noheader", "--states=running", "--format=%C").split()[0]
+    check("CPUs for two threads, at two hyperthreads a core", cpus, "4")
+    first.kill()
+    first.wait()
+    second = start(STRICT, "threads=2", "repeats=4")
+    wait_for(lambda: queued(ON_STRICT) > 3, "the fourth job")
+    second.send_signal(signal.SIGINT)
+    seen = f"exit {second.wait(60)}; {queued(ON_STRICT, '--states=pending,running')} left"
+    check("Ctrl-C after resuming jobs on another cluster", seen, "exit 130; 0 left")
+    wait_for(lambda: not queued(ON_STRICT), "the jobs to end")
+
+
+def gpus(check: Check) -> None:
+    start(STRICT, "seed=1", "hydra.launcher.partition=gpu", "hydra.launcher.gres=gpu:1").wait(300)
+    sweep = start(STRICT, "hydra.launcher.gpus_per_task=2", "hydra.launcher.mem_per_gpu=3G")
+    check("Jobs with gres and with gpus_per_task", outcome(sweep), "ok, ok; exit 0")
+    check("limits.memory=auto with DefMemPerGPU=1536, and 2 GPUs of 3G", *limits_in(1.5, 6))
+    setup = "hydra.launcher.setup=['echo $SLURM_GPUS_ON_NODE > marker']"
+    start(STRICT, setup, "engine=distributed", "engine.workers=4", "device=cuda").wait(300)
+    check("GPUs allotted to four CUDA workers", Path("marker").read_text().strip(), "4")
+
+
+SCENES = (
+    ("task/none", nullcontext, (ordinary, memory, time_limit, lost, killed_submitter, interrupted)),
+    ("task/none", nullcontext, (cores, variables)),
+    ("task/affinity", nullcontext, (cores, sbatch_keys)),
+    ("task/none", strict_slurm.strict_slurm, (job_limits, other_cluster, gpus)),
+)
 
 
 def main() -> int:
     out = arguments("slurm", __doc__).parse_args().out
-    if missing := [name for name in PROGRAMS if not shutil.which(name)]:
-        sys.exit(f"{', '.join(missing)}: not on the path; install slurm-wlm, munge and iproute2.")
+    if missing := [name for name in PROGRAMS + strict_slurm.PROGRAMS if not shutil.which(name)]:
+        packages = "slurm-wlm, slurmdbd, mariadb-server, munge and iproute2"
+        sys.exit(f"{', '.join(missing)}: not on the path; install {packages}.")
     leave_the_network()
     card = Scorecard("slurm", "Sweeps on a one-node Slurm")
 
     def check(what: str, seen: object, expected: object) -> None:
         card.add(what, str(seen), str(expected), seen == expected)
 
-    for task_plugin, scenes in SCENES.items():
-        with TemporaryDirectory() as folder, one_node_slurm(task_plugin):
+    for task_plugin, second_cluster, scenes in SCENES:
+        with TemporaryDirectory() as folder, one_node_slurm(task_plugin), second_cluster():
             for scene in scenes:
                 Path(folder, scene.__name__).mkdir()
                 with chdir(Path(folder, scene.__name__)):
                     scene(check)
             version = call("sinfo", "--version")
     rows = [["Version", version], ["Memory limits", "sampled each second (OverMemoryKill)"]]
-    note = "Not covered: several nodes, a network file system, cgroups, sacct and GPUs."
+    note = (
+        "The second cluster's GPUs and hyperthreads exist only in its configuration. "
+        "Not covered: several nodes, a network file system, cgroups and real GPUs."
+    )
     return card.publish(out, Table("The cluster", ["What", "Value"], rows, note))
 
 
