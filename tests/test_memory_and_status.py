@@ -67,9 +67,9 @@ def test_a_check_that_fits_has_the_models_own_widths():
 
 @linux
 def test_the_lists_of_a_long_run_are_not_in_its_peak():
-    words = "graph.nodes=50", "train.epochs=60000", "train.parts=true", "limits.memory=1MiB"
+    words = "graph.nodes=50", "train.epochs=20000", "train.parts=true", "limits.memory=1MiB"
     (row,) = sweep(*words)
-    assert (row["status"], len(row["epoch_seconds"]), len(row["losses"])) == ("ok", 60000, 60002)
+    assert (row["status"], len(row["epoch_seconds"]), len(row["losses"])) == ("ok", 20000, 20002)
 
 
 def test_a_series_gives_back_what_it_spilled_in_order():

@@ -165,3 +165,11 @@ def test_another_sweep_does_not_evict_a_graph_that_is_in_use():
         assert ours.file(case).exists()
     theirs.trim()
     assert not list(ours.folder.iterdir())
+
+
+def test_a_launcher_keeps_and_redoes_rows_by_the_same_rules():
+    words = "engine=scipy", "hydra/launcher=submitit_local"
+    (first,) = sweep(*words, "limits.seconds=100")
+    assert sweep(*words, "limits.seconds=200") == [first]
+    (second,) = sweep(*words, "limits.seconds=200", "redo=true")
+    assert second["finished"] > first["finished"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gcnbench.harness.cluster.allotment import job_memory
 from gcnbench.harness.cluster.job import make_task
 from gcnbench.harness.cluster.launcher import GIB, Request
 from tests import stand_in_slurm
-from tests.helpers import QUICK, UNTRACKED, rows
+from tests.helpers import QUICK, UNTRACKED, rows, start
 from tests.stand_in_slurm import STATE
 
 SLURM = "hydra/launcher=submitit_slurm"
@@ -205,3 +206,12 @@ def test_a_job_knows_its_memory(variables, allotted, gib, monkeypatch):
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     site(allotted=allotted)
     assert job_memory(Request(1, 1, None, 1), 64 * GIB) == gib * GIB
+
+
+@pytest.mark.parametrize(("number", "state"), [("SIGHUP", "PENDING"), ("SIGTERM", "CANCELLED")])
+def test_jobs_outlive_the_terminal_but_not_an_order_to_stop(number, state):
+    sweep = start(*QUICK, UNTRACKED, SLURM)
+    next(line for line in sweep.stdout if line.startswith("Submitted"))
+    sweep.send_signal(signal.Signals[number])
+    sweep.communicate(timeout=120)
+    assert (sweep.returncode, jobs()[0]["state"]) == (128 + signal.Signals[number], state)

@@ -10,11 +10,17 @@ import importlib.util
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib import machinery
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 from gcnbench.case import Case, digest
 from gcnbench.errors import UsageError
+
+_LOADERS = (
+    (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+    (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+)
 
 
 def code_hash(case: Case, folders: Sequence[str]) -> str | None:
@@ -45,6 +51,12 @@ def target_hash(target: str, folders: Sequence[str]) -> str | None:
     return digest(files) if files else None
 
 
+def _in_folders(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+    """With fresh finders, since Python's own remember folders as they once were."""
+    found = [machinery.FileFinder(folder, *_LOADERS).find_spec(name) for folder in folders]
+    return min(filter(None, found), key=lambda spec: not spec.origin, default=None)
+
+
 def _on_path(package: str) -> ModuleSpec | None:
     with suppress(ValueError):  # a module that was made without a spec, such as __main__
         return importlib.util.find_spec(package)
@@ -58,7 +70,7 @@ def _is_library(package: str, spec: ModuleSpec) -> bool:
 
 
 def _refuse_if_hidden(package: str, folders: Sequence[str]) -> None:
-    own, other = PathFinder.find_spec(package, folders), _on_path(package)
+    own, other = _in_folders(package, folders), _on_path(package)
     if own and own.origin and other and other.origin and _is_library(package, other):
         raise UsageError(
             f"{own.origin} cannot be imported, since Python already has a module named "
@@ -73,13 +85,13 @@ def _specs(module: str, folders: Sequence[str], own: str) -> Iterator[tuple[str,
     if spec and name != own and _is_library(name, spec):
         return
     if not (spec and spec.origin):  # a bare folder gives way to a file further along the path
-        spec = PathFinder.find_spec(name, folders) or spec
+        spec = _in_folders(name, folders) or spec
     while spec:
         yield name, spec
         if not (inner and spec.submodule_search_locations):
             return
         name = f"{name}.{inner[0]}"
-        spec = PathFinder.find_spec(inner.pop(0), list(spec.submodule_search_locations))
+        spec = _in_folders(inner.pop(0), list(spec.submodule_search_locations))
 
 
 @functools.lru_cache(1024)

@@ -27,10 +27,22 @@ class Resume:
         """The stored result, unless another try could end differently."""
         if own := self.store.results.get((case.id, repeat)):
             return own if self._holds(own, case) else None
-        finished = (r for r in self.with_less_time(case, repeat) if r.status != "timeout")
+        finished = (r for r in self._with_less_time(case, repeat) if r.status != "timeout")
         return next((result for result in finished if self._holds(result, case)), None)
 
-    def with_less_time(self, case: Case, repeat: int) -> list[Result]:
+    def latest(self, case: Case, repeat: int) -> Result:
+        """Of a case that a sweep is done with."""
+        own = self.store.results.get((case.id, repeat))
+        return own or self.standing(case, repeat) or self._with_less_time(case, repeat)[0]
+
+    def superseded(self, runs: list[tuple[Case, int]]) -> list[Result]:
+        """The rows of these runs under a lower time limit, where they have now been run again."""
+        asked = {(case.id, repeat) for case, repeat in runs}
+        rerun = [(case, repeat) for case, repeat in runs if self._is_new((case.id, repeat))]
+        earlier = {result.key: result for run in rerun for result in self._with_less_time(*run)}
+        return [result for key, result in earlier.items() if key not in asked]
+
+    def _with_less_time(self, case: Case, repeat: int) -> list[Result]:
         """What an earlier run stored for this case under a lower `limits.seconds`."""
         lower = [seconds for seconds in self._time_limits if seconds < case.limits.seconds]
         keys = [(_with_seconds(case, seconds).id, repeat) for seconds in reversed(lower)]
@@ -39,16 +51,19 @@ class Resume:
     def _is_earlier(self, key: tuple[str, int]) -> bool:
         return key in self.earlier and self.store.results.get(key) is self.earlier[key]
 
+    def _is_new(self, key: tuple[str, int]) -> bool:
+        return key in self.store.results and not self._is_earlier(key)
+
     def _holds(self, result: Result, case: Case) -> bool:
         if result.status == "crashed":
             return False
         if result.status == "unsupported" and (result.error or "").startswith(NOT_INSTALLED):
             return False
-        if not self._is_earlier(result.key):
+        if result.code_hash and result.code_hash != code_hash(case, self.settings.import_paths):
+            return False
+        if self._is_new(result.key):
             return True
         if self.settings.redo:
-            return False
-        if result.code_hash and result.code_hash != code_hash(case, self.settings.import_paths):
             return False
         if result.status == "skipped":
             return self.settings.skip_larger and self._smaller_ran_out(case)

@@ -62,6 +62,11 @@ class Session:
                 return failed
         return None
 
+    def drop_superseded(self, runs: list[tuple[Case, int]]) -> None:
+        if superseded := self.resume.superseded(runs):
+            self.store.remove(superseded)
+            self.tracker.retire(superseded)
+
     def track_stored(self) -> None:
         self.tracker.log(list(self.store.results.values()))
 

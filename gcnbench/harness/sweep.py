@@ -4,7 +4,7 @@ from gcnbench.harness.cluster.auto_threads import record_auto_threads
 from gcnbench.harness.cluster.dispatch import Dispatcher
 from gcnbench.harness.cluster.mailbox import Mailbox, run_name
 from gcnbench.harness.cluster.merge import merge_left_over
-from gcnbench.harness.cluster.queue import open_queue
+from gcnbench.harness.cluster.queue import Queue, open_queue
 from gcnbench.harness.display import Display, case_labels
 from gcnbench.harness.plan import Plan
 from gcnbench.harness.session import Session, open_session
@@ -13,7 +13,7 @@ from gcnbench.result import Result
 
 def run_sweep(plan: Plan, display: Display) -> list[Result]:
     """One result for each case and repeat, those from an earlier run into `out` included."""
-    runs, labels, out = list(plan.runs()), case_labels(plan), plan.settings.out
+    runs, out = list(plan.runs()), plan.settings.out
     queue = open_queue(plan.launcher, out, display.warn_once) if plan.launcher else None
     display.plan(plan)
     with open_session(plan.settings, display, in_jobs=queue is not None) as session:
@@ -23,14 +23,22 @@ def run_sweep(plan: Plan, display: Display) -> list[Result]:
         _warn_of_other_jobs(plan, session)
         if done := sum(session.stored(planned.case, n) is not None for planned, n in runs):
             display.say(f"Resuming: {done} of {len(runs)} are already in {out}.")
-        if plan.launcher and queue:
-            Dispatcher(plan, plan.launcher, queue, session).run()
-            return [session.store.results[planned.case.id, n] for planned, n in runs]
-        width = len(str(len(runs)))
-        return [
-            session.run(planned, repeat, f"[{n:{width}}/{len(runs)}] {labels[planned.case.id]}")
-            for n, (planned, repeat) in enumerate(runs, 1)
-        ]
+        try:
+            return _run(plan, queue, session)
+        finally:
+            session.drop_superseded([(planned.case, n) for planned, n in runs])
+
+
+def _run(plan: Plan, queue: Queue | None, session: Session) -> list[Result]:
+    runs, labels = list(plan.runs()), case_labels(plan)
+    if plan.launcher and queue:
+        Dispatcher(plan, plan.launcher, queue, session).run()
+        return [session.resume.latest(planned.case, n) for planned, n in runs]
+    width = len(str(len(runs)))
+    return [
+        session.run(planned, repeat, f"[{n:{width}}/{len(runs)}] {labels[planned.case.id]}")
+        for n, (planned, repeat) in enumerate(runs, 1)
+    ]
 
 
 def _warn_of_other_jobs(plan: Plan, session: Session) -> None:

@@ -1,2 +1,1 @@
 target: tenant:TenantEngine
-hog_bytes: 0

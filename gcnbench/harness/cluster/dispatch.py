@@ -2,7 +2,7 @@
 
 import time
 
-from gcnbench.errors import UsageError
+from gcnbench.errors import HungUp, UsageError
 from gcnbench.harness.cluster.interrupts import uninterrupted
 from gcnbench.harness.cluster.job import Task, make_task
 from gcnbench.harness.cluster.launcher import Launcher
@@ -53,8 +53,9 @@ class Dispatcher:
                     show(f"{running} running, {self.total - self.done - running} waiting")
                     time.sleep(POLL_SECONDS[self.launcher.cluster])
                     self._collect()
-        except KeyboardInterrupt:
-            self._cancel()
+        except KeyboardInterrupt as end:
+            if not (isinstance(end, HungUp) and self.launcher.remote):
+                self._cancel()
             raise
 
     def _submit(self) -> None:

@@ -11,7 +11,7 @@ def uninterrupted() -> Iterator[None]:
     """Processes started meanwhile never see a terminal's Ctrl-C; we end them in order."""
     caught: list[int] = []
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
     handlers = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # children inherit it
     try:
