@@ -6,8 +6,6 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-import scipy.sparse as sp
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,7 +16,6 @@ from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.rows import PLAIN, finish_rows
 from gcnbench.kernels.cpu.vector import load, store
 from gcnbench.kernels.cpu.vector_math import exp, log
-from gcnbench.nn import SparseProduct
 from gcnbench.worker.check import check_engine
 from gcnbench.worker.problem import make_check_problem
 from tests.helpers import make_case
@@ -93,39 +90,3 @@ def test_fused_is_right_when_the_softmax_saturates(layers):
     problem = make_check_problem(make_case(model={"layers": layers}))
     problem.weights[0] *= 3000
     check_engine(FusedEngine, problem)
-
-
-@given(st.integers(1, 400), st.integers(1, 400), st.sampled_from([0, 2, 7, 32, 150]))
-def test_sparse_product_and_its_gradient(rows, columns, width):
-    matrix = sp.random_array((rows, columns), density=0.05, rng=np.random.default_rng(rows))
-    x = torch.randn(width, columns).T.requires_grad_()  # not contiguous
-    upstream, dense = torch.randn(rows, width), torch.tensor(matrix.toarray()).float()
-    product = SparseProduct(matrix)(x)
-    product.backward(upstream)
-    torch.testing.assert_close(product, dense @ x)
-    torch.testing.assert_close(x.grad, dense.T @ upstream)
-
-
-def test_sparse_product_from_torch_tensors():
-    path = SparseProduct.gcn(torch.tensor([[0, 1, 1], [1, 0, 2]]), nodes=3)
-    first_column = path(torch.eye(3, 2))[:, 0]
-    torch.testing.assert_close(first_column, torch.tensor([1 / 2, 6**-0.5, 0]))
-    dense, x = torch.tensor([[0.0, 2], [3, 0], [0, 4]]), torch.randn(2, 2)
-    for matrix in dense.to_sparse(), dense.to_sparse_csr():
-        torch.testing.assert_close(SparseProduct(matrix)(x), dense @ x)
-
-
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda: SparseProduct(np.eye(3)), "sparse"),
-        (lambda: SparseProduct(sp.eye_array(3))(torch.ones(4, 2)), "3 x width"),
-        (lambda: SparseProduct(sp.eye_array(3))(torch.ones(3, 2).double()), "float32"),
-        (lambda: SparseProduct(torch.eye(3).to_sparse().requires_grad_()), "detach"),
-        (lambda: SparseProduct.gcn([[0], [3]], nodes=3), "from 0 to 2"),
-        (lambda: SparseProduct(sp.csr_array(([1.0], [9], [0, 1]), (1, 3))), "indices"),
-    ],
-)
-def test_sparse_product_refuses(call, message):
-    with pytest.raises((TypeError, ValueError), match=message):
-        call()

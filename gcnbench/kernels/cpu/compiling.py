@@ -24,9 +24,18 @@ def _sources_digest() -> str:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """An entry point with a `prange` loop, cached on disk."""
+    return _entry(function, parallel=True)
+
+
+def serial_kernel(function: Callable[..., Any]) -> Any:
+    """An entry point that stays on the caller's thread, and never starts Numba's."""
+    return _entry(function, parallel=False)
+
+
+def _entry(function: Callable[..., Any], parallel: bool) -> Any:
     # Numba's cache watches only the kernel's own file, not the helpers that it inlines.
     function.__qualname__ += "_" + _sources_digest()
-    return numba.njit(parallel=True, cache=True, nogil=True, **_OPTIONS)(function)
+    return numba.njit(parallel=parallel, cache=True, nogil=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

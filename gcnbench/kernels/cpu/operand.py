@@ -1,5 +1,8 @@
-"""Any CSR matrix, ready for the sparse product."""
+"""Any CSR matrix, ready for the sparse product from any thread or process."""
 
+import os
+import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +13,24 @@ from gcnbench.arrays import aligned_empty
 from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
 from gcnbench.kernels.cpu.rows import PLAIN, TILE
-from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate
+from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate, propagate_serially
 
-# By width. Working out the argument types anew would take longer than a small product.
-_COMPILED: dict[int, Callable[..., Any]] = {}
+# By kernel and width. Working out the argument types anew would take longer than a small product.
+_COMPILED: dict[tuple[Any, int], Callable[..., Any]] = {}
+_FIRST_PROCESS = os.getpid()
+
+# Held to compile and to use Numba's threads. Its fallback pool aborts if two callers share it, and
+# a child forked amid compiling would inherit the compiler's locks with nobody to release them.
+_NUMBA = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_NUMBA.acquire, after_in_parent=_NUMBA.release, after_in_child=_NUMBA.release
+    )
+
+
+def forked() -> bool:
+    """GNU OpenMP's threads do not survive a fork, and Numba ends a child that asks for them."""
+    return os.getpid() != _FIRST_PROCESS
 
 
 class Operand:
@@ -31,12 +48,19 @@ class Operand:
         """out = matrix @ x, both contiguous float32."""
         if not out.size:
             return
-        parts, width = min(threads, numba.config.NUMBA_NUM_THREADS), x.shape[1]
+        parts = 1 if forked() else min(threads, numba.config.NUMBA_NUM_THREADS)
+        width = x.shape[1]
         if parts not in self._bounds:
             self._bounds[parts] = balanced_bounds(self.sparse.indptr, parts, ROW_COST)
-        numba.set_num_threads(parts)
         scratch = aligned_empty(parts, TILE, width)
         arguments = self._bounds[parts], self.sparse, x, out, PLAIN, scratch, lanes_for(width)
-        if width not in _COMPILED:
-            _COMPILED[width] = bind(propagate, *arguments).func
-        _COMPILED[width](*arguments)
+        entry = propagate_serially if parts == 1 else propagate
+        if (entry, width) not in _COMPILED:
+            with _NUMBA:
+                _COMPILED[entry, width] = bind(entry, *arguments).func
+        if parts == 1:
+            _COMPILED[entry, width](*arguments)
+            return
+        with _NUMBA:
+            numba.set_num_threads(parts)
+            _COMPILED[entry, width](*arguments)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from gcnbench.kernels.cpu.compiling import Static, inlined, kernel
+from gcnbench.kernels.cpu.compiling import Static, inlined, kernel, serial_kernel
 from gcnbench.kernels.cpu.rows import TILE, Finish, finish_tile, is_plain
 from gcnbench.kernels.cpu.vector import at, load, prefetch, splat, store
 
@@ -124,3 +124,11 @@ def propagate(
     """out = finish(matrix @ x). `scratch` is threads x TILE x width."""
     for p in prange(len(bounds) - 1):
         _propagate_part(bounds[p], bounds[p + 1], matrix, x, out, finish, scratch[p], lanes)
+
+
+@serial_kernel
+def propagate_serially(
+    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Finish, scratch: Any, lanes: int
+) -> None:
+    """`propagate` on one thread."""
+    _propagate_part(bounds[0], bounds[-1], matrix, x, out, finish, scratch[0], lanes)

@@ -1,5 +1,6 @@
-"""The fused engine's sparse product as a torch module, for use in your own models."""
+"""The fused engine's sparse product as a torch module."""
 
+import operator
 from typing import Any, Self
 
 import numpy as np
@@ -8,22 +9,22 @@ import torch
 from torch import Tensor
 
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels.cpu.operand import Operand
-
-__all__ = ["SparseProduct"]
+from gcnbench.kernels.cpu.operand import Operand, forked
+from gcnbench.nn.layouts import MAX_SIDE, checked_csr
 
 
 class SparseProduct(torch.nn.Module):
     """`SparseProduct(matrix)(x)` is `matrix @ x`, for a float32 `x` on the CPU.
 
     `matrix` is a SciPy sparse matrix or a torch sparse tensor. It is copied and stays constant,
-    so gradients flow to `x` alone. The product uses as many threads as torch does.
+    so gradients flow to `x` alone. The product uses as many threads as torch does, and one in
+    a forked process.
     """
 
     def __init__(self, matrix: Any) -> None:
         super().__init__()
-        rows = _canonical(matrix)
-        columns = _canonical(rows.T)
+        rows = checked_csr(matrix)
+        columns = rows.T.tocsr()
         self.shape: tuple[int, int] = rows.shape
         self._matrix = as_operand(rows)
         symmetric = rows.shape == columns.shape and (rows != columns).nnz == 0
@@ -32,6 +33,8 @@ class SparseProduct(torch.nn.Module):
     @classmethod
     def gcn(cls, edge_index: Any, nodes: int) -> Self:
         """D^-1/2 (A + I) D^-1/2 of the simple undirected graph with these 2 x E edges."""
+        if not 0 <= operator.index(nodes) <= MAX_SIDE:
+            raise ValueError(f"nodes must be from 0 to {MAX_SIDE}, not {nodes}")
         ends = np.asarray(edge_index)
         if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu":
             raise ValueError(f"edge_index must be 2 x E integers, not {ends.shape} {ends.dtype}")
@@ -58,7 +61,10 @@ def times(matrix: Operand, x: Tensor) -> Tensor:
     """The bare product, without checks or gradients."""
     threads = torch.get_num_threads()
     out = torch.empty(matrix.rows, x.shape[1], dtype=x.dtype, device="cpu")
-    matrix.multiply(x.detach().contiguous().numpy(), out.numpy(), threads)
+    x = x.detach()
+    # torch copies on its OpenMP threads, and after a fork it would wait for them for ever.
+    dense = np.ascontiguousarray(x.numpy()) if forked() else x.contiguous().numpy()
+    matrix.multiply(dense, out.numpy(), threads)
     if torch.get_num_threads() != threads:  # starting Numba's threads resets the count
         torch.set_num_threads(threads)
     return out
@@ -73,19 +79,3 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         return _Product.apply(gradients[0], *context.operands), None, None
-
-
-def _canonical(matrix: Any) -> sp.csr_array:
-    if isinstance(matrix, Tensor) and matrix.layout != torch.strided and matrix.ndim == 2:
-        if matrix.requires_grad:
-            raise ValueError("the matrix gets no gradient here; pass matrix.detach()")
-        coo = matrix.cpu().to_sparse_coo().coalesce()
-        matrix = sp.coo_array((coo.values().numpy(), coo.indices().numpy()), tuple(coo.shape))
-    if not (sp.issparse(matrix) and matrix.ndim == 2):
-        raise TypeError("matrix must be a 2-D SciPy sparse matrix or torch sparse tensor")
-    if max(matrix.shape) > np.iinfo(np.int32).max:
-        raise ValueError(f"a matrix of shape {matrix.shape} is too large: indices are int32")
-    rows = sp.csr_array(matrix, dtype=np.float32, copy=True)
-    rows.check_format()  # the kernel trusts the indices
-    rows.sum_duplicates()
-    return rows
