@@ -79,8 +79,8 @@ class ScipyEngine:
                 gradient += decay * weight
             mean *= BETA1
             mean += (1 - BETA1) * gradient
+            gradient *= (1 - BETA2) ** 0.5  # before squaring, to overflow no sooner than torch
             work = np.square(gradient, out=gradient)
-            work *= 1 - BETA2
             square *= BETA2
             square += work
             np.sqrt(square, out=work)

@@ -27,15 +27,18 @@ def adam_rates(adam: Adam) -> Any:
     root = math.sqrt(1 - adam.beta2 ** adam.clock[0])
     step = adam.lr * root / (1 - adam.beta1 ** adam.clock[0])
     single = np.float32
-    return single(1 - adam.beta1), single(1 - adam.beta2), single(step), single(adam.epsilon * root)
+    mean_rate, square_rate = single(1 - adam.beta1), single(1 - adam.beta2)
+    return mean_rate, square_rate, single(adam.beta2), single(step), single(adam.epsilon * root)
 
 
 @inlined
 def adam_update(gradient: Any, mean: Any, square: Any, rates: Any) -> Any:
     """The amount to subtract, and the new moments; for scalars and vectors alike."""
-    mean_rate, square_rate, step, epsilon = rates
+    mean_rate, square_rate, beta2, step, epsilon = rates
     mean += (gradient - mean) * mean_rate
-    square += (gradient * gradient - square) * square_rate
+    # In torch's order, so that it overflows where torch's does. It then stays infinite and the
+    # weight stops; a difference with the old square would be NaN.
+    square = square * beta2 + (gradient * square_rate) * gradient
     return mean * step / (sqrt(square) + epsilon), mean, square
 
 

@@ -16,7 +16,9 @@ SQRT_HALF_BITS = 0x3F3504F3
 LN2_HIGH = 355 / 512
 LN2_LOW = math.log(2) - LN2_HIGH
 LOG2_E = 1 / math.log(2)
-SMALLEST_EXPONENT = -87.0  # exp of anything lower is no normal float32
+# Here k is -127, whose power of two comes out as 0. Any larger floor would leave a saturated
+# softmax a gradient, which large inputs multiply up.
+SMALLEST_EXPONENT = -88.0
 
 
 def _integers(vector: Any) -> Any:
