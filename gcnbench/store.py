@@ -8,6 +8,7 @@ from typing import Any
 
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
+from gcnbench.validation import check_result, check_study
 
 RESULTS = "results.jsonl"
 STUDY = "study.json"
@@ -18,12 +19,16 @@ Warn = Callable[[str], None]
 
 def read_results(path: Path, warn: Warn) -> list[Result]:
     """From a sweep's folder or its results.jsonl. The file is left as it is."""
-    file = path / RESULTS if path.is_dir() else path
+    file = path / RESULTS if os.path.isdir(path) else path
+    if file.suffix in (".csv", ".md", ".html") or file.name in (STUDY, "capacity.json"):
+        raise UsageError(f"{file} is not a {RESULTS}; name the folder that a sweep wrote to")
     try:
         results, fragment = _parse(file.read_bytes(), file)
     except OSError as error:
+        is_study = isinstance(error, FileNotFoundError) and os.path.isfile(path / STUDY)
+        cause = "the folder holds a study" if is_study else error.strerror
         raise UsageError(
-            f"cannot read {file}: {error.strerror}; name the folder that a sweep wrote to"
+            f"cannot read {file}: {cause}; name the folder that a sweep wrote to"
         ) from error
     if fragment:
         warn(f"The last line of {file} is incomplete and was left out.")
@@ -33,11 +38,19 @@ def read_results(path: Path, warn: Warn) -> list[Result]:
 
 
 def read_study(folder: Path) -> dict[str, Any] | None:
-    """None for a folder that holds no study."""
+    """None for a folder that holds no study. Beside a sweep, a study.json may be the user's."""
+    file = folder / STUDY
+    if not os.path.isfile(file):
+        return None
     try:
-        return json.loads((folder / STUDY).read_bytes()) if (folder / STUDY).is_file() else None
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {folder / STUDY}: {error}; run the study again") from error
+        check_study(study := json.loads(file.read_bytes()))
+    except (OSError, ValueError, RecursionError) as error:
+        if (folder / RESULTS).exists():
+            return None
+        raise UsageError(
+            f"cannot read {file}: {error}; mend it, or move it away and run the study again"
+        ) from error
+    return study
 
 
 def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
@@ -48,10 +61,11 @@ def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
         if not line.strip():
             continue
         try:
-            results.append(Result.from_dict(json.loads(line)))
+            check_result(result := Result.from_dict(json.loads(line)))
+            results.append(result)
         except UsageError as error:
             raise UsageError(f"{file}, line {number}: {error}") from None
-        except ValueError:
+        except (ValueError, RecursionError):
             if not b"".join(lines[number:]).strip():
                 return results, line
             raise UsageError(f"{file}, line {number}: not JSON; mend or remove that line") from None

@@ -11,9 +11,11 @@ from markdown_it import MarkdownIt
 from gcnbench.analysis.doubts import find_doubts
 from gcnbench.analysis.intervals import ratio, typical
 from gcnbench.analysis.points import make_points, make_series
+from gcnbench.analysis.speedup import leads
 from gcnbench.cli.main import main
 from gcnbench.report import drawing, figures
-from gcnbench.result import NO_NODE
+from gcnbench.report.point_sheet import MARKS
+from gcnbench.result import NO_NODE, STATUSES
 from tests.helpers import MIB, made_up, store
 
 
@@ -154,3 +156,41 @@ def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
         "fused",
     ]
     assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]
+
+
+def test_the_lead_is_over_the_fastest_other_engine_at_each_size():
+    times = {1000: {"fused": 1, "torch": 8, "scipy": 2}, 2000: {"fused": 1, "torch": 8, "scipy": 9}}
+    results = [
+        made_up(nodes, 2 * nodes, seconds, engine=engine)
+        for nodes, own in times.items()
+        for engine, seconds in own.items()
+    ]
+    results.append(made_up(seconds=0.1, engine="torch", device="cuda"))
+    assert main(["report", store("out", results)]) == 0
+    text = Path("out/report.md").read_text()
+    assert "| 1,000 | 2,000 |  | fused | 1 s | scipy | 2 s | 2× |" in text
+    assert "| 2,000 | 4,000 |  | fused | 1 s | torch | 8 s | 8× |" in text
+    assert "| geometric mean | fused |  |  |  | 4× |" in text
+    without_ours = make_points(r for r in results[:3] if r.engine != "fused")
+    assert [(item.point.label(), item.factor.value) for item in leads(without_ours)] == [
+        ("scipy", pytest.approx(4))
+    ]
+
+
+def test_set_up_implementation_blas_and_divergence_are_shown(sheets):
+    def with_blas(name):
+        return {**made_up().machine, "blas": name}
+
+    results = [
+        made_up(setup_seconds=0.25, implementation="two-layer", machine=with_blas("OpenBLAS")),
+        made_up(engine="torch", machine=with_blas("MKL")),
+        made_up(2000, 4000, status="diverged", phase="train"),
+    ]
+    assert main(["report", store("out", results)]) == 0
+    text = Path("out/report.md").read_text()
+    assert "| Epoch | Spread | Set-up | Peak | Implementation |" in text
+    assert "| 10 ms | 10 ms – 10 ms | 250 ms | 100 MiB | two-layer |" in text
+    assert "| torch | blas MKL |" in text and "use different BLAS" in text
+    assert "diverged in train" in text and "no fault of the engine" in text
+    assert "diverged: the loss overflowed" in sheets[0].legend
+    assert set(MARKS) == set(STATUSES) - {"ok", "unsupported"}

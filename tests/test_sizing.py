@@ -14,6 +14,7 @@ from gcnbench.analysis.bracket import Bracket
 from gcnbench.analysis.points import make_points
 from gcnbench.analysis.scaling import memory_rates, time_exponent
 from gcnbench.cli.main import main
+from gcnbench.config.planning import make_capacity_plan
 from tests.helpers import MIB, PLUGINS, UNTRACKED, made_up, mlflow_runs, rows, store, sweep
 
 
@@ -68,6 +69,36 @@ def test_capacity_stops_at_a_crash():
     )
     (entry,) = json.loads(Path("o/capacity.json").read_text())
     assert (entry["largest_ok_nodes"], entry["stopped_by"], entry["probes"]) == (None, "crashed", 1)
+
+
+def test_a_second_search_keeps_the_entries_of_the_first(capsys):
+    def search_with(*words):
+        """An engine that lacks its library ends a search at once."""
+        assert main(["capacity", PLUGINS, UNTRACKED, "engine=absent", "out=out", *words]) == 0
+        return json.loads(Path("out/capacity.gcnbench.json").read_text())
+
+    Path("out").mkdir()
+    Path("out/capacity.json").write_text('{"mine": 1}')
+    (first,) = search_with()
+    del first["case"]  # as the first release wrote it
+    Path("out/capacity.gcnbench.json").write_text(json.dumps([first]))
+    both = search_with("model.hidden=8")
+    assert [entry["settings"] for entry in both] == [
+        {"graph.edges_per_node": 2, "model.hidden": hidden} for hidden in (32, 8)
+    ]
+    assert search_with("limits.seconds=7200", "graph.nodes=100") == both
+    assert Path("out/capacity.json").read_text() == '{"mine": 1}'
+    assert "capacity.json is not as gcnbench wrote it" in capsys.readouterr().err
+
+
+def test_capacity_stops_where_the_model_diverges(capsys):
+    words = UNTRACKED, "threads=1", "out=out"
+    (start,) = make_capacity_plan(words).cases
+    store("out", [made_up(5000, 10_000, status="diverged", case_id=start.case.id)])
+    assert main(["capacity", *words]) == 0
+    (entry,) = json.loads(Path("out/capacity.json").read_text())
+    assert (entry["stopped_by"], entry["smallest_oom_nodes"]) == ("diverged", None)
+    assert "Lower train.lr" in capsys.readouterr().err
 
 
 def linear(densities=(2, 8), exponent=1, **fields):
@@ -159,6 +190,7 @@ def repeated(seconds, peak=100 * MIB, scatter=(0.98, 1, 1.02), **fields):
         (repeated(0.5), "", 0, "0.50"),
         (repeated(1, peak=130 * MIB), "", 1, "more memory"),
         (repeated(1, status="oom"), "", 1, "ok -> oom"),
+        (repeated(1, status="diverged"), "", 1, "now diverged"),
         (repeated(1) + repeated(1, engine="torch"), "", 0, "Only in NEW: torch"),
         (repeated(1, machine={"cpu": "Other"}), "", 0, "The machines differ"),
         (repeated(1.3, config={"engine": {"python": "other"}}), "", 1, "slower"),

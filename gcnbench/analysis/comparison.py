@@ -1,10 +1,11 @@
 """Two sets of results, case by case."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from gcnbench.analysis.intervals import Estimate, ratio
-from gcnbench.analysis.points import Point, case_settings, grouped, make_points
+from gcnbench.analysis.points import Point, definition, frozen, graph_content, grouped, make_points
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 
@@ -15,6 +16,10 @@ INCIDENTAL = (
 )  # fmt: skip
 LEAST_REPEATS = 3
 MEMORY_NOISE = 8 * 2**20  # the allocator alone moves a peak by this much
+OTHER_CONTENT = (
+    "graphs of the same size differ in content, so their cases are not paired; run both sweeps on "
+    "the same graph"
+)
 
 
 @dataclass
@@ -31,28 +36,59 @@ class Comparison:
     changes: list[Change]
     only_old: list[Point]
     only_new: list[Point]
+    warnings: list[str]
+
+
+def parse_threshold(text: str) -> float | None:
+    """`15%` or `0.15`. None for a bare 15, which as a share would pass a 10x slowdown."""
+    percent = text.endswith("%")
+    try:
+        share = float(text.removesuffix("%")) / (100 if percent else 1)
+    except ValueError:
+        return None
+    return share if 0 <= share < (math.inf if percent else 1) else None
 
 
 def compare(old: list[Result], new: list[Result], threshold: float) -> Comparison:
     """A regression is a case that no longer finishes, or a clear rise by more than `threshold`."""
-    left, right, changes = make_points(old), make_points(new), []
-    keys: tuple[Callable[[Point], Hashable], ...] = lambda point: point.first.case_id, _essentials
+    before, after = make_points(old), make_points(new)
+    left, right = ([point for point in side if point.latest] for side in (before, after))
+    changes = []
+    keys: tuple[Callable[[Point], Hashable], ...] = (
+        lambda point: (point.first.case_id, graph_content(point.first)),
+        lambda point: frozen(definition(point.first)),
+        _essentials,
+    )
     for key in keys:
         olds, news = grouped(left, key), grouped(right, key)
         paired = {k for k in olds if len(olds[k]) == 1 == len(news.get(k, []))}
         changes += [_change(olds[k][0], news[k][0], threshold) for k in olds if k in paired]
         left = [point for point in left if key(point) not in paired]
         right = [point for point in right if key(point) not in paired]
+    rewired = any(_rewired(a, b) for a in left if graph_content(a.first) for b in right)
     if not changes:
-        raise UsageError("no case is in both; run the same sweep, with the same threads, for each")
-    return Comparison(changes, left, right)
+        remedy = OTHER_CONTENT if rewired else "run the same sweep, with the same threads, for each"
+        raise UsageError(f"no case is in both; {remedy}")
+    warnings = [f"Some {OTHER_CONTENT}."] * rewired
+    for name, side, unpaired in ("OLD", before, left), ("NEW", after, right):
+        if earlier := [point for point in side if not point.latest]:
+            unpaired += earlier
+            warnings.append(
+                f"{name} holds cases that were measured with several versions of the software. "
+                "Only the latest is compared; redo=true measures stored cases again."
+            )
+    return Comparison(changes, left, right, warnings)
 
 
 def _essentials(point: Point) -> Hashable:
-    first = point.first
-    settings = case_settings(first.config).items()
-    essential = sorted((key, repr(v)) for key, v in settings if not key.startswith(INCIDENTAL))
-    return first.engine, first.device, first.nodes, first.edges, *essential
+    settings = definition(point.first).items()
+    return frozen({key: value for key, value in settings if not key.startswith(INCIDENTAL)})
+
+
+def _rewired(old: Point, new: Point) -> bool:
+    a, b = old.first, new.first
+    alike = (a.engine, a.graph, a.nodes, a.edges) == (b.engine, b.graph, b.nodes, b.edges)
+    return alike and graph_content(a) != graph_content(b)
 
 
 def _slower_at_best(old: Point, new: Point, threshold: float) -> bool:

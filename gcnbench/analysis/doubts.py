@@ -16,6 +16,8 @@ FEWEST_EPOCHS = 9
 COMPARED_LOSSES, LOSS_TOLERANCE = 5, 2e-3
 
 REMEDIES = {
+    "mixed software": "rows that were measured with different versions are kept apart. To measure "
+    "the stored cases again, add redo=true to the sweep's command, with the same out",
     "losses differ": "engines disagree on the losses of the same case, so one of them does other "
     "work. Replay it with save_arrays=true before comparing their times",
     "disturbed": "other work competed for the cores. Rerun on an idle machine, or lower threads",
@@ -29,6 +31,7 @@ def find_doubts(points: list[Point]) -> list[list[str]]:
     """For each point, the keys of REMEDIES that apply."""
     disagreeing = {id(point) for point in _disagreeing(points)}
     tests: dict[str, Callable[[Point], bool]] = {
+        "mixed software": lambda point: bool(point.software),
         "losses differ": lambda point: id(point) in disagreeing,
         "disturbed": lambda point: any(result.disturbed for result in point.ok),
         "unstable": _unstable,
@@ -63,7 +66,7 @@ def _disagreeing(points: list[Point]) -> Iterator[Point]:
             pairs = zip(
                 (a.ok[0].losses or [])[:COMPARED_LOSSES], b.ok[0].losses or [], strict=False
             )
-            if not all(
+            if a.same_problem(b) and not all(
                 math.isclose(x or 0, y or 0, rel_tol=LOSS_TOLERANCE, abs_tol=1e-5) for x, y in pairs
             ):
                 yield from (a, b)

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeVar
 
 from gcnbench.analysis.intervals import Estimate, percentile, typical
+from gcnbench.analysis.rows import distinct, standing
+from gcnbench.analysis.software import SHOWN_DIGITS, Versions, code_path, installation, split
+from gcnbench.case import GraphSpec
 from gcnbench.result import NO_NODE, Result, flatten, is_sweep_wide
 
 T = TypeVar("T")
@@ -22,6 +25,9 @@ _SHOWN_APART = {
     "graph.content",
     "model.target",
 }
+TIME_LIMIT = "limits.seconds"  # it decides whether a case finishes, but changes no measurement
+# The other graph keys of a graph that is read say only where it came from, and how to parse it.
+_APPLIED_TO_A_SOURCE = {f"graph.{item.name}" for item in fields(GraphSpec)} - {"graph.name"}
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -35,6 +41,30 @@ def case_settings(config: dict[str, Any]) -> dict[str, Any]:
     """The keys that define a case, other than its size, engine and device."""
     flat = flatten(config)
     return {k: v for k, v in flat.items() if k not in _SHOWN_APART and not is_sweep_wide(k)}
+
+
+def graph_content(result: Result) -> str | None:
+    """The digest of a graph that was read, not generated."""
+    return result.config.get("graph", {}).get("content")
+
+
+def _names_the_source(key: str) -> bool:
+    return key.startswith("graph.") and key not in _APPLIED_TO_A_SOURCE
+
+
+def definition(result: Result) -> dict[str, Any]:
+    """What was measured. A graph that was read is known by its content, whatever its path."""
+    settings = case_settings(result.config)
+    settings.pop(TIME_LIMIT, None)
+    if content := graph_content(result):
+        settings = {key: v for key, v in settings.items() if not _names_the_source(key)}
+    names = "engine", "model", "device", "threads", "seed", "nodes", "edges"
+    own = {name: getattr(result, name) for name in names}
+    return {**settings, **own, "graph": content or result.graph}
+
+
+def frozen(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((key, repr(value)) for key, value in settings.items()))
 
 
 def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -97,10 +127,12 @@ def limit_bytes(result: Result) -> int | None:
 
 @dataclass
 class Point:
-    """One case on one machine, with all of its repeats."""
+    """One case on one machine and with one set of software, with all of its repeats."""
 
     results: list[Result]
     settings: dict[str, Any]  # those that tell it from other points; "machine" may be one
+    software: Versions = field(default_factory=dict)  # likewise, where its series has several
+    latest: bool = True  # false if its case was measured again with other software
 
     @property
     def first(self) -> Result:
@@ -147,31 +179,83 @@ class Point:
         """The name of its series."""
         first = self.first
         device = [] if first.device == "cpu" else [first.device]
-        extras = [f"{key}={value}" for key, value in self.settings.items() if key != without]
+        shown = self.settings | self.software
+        extras = [f"{key}={value}" for key, value in shown.items() if key != without]
         return ", ".join([first.engine, *device, *extras])
 
     @property
     def workload(self) -> tuple[Any, ...]:
-        """Equal for points that differ only in engine and device."""
-        shared = [(k, repr(v)) for k, v in self.settings.items() if not k.startswith("engine.")]
-        return self.first.nodes, self.first.edges, *shared
+        """Equal for points that differ only in engine, device and software."""
+        shared = {k: v for k, v in self.settings.items() if not k.startswith("engine.")}
+        return self.first.nodes, self.first.edges, graph_content(self.first), frozen(shared)
+
+    def same_problem(self, other: "Point") -> bool:
+        """Within a workload. With our engines, `code_hash` covers only a generator or model."""
+        results = self.first, other.first
+        targets = (result.config.get("engine", {}).get("target", "") for result in results)
+        hashes = {r.code_hash for r in (*self.results, *other.results) if r.code_hash}
+        return len(hashes) < 2 or not all(target.startswith("gcnbench.") for target in targets)
 
 
 def make_points(results: Iterable[Result]) -> list[Point]:
     """In order of size."""
-    machines = list(by_machine(results).values())
-    groups = {
-        (case_id, number): group
-        for number, own in enumerate(machines, 1)
-        for case_id, group in grouped(own, lambda result: result.case_id).items()
-    }
-    varying = varying_settings([(group[0].engine, group[0].config) for group in groups.values()])
+    machines = list(by_machine(distinct(results)).values())
+    numbered = [(number, rows) for number, own in enumerate(machines, 1) for rows in _cases(own)]
+    settings = _telling_settings([rows[0] for _, rows in numbered])
+    cases = [
+        Point(standing(rows), own | ({"machine": f"#{number}"} if len(machines) > 1 else {}))
+        for (number, rows), own in zip(numbered, settings, strict=True)
+    ]
+    points = [point for series in make_series(cases).values() for point in _by_software(series)]
+    place = {id(result): n for n, case in enumerate(cases) for result in case.results}
+    return sorted(points, key=lambda p: (p.first.nodes, p.first.edges, place[id(p.first)]))
+
+
+def _cases(results: list[Result]) -> list[list[Result]]:
+    """Rows with one id are one case, and so are those of several ids with one definition."""
+
+    def case(rows: list[Result]) -> Hashable:
+        first, flat = rows[0], flatten(rows[0].config)
+        targets = graph_content(first) or flat.get("graph.target"), flat.get("model.target")
+        return (frozen(definition(first)), *targets) if first.config else first.case_id
+
+    by_id = grouped(results, lambda result: (result.case_id, graph_content(result))).values()
+    return [[row for rows in same for row in rows] for same in grouped(by_id, case).values()]
+
+
+def _telling_settings(cases: list[Result]) -> list[dict[str, Any]]:
+    """As `varying_settings`, with one name for each graph that was read, and none for two."""
+    sources: dict[str, dict[str, Any]] = {}
+    configs = []
+    for case in cases:
+        config = case_settings(case.config)
+        config.pop(TIME_LIMIT, None)
+        if content := graph_content(case):
+            own = {key: config.pop(key) for key in list(config) if _names_the_source(key)}
+            config = sources.setdefault(content, own) | config
+        configs.append((case.engine, config))
+    found = varying_settings(configs)
+    points = (Point([case], own) for case, own in zip(cases, found, strict=True))
+    for alike in grouped(points, lambda point: (*point.workload[:2], point.workload[3])).values():
+        contents = [graph_content(point.first) for point in alike]
+        for point, content in zip(alike, contents, strict=True):
+            if content and len(set(contents)) > 1:
+                point.settings["graph.content"] = content[:SHOWN_DIGITS]
+    return found
+
+
+def _by_software(series: list[Point]) -> list[Point]:
+    groups = split([result for case in series for result in case.results], installation)
+    group_of = {id(result): n for n, (_, rows) in enumerate(groups) for result in rows}
     points = []
-    for ((_, number), group), settings in zip(groups.items(), varying, strict=True):
-        if len(machines) > 1:
-            settings["machine"] = f"#{number}"
-        points.append(Point(group, settings))
-    return sorted(points, key=lambda point: (point.first.nodes, point.first.edges))
+    for case in series:
+        # Of equal times, the last row in the file.
+        newest = max(reversed(case.results), key=lambda result: result.finished)
+        for n, rows in grouped(case.results, lambda result: group_of[id(result)]).items():
+            for path, own in split(rows, code_path):
+                latest = any(result is newest for result in own)
+                points.append(Point(own, case.settings, groups[n][0] | path, latest))
+    return points
 
 
 def make_series(points: Iterable[Point]) -> dict[str, list[Point]]:

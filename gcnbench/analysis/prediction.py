@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gcnbench.analysis.doubts import REMEDIES
 from gcnbench.analysis.extrapolation import estimate_peak, estimate_seconds
 from gcnbench.analysis.points import Point, by_machine, limit_bytes, make_points, make_series
 from gcnbench.analysis.scaling import separates_nodes_from_edges, sizes_of
@@ -37,8 +38,13 @@ def predict(
         raise UsageError(f"no simple graph has {nodes:,} nodes and {edges:,} edges; check both")
     if len(machines := sorted(by_machine(results))) > 1:
         raise UsageError(f"the results mix machines ({'; '.join(machines)}); give those of one")
+    if not any(result.status == "ok" for result in results):
+        raise UsageError("no case of these results finished; sweep smaller graphs, or raise limits")
+    every = make_series(make_points(results))
+    if mixed := [label for label, series in every.items() if series[0].software]:
+        warn(f"Mixed software ({'; '.join(mixed)}): {REMEDIES['mixed software']}.")
     found, lacking = [], []
-    for label, series in make_series(make_points(results)).items():
+    for label, series in every.items():
         points = [
             point for point in series if point.seconds and point.memory and point.memory.value
         ]

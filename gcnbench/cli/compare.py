@@ -1,10 +1,11 @@
 """Compare two sweeps case by case. The exit status is 1 if there is a regression."""
 
-import math
+from collections.abc import Iterator
 from pathlib import Path
 
-from gcnbench.analysis.comparison import Change, Comparison, compare
+from gcnbench.analysis.comparison import Change, Comparison, compare, parse_threshold
 from gcnbench.analysis.doubts import find_doubts
+from gcnbench.analysis.software import code_path, differences, installation
 from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
@@ -19,7 +20,10 @@ def run(words: list[str]) -> int:
     parser.add_argument("new", type=Path, metavar="NEW")
     parser.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")
     options, display = parser.parse_args(words), Display()
-    threshold = _share(options.threshold)
+    if (threshold := parse_threshold(options.threshold)) is None:
+        raise UsageError(
+            f"--threshold {options.threshold}: give a percentage such as 15%, or a share as 0.15"
+        )
     old, new = (read_results(path, display.warn) for path in (options.old, options.new))
     if hardware(old) != hardware(new) or len(hardware(old)) > 1:
         display.warn(
@@ -31,20 +35,9 @@ def run(words: list[str]) -> int:
     regressed = regression_lines(comparison)
     for line in regressed:
         display.say(f"Regression: {line}")
-    display.say(
-        f"{len(regressed)} of {len(comparison.changes)} cases regressed past {threshold:.0%}."
-    )
+    cases = len(comparison.changes)
+    display.say(f"{len(regressed)} of {cases} cases regressed past {100 * threshold:g}%.")
     return int(bool(regressed))
-
-
-def _share(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = math.nan
-    if not 0 <= share < (math.inf if text.endswith("%") else 1):
-        raise UsageError(f"--threshold {text}: give a percentage such as 15%, or a share as 0.15")
-    return share
 
 
 def _row(change: Change) -> list[str]:
@@ -54,13 +47,23 @@ def _row(change: Change) -> list[str]:
     return [describe(change.new), status, *ratios, ", ".join(change.regressions)]
 
 
+def _changed_software(change: Change) -> Iterator[str]:
+    results = change.old.first, change.new.first
+    old, new = differences(installation(result) | code_path(result) for result in results)
+    return (f"{name} {old[name]} -> {new[name]}" for name in old)
+
+
 def _show(comparison: Comparison, display: Display) -> None:
     changes = comparison.changes
     columns = ["Case", "Status", "Time", "Memory", "Regression"]
     display.table(Table("New over old, with 95% intervals", columns, list(map(_row, changes))))
+    if changed := dict.fromkeys(line for change in changes for line in _changed_software(change)):
+        display.say(f"Software that changed: {'; '.join(changed)}")
     for side, points in ("OLD", comparison.only_old), ("NEW", comparison.only_new):
         for point in points:
             display.say(f"Only in {side}: {describe(point)} ({point.first.case_id})")
+    for line in comparison.warnings:
+        display.warn(line)
     if any(change.time and change.time.low is None for change in changes):
         display.warn("Cases without repeats have no interval. Run both sweeps with repeats=5.")
     for side, points in ("OLD", [c.old for c in changes]), ("NEW", [c.new for c in changes]):

@@ -1,5 +1,7 @@
 """Rebuild tables and figures from results.jsonl, in each folder or for all of them together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gcnbench.cli.arguments import Parser
@@ -7,6 +9,7 @@ from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
 from gcnbench.report.build import build_report
 from gcnbench.report.study import build_study_report
+from gcnbench.result import Result
 from gcnbench.store import read_results, read_study
 
 
@@ -16,28 +19,34 @@ def run(words: list[str]) -> int:
     parser.add_argument("--out", type=Path, metavar="DIR", help="write one joint report there")
     parser.add_argument("--baseline", metavar="ENGINE", help="the engine to give speed-ups over")
     options, display = parser.parse_intermixed_args(words), Display()
-    sweeps = []
+    reports: dict[Path, list[Result]] = {}
     for path in options.folders:
         if not options.out and (study := read_study(path)):
-            display.summary(build_study_report(study, path))
+            with _writing_to(path, "copy the study to a writable folder"):
+                report = build_study_report(study, path)
+            display.summary(report)
         else:
-            sweeps.append(path)
-    reports = {
-        path if path.is_dir() else path.parent: read_results(path, display.warn) for path in sweeps
-    }
-    if options.out:
-        reports = {options.out: [result for results in reports.values() for result in results]}
+            results = read_results(path, display.warn)
+            folder = options.out or (path if path.is_dir() else path.parent)
+            reports.setdefault(folder, []).extend(results)
     for folder, results in reports.items():
         engines = sorted({result.engine for result in results if result.status == "ok"})
-        if options.baseline and options.baseline not in engines:
-            raise UsageError(f"--baseline {options.baseline}: choose from {', '.join(engines)}")
-        try:
+        if options.baseline is not None and options.baseline not in engines:
+            choice = f"choose from {', '.join(engines)}" if engines else "no case has finished"
+            raise UsageError(f"--baseline {options.baseline}: {choice}")
+        with _writing_to(folder, "name a writable folder with --out DIR"):
             folder.mkdir(parents=True, exist_ok=True)
-            display.summary(build_report(results, folder, options.baseline))
-        except OSError as error:
-            raise UsageError(
-                f"cannot write to {folder}: {error.strerror}; use --out DIR"
-            ) from error
+            report = build_report(results, folder, options.baseline)
+        display.summary(report)
     if len(reports) > 1:
         display.say("For one report on all of them, add --out DIR.")
     return 0
+
+
+@contextmanager
+def _writing_to(folder: Path, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise UsageError(f"cannot write to {folder}: {cause}; {remedy}") from error

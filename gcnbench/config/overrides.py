@@ -1,16 +1,17 @@
 """Overrides in Hydra's grammar, as axes of values."""
 
 import difflib
+import math
 import os
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Transformer
+from hydra.core.override_parser.types import Glob, IntervalSweep, Override, RangeSweep, Transformer
 from hydra.errors import HydraException
 
-from gcnbench.errors import UsageError
+from gcnbench.errors import UsageError, one_line
 from gcnbench.harness.tracking.uris import redact
 
 MAX_RUNS = 10_000
@@ -40,19 +41,20 @@ def parse_axes(overrides: Iterable[str]) -> Axes:
         key, equals, value = text.lstrip("+").partition("=")
         if not (key and equals) or key.startswith("~"):
             raise UsageError(f"{redact(text)!r} is not of the form key=value; see gcnbench --help")
+        if "\0" in text:
+            raise UsageError(f"{key!r}: an override cannot hold a null character")
         if key in VERBATIM:
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
             axes[key] = [None if value == "null" else value[1:-1] if quoted else value]
             if key == "graph.path" and not quoted and not os.path.exists(os.path.expanduser(value)):
                 axes[key] = [None] if value == "null" else list(value.split(","))
             continue
-        shown = f"{key}={redact(value)}"
+        shown = f"{key}={one_line(redact(value), 200)}"
         try:
-            override = parser.parse_override(text)
-            values = [override.value()]
-            if override.is_sweep_override():
-                values = list(islice(override.sweep_iterator(Transformer.identity), MAX_RUNS + 1))
-        except (HydraException, ValueError):
+            values = _values(parser.parse_override(text), shown)
+        except UsageError:
+            raise
+        except (HydraException, ValueError, ArithmeticError, RecursionError):
             raise UsageError(
                 f"{shown}: cannot read the value; write one value, a comma list without spaces or "
                 "range(start,stop,step), and put other text in quotes"
@@ -61,6 +63,23 @@ def parse_axes(overrides: Iterable[str]) -> Axes:
             raise UsageError(f"{shown} has no values; give at least one")
         axes[key] = [getattr(item, "text", item) for item in values]  # unwraps quoted strings
     return axes
+
+
+def _values(override: Override, shown: str) -> list[Any]:
+    """No more than show that a plan is too long."""
+    value = override.value()
+    if isinstance(value, RangeSweep):
+        numbers = value.start or 0, value.stop or 0, value.step
+        if not value.step or any(isinstance(x, float) and not math.isfinite(x) for x in numbers):
+            raise UsageError(f"{shown}: a range needs finite numbers, and a step other than 0")
+        # Hydra lists all of a range before it shuffles it.
+        if len(first := list(islice(value.range(), MAX_RUNS + 1))) > MAX_RUNS:
+            return first
+    if isinstance(value, IntervalSweep | Glob):
+        raise UsageError(f"{shown} lists no values; write a comma list or range(start,stop,step)")
+    if not override.is_sweep_override():
+        return [value]
+    return list(islice(override.sweep_iterator(Transformer.identity), MAX_RUNS + 1))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

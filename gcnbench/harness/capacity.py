@@ -1,60 +1,46 @@
 """Find each case's largest graph by real runs. Every probe is an ordinary, logged case."""
 
-import json
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, replace
 
 from gcnbench.analysis.bracket import Bracket
-from gcnbench.analysis.points import limit_bytes, varying_settings
+from gcnbench.analysis.points import limit_bytes
 from gcnbench.case import MAX_NODES, digest
+from gcnbench.harness.capacity_file import Capacity, CapacityFile, search_settings
 from gcnbench.harness.display import Display
 from gcnbench.harness.plan import Plan, Planned
 from gcnbench.harness.session import Session, open_session
+from gcnbench.report.sections import DIVERGED
 from gcnbench.report.tables import Table
 from gcnbench.result import Result
-from gcnbench.store import write_whole
 from gcnbench.units import format_bytes, format_seconds
 
 
-@dataclass
-class Capacity:
-    engine: str
-    device: str
-    settings: dict[str, Any]  # what tells this search from the others
-    largest_ok_nodes: int | None = None
-    smallest_oom_nodes: int | None = None
-    largest_ok_edges: int | None = None
-    epoch_seconds: float | None = None  # at the largest graph
-    limit_bytes: int | None = None
-    probes: int = 0
-    stopped_by: str | None = None  # the status of a probe that ended the search early
-
-
 def find_capacities(plan: Plan, display: Display) -> list[Capacity]:
-    """One search for each case, starting from its `graph.nodes`. Writes capacity.json."""
+    """One search for each case, starting from its `graph.nodes`. Adds to capacity.json."""
     starts: dict[str, Planned] = {}
     for planned in sorted(plan.cases, key=lambda planned: planned.case.graph.nodes):
         starts.setdefault(digest([planned.case.family, asdict(planned.edge_rule)]), planned)
     searches = list(starts.values())
-    varying = varying_settings([(start.case.engine.name, start.config) for start in searches])
     settings = replace(plan.settings, skip_larger=False)  # only a real run is a probe
     display.plan(Plan(searches, settings), "search")
     found: list[Capacity] = []
     with open_session(settings, display) as session:
-        for start, own in zip(searches, varying, strict=True):
-            own = {start.edge_rule.key: start.edge_rule.value, **own}
-            found.append(_search(session, start, own))
-            content = json.dumps([asdict(capacity) for capacity in found], indent=2)
-            write_whole(settings.out / "capacity.json", content.encode() + b"\n")
+        file = CapacityFile(settings.out, session.store.results.values(), display.warn)
+        for start in searches:
+            found.append(_search(session, start))
+            file.add(found[-1])
     display.say()
     display.table(_table(found))
-    display.say(f"Capacity: {settings.out / 'capacity.json'}")
+    if any(capacity.stopped_by == "diverged" for capacity in found):
+        display.warn(f"A search ended before it found the limit. {DIVERGED}")
+    display.say(f"Capacity: {file.path}")
     return found
 
 
-def _search(session: Session, start: Planned, settings: dict[str, Any]) -> Capacity:
+def _search(session: Session, start: Planned) -> Capacity:
     case, rule = start.case, start.edge_rule
-    found = Capacity(case.engine.name, case.device, settings)
+    found = Capacity(case.engine.name, case.device, {rule.key: rule.value})
+    found.case = search_settings(start.config)
     bracket = Bracket(lambda nodes: nodes + rule.edges(nodes), rule.fewest_nodes(), MAX_NODES)
     nodes: int | None = case.graph.nodes
     while nodes is not None:

@@ -5,6 +5,7 @@ import math
 import time
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from gcnbench.analysis.points import varying_settings
@@ -17,8 +18,9 @@ from gcnbench.harness.plan import Plan
 from gcnbench.harness.session import locked
 from gcnbench.harness.supervise import THREAD_VARIABLES, Job, supervise
 from gcnbench.harness.tracking.client import Tracker
+from gcnbench.report.output import Output
 from gcnbench.report.study import build_study_report
-from gcnbench.store import RESULTS, STUDY, write_whole
+from gcnbench.store import RESULTS, STUDY, read_study, write_whole
 
 PROGRESS_SECONDS = 5
 
@@ -31,13 +33,16 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
     display.say(f"Study: {name}, into {out}")
     if (out / RESULTS).exists():
         raise UsageError(f"out={out} holds a sweep, whose report would be lost; name another")
+    _refuse_foreign_study(out)
     with locked(out), Tracker(settings.tracking, display.warn, out) as tracker:
         try:
             fields = _run(plan, display)
             if fields["status"] != "ok":
-                (out / "study.log").write_text(fields["output"], "utf-8")
+                output = Output(out)
+                log = output.add("study.log", fields["output"].encode(errors="backslashreplace"))
+                output.write(remove_others=False)
                 display.warn(f"The study ended as {fields['status']}: {fields['error']}")
-                display.say(f"Its output is in {out / 'study.log'}.")
+                display.say(f"Its output is in {log}.")
                 return False
             study = {
                 "study": name,
@@ -60,6 +65,17 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
         tracker.log_study(study, report.files)
         display.summary(report, tracker.hint())
     return True
+
+
+def _refuse_foreign_study(out: Path) -> None:
+    """Unlike the report, study.json cannot go under another name."""
+    try:
+        read_study(out)
+    except UsageError as error:
+        raise UsageError(
+            f"out={out} holds a {STUDY} that is not as gcnbench wrote it, and would be lost; move "
+            "it away, or name another folder"
+        ) from error
 
 
 def _run(plan: Plan, display: Display) -> dict[str, Any]:

@@ -7,13 +7,15 @@ from pathlib import Path
 from gcnbench.analysis.doubts import find_doubts
 from gcnbench.analysis.frontier import frontier
 from gcnbench.analysis.points import make_points
-from gcnbench.analysis.speedup import choose_baseline, speedups
+from gcnbench.analysis.rows import distinct
+from gcnbench.analysis.speedup import choose_baseline, leads, speedups
 from gcnbench.report import figures, sections
 from gcnbench.report.csv_file import results_csv
+from gcnbench.report.output import Output
 from gcnbench.report.pages import html_page, markdown_page
+from gcnbench.report.speed_tables import lead_table, speedup_table
 from gcnbench.report.tables import Table
-from gcnbench.result import Result
-from gcnbench.store import write_whole
+from gcnbench.result import Result, flatten
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Report:
 
 
 def build_report(results: list[Result], folder: Path, baseline: str | None = None) -> Report:
+    read, results = len(results), distinct(results)
     points = make_points(results)
     doubts = find_doubts(points)
     baseline = choose_baseline(points, baseline)
@@ -35,7 +38,7 @@ def build_report(results: list[Result], folder: Path, baseline: str | None = Non
         "memory_vs_edges": figures.peak_memory(points, hardware),
     }
     for key in figures.swept_keys(points):
-        name = re.sub(r"\W", "_", key.rpartition(".")[2])
+        name = _axis_name(key)
         images[f"time_vs_{name}"] = figures.time_per_epoch(points, hardware, key)
         images[f"memory_vs_{name}"] = figures.peak_memory(points, hardware, key)
     if validated := [point for point in points if point.ok and point.ok[0].validation_accuracies]:
@@ -46,21 +49,35 @@ def build_report(results: list[Result], folder: Path, baseline: str | None = Non
     if len({edge.fits.density for own in edges.values() for edge in own}) > 1:
         images["frontier"] = figures.frontier(edges, hardware)
 
-    headline = [sections.results_table(points, doubts), sections.speedup_table(faster, baseline)]
+    headline = [sections.results_table(points, doubts), speedup_table(faster, baseline)]
     details = [
+        lead_table(leads(points)),
         sections.frontier_table(edges),
         sections.scaling_table(points),
         sections.stopped_table(points),
     ]
+    if not faster or len({point.first.engine for point in points}) > 2:  # else it is no news
+        headline.append(details.pop(0))
     tables = [t for t in (*headline, *details, sections.setup_table(results)) if t.rows]
     warnings = sections.warnings(points, doubts)
+    if copies := read - len(results):
+        warnings.append(f"{copies} of the {read} rows are copies of others, and are left out.")
     title = "gcnbench: " + ", ".join(dict.fromkeys(str(r.config.get("name")) for r in results))
     pngs = {name: kinds["png"] for name, kinds in images.items()}
 
-    contents = {f"{name}.{kind}": data for name in images for kind, data in images[name].items()}
-    contents["results.csv"] = results_csv(results).encode()
-    contents["report.md"] = markdown_page(title, warnings, list(images), tables).encode()
-    contents["report.html"] = html_page(title, warnings, pngs, tables).encode()
-    for name, content in contents.items():
-        write_whole(folder / name, content)
-    return Report([t for t in headline if t.rows], warnings, [folder / name for name in contents])
+    output = Output(folder, _possible_figures(results))
+    links = output.add_figures(images)
+    output.add("results.csv", results_csv(results).encode())
+    output.add("report.md", markdown_page(title, warnings, links, tables).encode())
+    output.add("report.html", html_page(title, warnings, pngs, tables).encode())
+    return Report([t for t in headline if t.rows], warnings + output.warnings, output.write())
+
+
+def _axis_name(key: str) -> str:
+    return re.sub(r"\W", "_", key.rpartition(".")[2])
+
+
+def _possible_figures(results: list[Result]) -> list[str]:
+    axes = {"edges", *map(_axis_name, {key for r in results for key in flatten(r.config)})}
+    plots = [f"{what}_vs_{axis}" for what in ("time", "memory") for axis in axes]
+    return [*plots, "accuracy_vs_time", "speedup", "frontier"]

@@ -74,7 +74,7 @@ def swept_keys(points: list[Point]) -> list[str]:
 def speedup(found: list[Speedup], baseline: str, hardware: str) -> Images:
     points = [item.point for item in found]
     keys = swept_keys(points) if len(set(map(size_name, points))) == 1 else []
-    factors = {id(point): factor for point, factor in found}
+    factors = {id(item.point): item.factor for item in found}
     sheet = PointSheet(points, "Speed-up (×)", lambda p: factors[id(p)], keys[0] if keys else None)
     for panel in sheet.panels:
         panel.axhline(1, color="#444444", linewidth=0.8)

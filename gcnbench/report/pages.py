@@ -17,7 +17,7 @@ th, td { padding: 0.2rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left
 
 def markdown_page(title: str, warnings: list[str], figures: list[str], tables: list[Table]) -> str:
     parts = [f"# {markdown_text(title)}", *(f"> {markdown_text(line)}" for line in warnings)]
-    parts += [f"![{name.replace('_', ' ')}]({name}.png)" for name in figures]
+    parts += [f"![{file.partition('.')[0].replace('_', ' ')}]({file})" for file in figures]
     return "\n\n".join([*parts, *(table.markdown() for table in tables)]) + "\n"
 
 

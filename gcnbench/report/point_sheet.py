@@ -14,6 +14,7 @@ MARKS: dict[str, tuple[str, dict[str, Any]]] = {
     "oom": ("out of memory", {"marker": ASTERISK, "markersize": 9, "markeredgewidth": 1.3}),
     "skipped": ("skipped: a smaller case ran out", {"marker": "o", "fillstyle": "none"}),
     "timeout": ("timed out", {"marker": ">", "fillstyle": "none"}),
+    "diverged": ("diverged: the loss overflowed", {"marker": "^", "fillstyle": "none"}),
     "crashed": ("crashed", {"marker": "x"}),
     "incorrect": ("incorrect", {"marker": "d", "fillstyle": "none"}),
 }

@@ -9,12 +9,16 @@ from gcnbench.analysis.frontier import Edge
 from gcnbench.analysis.intervals import Estimate
 from gcnbench.analysis.points import Point, by_machine, grouped, limit_bytes, make_series
 from gcnbench.analysis.scaling import memory_rates, time_exponent
-from gcnbench.analysis.speedup import Speedup
+from gcnbench.analysis.software import installation
 from gcnbench.report.tables import Table
 from gcnbench.result import Result
 from gcnbench.units import format_bytes, format_count, format_seconds
 
 NAMED_IN_WARNINGS = 3
+DIVERGED = (
+    "A case that diverged had its loss overflow, through no fault of the engine. Lower train.lr "
+    "or model.layers."
+)
 
 
 def span(estimate: Estimate | None, show: Callable[[float], str]) -> str:
@@ -54,28 +58,28 @@ def results_table(points: list[Point], doubts: list[list[str]]) -> Table:
             status,
             format_seconds(point.seconds and point.seconds.value),
             span(point.seconds, format_seconds),
+            _median(point, "setup_seconds"),
             *(_median(point, f"{part}_seconds") for part in ("forward", "backward", "step")),
             format_bytes(point.memory and point.memory.value),
             _median(point, "test_accuracy", "{:.1%}".format),
             _median(point, "converged_seconds"),
+            next(filter(None, (result.implementation for result in point.results)), ""),
             ", ".join(notes),
         ]
 
     shapes = any(point.first.graph != "random" for point in points)
-    columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", "Epoch", "Spread", "Forward"]
+    columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", "Epoch", "Spread", "Set-up"]
+    columns += ["Forward", "Backward", "Step", "Peak", "Accuracy", "Training", "Implementation"]
     note = f"Epoch is the median time. Spread is the {spread_note(points)}. " * any(
         p.ok for p in points
     )
+    if any(result.setup_seconds is not None for point in points for result in point.ok):
+        note += "Set-up is the engine's preparation of the graph and the model, done once. "
     note += "Peak is the memory above the loaded libraries, on the device that trains."
     if any(result.test_accuracy is not None for point in points for result in point.ok):
         note += " Accuracy is on the test nodes. Training is the time of all epochs together."
     rows = [row(point, notes) for point, notes in zip(points, doubts, strict=True)]
-    return Table(
-        "Results",
-        [*columns, "Backward", "Step", "Peak", "Accuracy", "Training", "Notes"],
-        rows,
-        note,
-    )
+    return Table("Results", [*columns, "Notes"], rows, note)
 
 
 def _most_degree(point: Point) -> str:
@@ -93,30 +97,9 @@ def stopped_table(points: list[Point]) -> Table:
         for point in points
         if (failure := point.failure)
     ]
-    return Table("Cases that did not finish", ["Case", "Id", "Status", "Reason", "Log"], rows)
-
-
-def speedup_table(found: list[Speedup], baseline: str | None) -> Table:
-    def contender(item: Speedup) -> str:
-        point = item.point
-        own = {key: value for key, value in point.settings.items() if key.startswith("engine.")}
-        return Point(point.results, own).label()
-
-    def show(factor: float) -> str:
-        return f"{factor:.3g}×" if factor < 100 else f"{factor:.0f}×"
-
-    columns = grouped(found, contender)
-    rows = []
-    for (nodes, edges, *_), items in grouped(found, lambda item: item.point.workload).items():
-        cells = {contender(item): with_span(item.factor, show) for item in items}
-        settings = items[0].point.settings.items()
-        shared = ", ".join(f"{k}={v}" for k, v in settings if not k.startswith("engine."))
-        rows.append([f"{nodes:,}", f"{edges:,}", shared, *(cells.get(n, "") for n in columns)])
-    if len(rows) > 1:
-        means = (statistics.geometric_mean(s.factor.value for s in c) for c in columns.values())
-        rows.append(["", "", "geometric mean", *map(show, means)])
-    note = f"The time of {baseline} over each engine's, where both finished. Above 1 is faster."
-    return Table(f"Speed-up over {baseline}", ["Nodes", "Edges", "Case", *columns], rows, note)
+    columns = ["Case", "Id", "Status", "Reason", "Log"]
+    note = DIVERGED * any(point.status == "diverged" for point in points)
+    return Table("Cases that did not finish", columns, rows, note)
 
 
 def scaling_table(points: list[Point]) -> Table:
@@ -170,15 +153,17 @@ def setup_table(results: list[Result]) -> Table:
         commit = f", commit {machine['commit']}" if machine.get("commit") else ""
         return f"{machine.get('gcnbench')}{commit}, on {machine.get('system')}"
 
+    def software(result: Result) -> str:
+        versions = installation(result).items()
+        return ", ".join(f"{name} {v}" for name, v in versions if name != "gcnbench")
+
     rows = [
         *distinct("Command", lambda r: r.command),
         *(["Hardware", h] for h in hardware(results)),
     ]
     rows += distinct("gcnbench", version) + distinct("Memory method", lambda r: r.memory_method)
     for engine, own in grouped(results, lambda result: result.engine).items():
-        sets = (result.machine.get("libraries", {}).items() for result in own)
-        lines = dict.fromkeys(", ".join(f"{name} {v}" for name, v in pairs) for pairs in sets)
-        rows += [[engine, line] for line in lines if line]
+        rows += [[engine, line] for line in dict.fromkeys(map(software, own)) if line]
     return Table("Set-up", ["What", "Value"], rows)
 
 

@@ -7,9 +7,9 @@ from gcnbench.analysis.points import grouped, machine_name
 from gcnbench.findings import Findings, Row
 from gcnbench.report.build import Report
 from gcnbench.report.charts import draw_chart
+from gcnbench.report.output import Output
 from gcnbench.report.pages import markdown_page
 from gcnbench.report.tables import Table
-from gcnbench.store import write_whole
 
 NOTABLE_POINTS = 2
 
@@ -24,25 +24,19 @@ def build_study_report(study: dict[str, Any], folder: Path) -> Report:
     setup = [
         ["Command", study["command"]],
         ["Hardware", machine_name(machine)],
-        ["gcnbench", f"{machine['gcnbench']}, commit {machine['commit']}"],
+        ["gcnbench", f"{machine.get('gcnbench')}, commit {machine.get('commit')}"],
         ["Libraries", ", ".join(f"{name} {v}" for name, v in machine["libraries"].items())],
     ]
     note = "Ours is the mean over the runs ± its standard error. "
     note += f"(!) marks a difference of more than {NOTABLE_POINTS} points."
-    contents = {
-        f"{chart.name}.{kind}": image
-        for chart in findings.charts
-        for kind, image in draw_chart(chart).items()
-    }
     warnings = ["This is the quick form: too few runs and epochs to judge by."] * study["quick"]
-    names, last = (
-        [chart.name for chart in findings.charts],
-        Table("Set-up", ["What", "Value"], setup, note),
+    last = Table("Set-up", ["What", "Value"], setup, note)
+    output = Output(folder, [chart.name for chart in findings.charts])
+    links = output.add_figures({chart.name: draw_chart(chart) for chart in findings.charts})
+    output.add(
+        "report.md", markdown_page(findings.title, warnings, links, [*tables, last]).encode()
     )
-    contents["report.md"] = markdown_page(findings.title, warnings, names, [*tables, last]).encode()
-    for name, content in contents.items():
-        write_whole(folder / name, content)
-    return Report(tables, warnings, [folder / name for name in contents])
+    return Report(tables, warnings + output.warnings, output.write())
 
 
 def _cells(row: Row) -> list[str]:
