@@ -29,7 +29,8 @@ class Rule(NamedTuple):
     def check_each(self, name: str, values: Any) -> None:
         LIST.check(name, values)
         for place, value in enumerate(values):
-            self.check(f"{name}[{place}]", value)
+            if not self.fits(value):  # a list may hold a million epochs, so name only this one
+                self.check(f"{name}[{place}]", value)
 
     def or_null(self) -> "Rule":
         return Rule(self.wanted, lambda value: value is None or self.fits(value))
@@ -37,7 +38,7 @@ class Rule(NamedTuple):
 
 def _number(wanted: str, low: float, high: float = MOST, whole: bool = False) -> Rule:
     def fits(value: Any) -> bool:
-        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        is_number = isinstance(value, (float, Real)) and not isinstance(value, bool)
         return is_number and low <= value <= high and not (whole and value % 1)
 
     return Rule(wanted, fits)

@@ -75,7 +75,11 @@ def test_engines_are_divided_only_on_the_same_content():
             {"machine": {**HOST, "blas": "BLIS"}},
             ["blas=MKL", "blas=BLIS"],
         ),
-        ({"code_hash": "a"}, {"code_hash": "b"}, ["code_hash=a", "code_hash=b"]),
+        (
+            {"code_hash": "graph=c engine=a"},
+            {"code_hash": "graph=c engine=b"},
+            ["code_hash.engine=a", "code_hash.engine=b"],
+        ),
         (
             {"implementation": "a"},
             {"implementation": "b"},
@@ -141,15 +145,17 @@ def test_a_speed_up_takes_the_baseline_with_the_same_libraries():
     )
 
 
-def test_our_engines_are_not_divided_across_an_edited_generator():
-    def row(engine, package, code_hash):
-        config = {"engine": {"target": f"{package}.{engine}:Engine"}}
-        return made_up(engine=engine, config=config, code_hash=code_hash)
-
-    base = row("torch", "gcnbench", "a")
-    others = row("fused", "gcnbench", "b"), row("scipy", "gcnbench", "a"), row("mine", "my", "c")
-    found = speedups(make_points([base, *others]), "torch")
-    assert [item.point.label() for item in found] == ["scipy", "mine"]
+def test_engines_are_not_divided_across_an_edited_generator():
+    hashes = {
+        "torch": "graph=a",
+        "fused": "graph=b",
+        "scipy": "graph=a",
+        "mine": "graph=a engine=c",
+        "yours": "graph=b engine=c",
+    }
+    points = make_points(made_up(engine=name, code_hash=code) for name, code in hashes.items())
+    assert [item.point.label() for item in speedups(points, "torch")] == ["scipy", "mine"]
+    assert [item.base.label() for item in leads(points)] == ["yours"]
 
 
 def test_a_copied_folder_counts_once(capsys):

@@ -74,7 +74,8 @@ def test_capacity_stops_at_a_crash():
 def test_a_second_search_keeps_the_entries_of_the_first(capsys):
     def search_with(*words):
         """An engine that lacks its library ends a search at once."""
-        assert main(["capacity", PLUGINS, UNTRACKED, "engine=absent", "out=out", *words]) == 0
+        words += "engine=absent", "limits.memory=64MiB", "out=out"
+        assert main(["capacity", PLUGINS, UNTRACKED, *words]) == 0
         return json.loads(Path("out/capacity.gcnbench.json").read_text())
 
     Path("out").mkdir()

@@ -8,7 +8,15 @@ from typing import Any, TypeVar
 
 from gcnbench.analysis.intervals import Estimate, percentile, typical
 from gcnbench.analysis.rows import distinct, standing
-from gcnbench.analysis.software import SHOWN_DIGITS, Versions, code_path, installation, split
+from gcnbench.analysis.software import (
+    SHOWN_DIGITS,
+    Versions,
+    agree,
+    code_path,
+    installation,
+    problem_code,
+    split,
+)
 from gcnbench.case import GraphSpec
 from gcnbench.result import NO_NODE, Result, flatten, is_sweep_wide
 
@@ -60,7 +68,7 @@ def definition(result: Result) -> dict[str, Any]:
         settings = {key: v for key, v in settings.items() if not _names_the_source(key)}
     names = "engine", "model", "device", "threads", "seed", "nodes", "edges"
     own = {name: getattr(result, name) for name in names}
-    return {**settings, **own, "graph": content or result.graph}
+    return {**own, **settings, "graph": content or result.graph}
 
 
 def frozen(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
@@ -190,11 +198,12 @@ class Point:
         return self.first.nodes, self.first.edges, graph_content(self.first), frozen(shared)
 
     def same_problem(self, other: "Point") -> bool:
-        """Within a workload. With our engines, `code_hash` covers only a generator or model."""
-        results = self.first, other.first
-        targets = (result.config.get("engine", {}).get("target", "") for result in results)
-        hashes = {r.code_hash for r in (*self.results, *other.results) if r.code_hash}
-        return len(hashes) < 2 or not all(target.startswith("gcnbench.") for target in targets)
+        """Within a workload: whether no generator or model was edited between the two."""
+        return agree(self._problem_code, other._problem_code)
+
+    @cached_property
+    def _problem_code(self) -> Versions:
+        return {k: v for result in self.results for k, v in problem_code(result).items()}
 
 
 def make_points(results: Iterable[Result]) -> list[Point]:

@@ -17,9 +17,21 @@ def installation(result: Result) -> Versions:
         "gcnbench": machine.get("gcnbench"),
         **machine.get("libraries", {}),
         "blas": machine.get("blas"),
-        "code_hash": result.code_hash,
+        **_own_code(result),
     }
     return {name: str(version) for name, version in found.items() if version}
+
+
+def _own_code(result: Result) -> Versions:
+    """`graph=… engine=…` becomes `code_hash.graph` and `code_hash.engine`."""
+    parts = (word.rpartition("=") for word in (result.code_hash or "").split())
+    return {f"code_hash.{part}".rstrip("."): digest for part, _, digest in parts}
+
+
+def problem_code(result: Result) -> Versions:
+    """The user's own generator and model, which decide what an engine is given to train."""
+    code = _own_code(result)
+    return {name: code[name] for name in ("code_hash.graph", "code_hash.model") if name in code}
 
 
 def code_path(result: Result) -> Versions:
@@ -42,7 +54,7 @@ def differences(kinds: Iterable[Versions]) -> list[Versions]:
 
 
 def _shown(name: str, version: str) -> str:
-    return version[:SHOWN_DIGITS] if name == "code_hash" else version
+    return version[:SHOWN_DIGITS] if name.startswith("code_hash") else version
 
 
 def split(
