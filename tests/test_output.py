@@ -10,7 +10,7 @@ from gcnbench.cli.main import main
 from gcnbench.report import output
 from gcnbench.report.output import MANIFEST, Output
 from gcnbench.report.unlisted import unlisted_files
-from tests.helpers import ROOT, UNTRACKED, made_up, store
+from tests.helpers import PLUGINS, ROOT, UNTRACKED, made_up, store
 
 
 def files(folder="out"):
@@ -99,3 +99,11 @@ def test_a_study_keeps_the_users_files_too(capsys):
     Path("out/study.json").write_text('{"mine": 1}')
     assert main(["study", "karate", "--quick", "out=out", UNTRACKED]) == 2
     assert "would be lost" in capsys.readouterr().err and files()["study.json"] == b'{"mine": 1}'
+
+
+def test_a_study_that_fails_keeps_the_users_log():
+    Path("out").mkdir()
+    Path("out/study.log").write_text("mine")
+    words = PLUGINS, UNTRACKED, "engine=faulty", "engine.fault=raise", "out=out"
+    assert main(["study", "accuracy", "--quick", "graph=blocks", "graph.nodes=400", *words]) == 1
+    assert files()["study.log"] == b"mine" and b"Traceback" in files()["study.gcnbench.log"]

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from gcnbench.analysis.intervals import Estimate, ratio
-from gcnbench.analysis.points import Point, definition, frozen, graph_content, grouped, make_points
+from gcnbench.analysis.points import Point, grouped, make_points
+from gcnbench.analysis.settings import definition, frozen, graph_content
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 

@@ -1,15 +1,17 @@
 """Group results: repeats into points, and points that differ only in size into series."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
 from gcnbench.analysis.intervals import Estimate, percentile, typical
 from gcnbench.analysis.rows import distinct, standing
+from gcnbench.analysis.settings import SIZE_KEYS as SIZE_KEYS
+from gcnbench.analysis.settings import definition, frozen, graph_content, shared, telling_settings
+from gcnbench.analysis.settings import varying_settings as varying_settings
 from gcnbench.analysis.software import (
-    SHOWN_DIGITS,
     Versions,
     agree,
     code_path,
@@ -17,25 +19,10 @@ from gcnbench.analysis.software import (
     problem_code,
     split,
 )
-from gcnbench.case import GraphSpec
-from gcnbench.result import NO_NODE, Result, flatten, is_sweep_wide
+from gcnbench.result import NO_NODE, Result, flatten
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-
-SIZE_KEYS = ("graph.nodes", "graph.edges", "graph.edges_per_node", "graph.density")
-_SHOWN_APART = {
-    *SIZE_KEYS,
-    "device",
-    "engine.name",
-    "engine.install",
-    "graph.target",
-    "graph.content",
-    "model.target",
-}
-TIME_LIMIT = "limits.seconds"  # it decides whether a case finishes, but changes no measurement
-# The other graph keys of a graph that is read say only where it came from, and how to parse it.
-_APPLIED_TO_A_SOURCE = {f"graph.{item.name}" for item in fields(GraphSpec)} - {"graph.name"}
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -43,64 +30,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
-
-
-def case_settings(config: dict[str, Any]) -> dict[str, Any]:
-    """The keys that define a case, other than its size, engine and device."""
-    flat = flatten(config)
-    return {k: v for k, v in flat.items() if k not in _SHOWN_APART and not is_sweep_wide(k)}
-
-
-def graph_content(result: Result) -> str | None:
-    """The digest of a graph that was read, not generated."""
-    return result.config.get("graph", {}).get("content")
-
-
-def _names_the_source(key: str) -> bool:
-    return key.startswith("graph.") and key not in _APPLIED_TO_A_SOURCE
-
-
-def definition(result: Result) -> dict[str, Any]:
-    """What was measured. A graph that was read is known by its content, whatever its path."""
-    settings = case_settings(result.config)
-    settings.pop(TIME_LIMIT, None)
-    if content := graph_content(result):
-        settings = {key: v for key, v in settings.items() if not _names_the_source(key)}
-    names = "engine", "model", "device", "threads", "seed", "nodes", "edges"
-    own = {name: getattr(result, name) for name in names}
-    return {**own, **settings, "graph": content or result.graph}
-
-
-def frozen(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted((key, repr(value)) for key, value in settings.items()))
-
-
-def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
-    """For each (engine, config), the settings that are not the same everywhere."""
-    settings = [case_settings(config) for _, config in cases]
-    seen: dict[tuple[Any, ...], set[str]] = defaultdict(set)
-
-    def scope(engine: str, values: dict[str, Any], key: str) -> tuple[Any, ...]:
-        """What an engine, graph, model or recipe brings along is said by its name already."""
-        group, _, name = key.partition(".")
-        if group == "engine":
-            return key, engine
-        choice = None if name == "name" else values.get(f"{group}.name")
-        if values.get("recipe") and group in ("model", "train"):
-            return key, choice, values["recipe"], values.get("graph.name")
-        return key, choice
-
-    for (engine, _), values in zip(cases, settings, strict=True):
-        for key, value in values.items():
-            seen[scope(engine, values, key)].add(repr(value))
-    return [
-        {
-            key.removesuffix(".name"): value
-            for key, value in values.items()
-            if len(seen[scope(engine, values, key)]) > 1
-        }
-        for (engine, _), values in zip(cases, settings, strict=True)
-    ]
 
 
 def machine_name(machine: dict[str, Any]) -> str:
@@ -194,8 +123,8 @@ class Point:
     @property
     def workload(self) -> tuple[Any, ...]:
         """Equal for points that differ only in engine, device and software."""
-        shared = {k: v for k, v in self.settings.items() if not k.startswith("engine.")}
-        return self.first.nodes, self.first.edges, graph_content(self.first), frozen(shared)
+        first = self.first
+        return first.nodes, first.edges, graph_content(first), frozen(shared(self.settings))
 
     def same_problem(self, other: "Point") -> bool:
         """Within a workload: whether no generator or model was edited between the two."""
@@ -210,7 +139,7 @@ def make_points(results: Iterable[Result]) -> list[Point]:
     """In order of size."""
     machines = list(by_machine(distinct(results)).values())
     numbered = [(number, rows) for number, own in enumerate(machines, 1) for rows in _cases(own)]
-    settings = _telling_settings([rows[0] for _, rows in numbered])
+    settings = telling_settings([rows[0] for _, rows in numbered])
     cases = [
         Point(standing(rows), own | ({"machine": f"#{number}"} if len(machines) > 1 else {}))
         for (number, rows), own in zip(numbered, settings, strict=True)
@@ -230,27 +159,6 @@ def _cases(results: list[Result]) -> list[list[Result]]:
 
     by_id = grouped(results, lambda result: (result.case_id, graph_content(result))).values()
     return [[row for rows in same for row in rows] for same in grouped(by_id, case).values()]
-
-
-def _telling_settings(cases: list[Result]) -> list[dict[str, Any]]:
-    """As `varying_settings`, with one name for each graph that was read, and none for two."""
-    sources: dict[str, dict[str, Any]] = {}
-    configs = []
-    for case in cases:
-        config = case_settings(case.config)
-        config.pop(TIME_LIMIT, None)
-        if content := graph_content(case):
-            own = {key: config.pop(key) for key in list(config) if _names_the_source(key)}
-            config = sources.setdefault(content, own) | config
-        configs.append((case.engine, config))
-    found = varying_settings(configs)
-    points = (Point([case], own) for case, own in zip(cases, found, strict=True))
-    for alike in grouped(points, lambda point: (*point.workload[:2], point.workload[3])).values():
-        contents = [graph_content(point.first) for point in alike]
-        for point, content in zip(alike, contents, strict=True):
-            if content and len(set(contents)) > 1:
-                point.settings["graph.content"] = content[:SHOWN_DIGITS]
-    return found
 
 
 def _by_software(series: list[Point]) -> list[Point]:

@@ -4,8 +4,9 @@ from dataclasses import asdict, replace
 
 from gcnbench.analysis.bracket import Bracket
 from gcnbench.analysis.points import limit_bytes
+from gcnbench.analysis.settings import measured_settings
 from gcnbench.case import MAX_NODES, digest
-from gcnbench.harness.capacity_file import Capacity, CapacityFile, search_settings
+from gcnbench.harness.capacity_file import Capacity, CapacityFile
 from gcnbench.harness.display import Display
 from gcnbench.harness.plan import Plan, Planned
 from gcnbench.harness.session import Session, open_session
@@ -40,7 +41,7 @@ def find_capacities(plan: Plan, display: Display) -> list[Capacity]:
 def _search(session: Session, start: Planned) -> Capacity:
     case, rule = start.case, start.edge_rule
     found = Capacity(case.engine.name, case.device, {rule.key: rule.value})
-    found.case = search_settings(start.config)
+    found.case = measured_settings(start.config)
     bracket = Bracket(lambda nodes: nodes + rule.edges(nodes), rule.fewest_nodes(), MAX_NODES)
     nodes: int | None = case.graph.nodes
     while nodes is not None:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gcnbench.analysis.points import TIME_LIMIT, case_settings, frozen, varying_settings
+from gcnbench.analysis.settings import case_settings, frozen, measured_settings, varying_settings
 from gcnbench.report.output import kept_warning, other_names
 from gcnbench.result import Result
 from gcnbench.store import write_whole
@@ -30,10 +30,6 @@ class Capacity:
     case: dict[str, Any] | None = None  # all else that defines the search
 
 
-def search_settings(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in case_settings(config).items() if key != TIME_LIMIT}
-
-
 class CapacityFile:
     def __init__(self, out: Path, probes: Iterable[Result], warn: Callable[[str], None]) -> None:
         """`probes` are the folder's results. The caller holds its lock."""
@@ -46,7 +42,7 @@ class CapacityFile:
         self._entries, probes = entries or [], list(probes)
         for entry in self._entries:
             if entry.case is None and (probe := _probe_of(entry, probes)):
-                entry.case = search_settings(probe.config)
+                entry.case = measured_settings(probe.config)
 
     def add(self, found: Capacity) -> None:
         """In place of an earlier run of the same search. All `settings` are worked out anew."""

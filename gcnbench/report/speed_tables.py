@@ -4,6 +4,7 @@ import statistics
 from dataclasses import replace
 
 from gcnbench.analysis.points import Point, grouped
+from gcnbench.analysis.settings import shared
 from gcnbench.analysis.software import installation
 from gcnbench.analysis.speedup import Speedup
 from gcnbench.report.sections import with_span
@@ -49,8 +50,8 @@ def _contender(point: Point) -> str:
 
 
 def _workload(point: Point) -> list[str]:
-    shared = (f"{key}={v}" for key, v in point.settings.items() if not key.startswith("engine."))
-    return [f"{point.first.nodes:,}", f"{point.first.edges:,}", ", ".join(shared)]
+    case = ", ".join(f"{key}={value}" for key, value in shared(point.settings).items())
+    return [f"{point.first.nodes:,}", f"{point.first.edges:,}", case]
 
 
 def _times(factor: float) -> str:
