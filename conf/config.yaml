@@ -69,4 +69,4 @@ report:
 tracking:
   enabled: true
   uri: null
-  experiment: gcnbench
+  experiment: null

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gcnbench.errors import UsageError
-from gcnbench.harness.plan import Tracking
-from gcnbench.harness.tracking.uris import default_uri, redact
+from gcnbench.harness.tracking.uris import redact
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,15 +28,13 @@ class Parser(argparse.ArgumentParser):
         )
 
 
-def read_tracking(
-    keys: list[str], uri: str | None = None, experiment: str | None = None
-) -> Tracking:
-    """`uri` and `experiment` stand in for the defaults."""
-    values = {"tracking.uri": uri or default_uri(), "tracking.experiment": experiment or "gcnbench"}
+def read_tracking_keys(keys: list[str]) -> tuple[str | None, str | None]:
+    """The URI and the experiment, where they are given."""
+    values: dict[str, str | None] = {"tracking.uri": None, "tracking.experiment": None}
     for word in keys:
         key, _, value = word.partition("=")
         if key not in values or not value:
             shown = key if value else redact(word)
             raise UsageError(f"{shown}: give tracking.uri=URI or tracking.experiment=NAME")
         values[key] = value
-    return Tracking(*values.values())
+    return values["tracking.uri"], values["tracking.experiment"]

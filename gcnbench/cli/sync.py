@@ -1,14 +1,18 @@
 """Log the stored results that MLflow lacks, once each, and attach the figures."""
 
-import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from gcnbench.cli.arguments import Parser, read_tracking
+from gcnbench.cli.arguments import Parser, read_tracking_keys
 from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
+from gcnbench.harness.plan import Tracking
 from gcnbench.harness.session import locked
 from gcnbench.harness.tracking.client import Connection, TrackingError
-from gcnbench.harness.tracking.uris import HIDDEN, redact
+from gcnbench.harness.tracking.defaults import choose_tracking
+from gcnbench.harness.tracking.store_location import find_store, note_store
+from gcnbench.harness.tracking.uris import HIDDEN, redact, sqlite_file, with_file
 from gcnbench.store import STUDY, read_results, read_study
 
 ATTACHED = ("*.png", "*.svg", "results.csv", "report.md", "report.html", STUDY)
@@ -22,21 +26,51 @@ def run(words: list[str]) -> int:
     study = read_study(options.folder)
     results = [] if study else read_results(options.folder, display.warn)
     folder = options.folder if options.folder.is_dir() else options.folder.parent
-    used = (study["configs"][0] if study else results[-1].config).get("tracking", {})
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or used.get("uri")
-    tracking = read_tracking(options.keys, uri, used.get("experiment"))
+    config = study["configs"][0] if study else results[-1].config
+    used = config.get("tracking", {})
+    earlier = Tracking(used.get("uri", ""), used.get("experiment"), used.get("experiment_id"))
+    uri, experiment = read_tracking_keys(options.keys)
+    tracking = choose_tracking(uri, experiment, earlier)
     if HIDDEN in tracking.uri:
         raise UsageError(
             f"tracking.uri={tracking.uri}: credentials are never stored; give it whole"
         )
-    try:
-        with locked(folder, needed=False), Connection(tracking, display.warn) as connection:
-            files = [file for kind in ATTACHED for file in folder.glob(kind)]
-            logged = connection.log_study(study, files) if study else connection.log(results)
-            connection.attach(results, files)
-    except TrackingError as error:
-        raise UsageError(
-            f"tracking.uri={redact(tracking.uri)} cannot be used ({error}); mend it or name another"
-        ) from error
-    display.say(f"Logged {logged:d} of {len(results) or 1} results to {redact(tracking.uri)}.")
+    with locked(folder, needed=False):
+        file = sqlite_file(tracking.uri)
+        if file and not file.is_absolute() and not uri and tracking.uri == earlier.uri:
+            identity = study["id"] if study else results[-1].sweep_id
+            file = _sweeps_store(folder, file, config, identity, display)
+            note_store(folder, file)
+            tracking = replace(tracking, uri=with_file(tracking.uri, file))
+        shown = redact(tracking.uri)
+        store = f"a new store, {shown}" if file and not file.exists() else shown
+        try:
+            with Connection(tracking, display.warn, folder) as connection:
+                files = [file for kind in ATTACHED for file in folder.glob(kind)]
+                logged = connection.log_study(study, files) if study else connection.log(results)
+                connection.attach(results, files)
+        except TrackingError as error:
+            raise UsageError(
+                f"tracking.uri={shown} cannot be used ({error}); mend it or name another"
+            ) from error
+    display.say(f"Logged {logged:d} of {len(results) or 1} results to {store}.")
+    if connection.refused:
+        raise UsageError(f"{shown} refused {connection.refused} of them; mend the cause above")
     return 0
+
+
+def _sweeps_store(
+    folder: Path, file: Path, config: dict[str, Any], identity: str, display: Display
+) -> Path:
+    """`file` is relative to the folder that the sweep ran from, which need not be this one."""
+    if found := find_store(folder, file, str(config.get("out")), identity):
+        return found
+    if config["tracking"].get("enabled"):
+        lost = f"{folder} was logged to {file} in the folder that it ran from, which is not found"
+        if not file.exists():
+            raise UsageError(
+                f"{lost}; name that store with tracking.uri=sqlite:///PATH, or start a new one "
+                f"here with tracking.uri={config['tracking']['uri']}"
+            )
+        display.warn(f"{lost}. Using the store in the working folder.")
+    return file.resolve()

@@ -6,12 +6,13 @@ from http.client import HTTPConnection, HTTPException
 
 import psutil
 
-from gcnbench.cli.arguments import Parser, read_tracking
+from gcnbench.cli.arguments import Parser, read_tracking_keys
 from gcnbench.errors import UsageError, one_line
 from gcnbench.harness.child import Child
 from gcnbench.harness.display import Display
 from gcnbench.harness.tracking import uris
 from gcnbench.harness.tracking.client import START_SECONDS, Connection, TrackingError
+from gcnbench.harness.tracking.defaults import choose_tracking
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
@@ -21,16 +22,27 @@ def run(words: list[str]) -> int:
     parser.add_tracking_keys()
     parser.add_argument("--port", type=int, help=f"default: {USUAL_PORT}, or any free one")
     options, display = parser.parse_intermixed_args(words), Display()
-    tracking = read_tracking(options.keys)
+    tracking = choose_tracking(*read_tracking_keys(options.keys))
     uri, shown = tracking.uri, uris.redact(tracking.uri)
     if (file := uris.sqlite_file(uri)) and not file.exists():
-        raise UsageError(f"tracking.uri={shown}: no store there; run a sweep first, or name yours")
+        raise UsageError(
+            f"tracking.uri={shown}: no store at {file.absolute()}; run a sweep first, change to "
+            "the folder that you ran it from, or name its store"
+        )
+    if uris.is_databricks(uri):
+        display.say("Databricks has its own UI: open Experiments in your workspace.")
+        return 0
     port = _free_port(options.port)
     try:
         with Connection(tracking, display.warn) as connection:
             page = connection.call("page")
     except TrackingError as error:
         raise UsageError(f"tracking.uri={shown} cannot be used ({error})") from error
+    if page is None:
+        page = "/#/experiments"
+        display.warn(
+            f"{shown} has no experiment {tracking.experiment!r}; the link lists the others."
+        )
     if uris.is_server(uri):
         display.say(
             f"That server has its own UI: {shown.replace(uris.HIDDEN + '@', '').rstrip('/')}{page}"
@@ -47,7 +59,7 @@ def run(words: list[str]) -> int:
 def _serve(uri: str, port: int, page: str, display: Display) -> str:
     """Run the UI until it stops, and return what it printed."""
     with Child("gcnbench.harness.tracking.ui_server:serve", env=uris.QUIET_MLFLOW) as server:
-        server.send({"uri": uri, "host": HOST, "port": port})
+        server.send({"uri": uris.for_mlflow(uri), "host": HOST, "port": port})
         deadline = time.monotonic() + START_SECONDS
         while server.process.poll() is None and time.monotonic() < deadline:
             if _listens(server.process.pid, port) and _answers(port):

@@ -22,7 +22,8 @@ from gcnbench.harness.cluster.launcher import Launcher
 from gcnbench.harness.machine import gpu_count
 from gcnbench.harness.plan import Plan, Planned, Settings, Tracking
 from gcnbench.harness.resources import USABLE_SHARE, WORKER_BASELINE
-from gcnbench.harness.tracking.uris import default_uri, redact
+from gcnbench.harness.tracking.defaults import choose_tracking
+from gcnbench.harness.tracking.uris import redact
 from gcnbench.result import is_sweep_wide
 
 
@@ -130,9 +131,7 @@ def _settings(values: Values, name: str, config_dirs: list[Path], command: str) 
         cache_dir = values.path("cache_dir", "a folder")
     if values["data_dir"] is not None:
         data_dir = values.path("data_dir", "a folder")
-    uri = values["tracking.uri"] or default_uri()
-    values.set("tracking.uri", redact(uri))
-    tracking = Tracking(uri, values.text("tracking.experiment", "a name"))
+    tracking = _tracking(values)
     values.flag("report.paper")
     return Settings(
         out=out,
@@ -147,6 +146,17 @@ def _settings(values: Values, name: str, config_dirs: list[Path], command: str) 
         data_dir=data_dir,
         redo=values.flag("redo"),
     )
+
+
+def _tracking(values: Values) -> Tracking:
+    if values["tracking.experiment"] is not None:
+        values.text("tracking.experiment", "a name")
+    tracking = choose_tracking(values["tracking.uri"], values["tracking.experiment"])
+    values.set("tracking.uri", redact(tracking.uri))
+    values.set("tracking.experiment", tracking.experiment)
+    if tracking.experiment_id:
+        values.set("tracking.experiment_id", tracking.experiment_id)
+    return tracking
 
 
 def _new_folder(name: str) -> Path:

@@ -14,7 +14,8 @@ from gcnbench.harness.cluster.launcher import Launcher
 @dataclass(frozen=True)
 class Tracking:
     uri: str
-    experiment: str
+    experiment: str | None  # None if only its id is known
+    experiment_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,17 @@
 """What a result looks like as an MLflow run."""
 
 import json
+import re
 from datetime import datetime
+from typing import Any
 
 from mlflow.entities import Metric, Param
+from mlflow.utils.validation import (
+    MAX_ENTITY_KEY_LENGTH,
+    MAX_PARAM_VAL_LENGTH,
+    path_not_unique,
+    validate_param_and_metric_name,
+)
 
 from gcnbench.report.colours import engine_colour
 from gcnbench.result import BY_RANK, Result, flatten
@@ -15,15 +23,53 @@ METRICS = (
     "baseline_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes", "limit_bytes", "test_accuracy",
     "converged_seconds", "max_degree", "workers", "machines", "exchanged_bytes", "wait_seconds",
 )  # fmt: skip
+TAGS = (
+    "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed",
+    "implementation", "code_hash",
+)  # fmt: skip
 NAME_LENGTH = 22  # the UI cuts longer ones
-END_STATES = {"ok": "FINISHED", "skipped": "KILLED", "unsupported": "KILLED"}
+END_STATES = {"ok": "FINISHED", "diverged": "KILLED", "skipped": "KILLED", "unsupported": "KILLED"}
 VIEW_KEY = "gcnbench"
+
+
+def valid_text(value: Any) -> str:
+    """A file's name need not be valid Unicode, and a store takes nothing else."""
+    return str(value).encode(errors="backslashreplace").decode()[:MAX_PARAM_VAL_LENGTH]
+
+
+def valid_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """Users choose some keys. One that MLflow would refuse gets `_` for its odd characters."""
+    kept = {key: value for key, value in values.items() if _is_valid(key)}
+    for key in [key for key in values if key not in kept]:
+        stem = re.sub(r"[^\w. -]|^\.|^$", "_", key)[: MAX_ENTITY_KEY_LENGTH - 10]
+        name, number = stem, 1
+        while name in kept:
+            name = f"{stem}-{(number := number + 1)}"
+        kept[name] = values[key]
+    return kept
+
+
+def _is_valid(key: str) -> bool:
+    short = len(key) <= MAX_ENTITY_KEY_LENGTH
+    return short and bool(validate_param_and_metric_name(key)) and not path_not_unique(key)
+
+
+def as_tags(values: dict[str, Any]) -> dict[str, str]:
+    return {key: valid_text(x) for key, x in valid_keys(values).items() if x is not None}
+
+
+def as_params(values: dict[str, Any]) -> list[Param]:
+    return [Param(key, valid_text(value)) for key, value in valid_keys(values).items()]
+
+
+def millis(time: str) -> int:
+    return round(datetime.fromisoformat(time).timestamp() * 1000)
 
 
 def run_name(result: Result) -> str:
     size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
     size = f" {size}" if result.device == "cpu" else f" gpu {size}"
-    return result.engine[: NAME_LENGTH - len(size)] + size
+    return valid_text(result.engine)[: NAME_LENGTH - len(size)] + size
 
 
 def end_state(result: Result) -> str:
@@ -31,9 +77,7 @@ def end_state(result: Result) -> str:
 
 
 def end_millis(result: Result) -> int:
-    return (
-        round(datetime.fromisoformat(result.finished).timestamp() * 1000) if result.finished else 0
-    )
+    return millis(result.finished) if result.finished else 0
 
 
 def start_millis(result: Result) -> int:
@@ -41,16 +85,13 @@ def start_millis(result: Result) -> int:
 
 
 def tags(result: Result) -> dict[str, str]:
-    names = "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed"
-    values = {name: getattr(result, name) for name in names} | flatten(result.machine, "machine.")
-    values["mlflow.runColor"] = engine_colour(result.engine)
-    return {key: str(value) for key, value in values.items() if value is not None}
+    values = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
+    return as_tags(values | {"mlflow.runColor": engine_colour(result.engine)})
 
 
 def params(result: Result) -> list[Param]:
     names = {name: getattr(result, name) for name in ("graph", "model", "engine", "device")}
-    values = {**flatten(result.config), **names}
-    return [Param(key, str(value)) for key, value in values.items()]
+    return as_params(flatten(result.config) | names)
 
 
 def metrics(result: Result) -> list[Metric]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
+from gcnbench.harness.tracking.uris import sqlite_uri
+
 LOCKED_SECONDS = 5
 ARTIFACTS = "mlartifacts"
 
@@ -35,7 +37,7 @@ def _create(file: Path) -> None:
     unfinished = file.with_name(file.name + ".new")
     for leftover in unfinished, unfinished.with_name(unfinished.name + "-journal"):
         leftover.unlink(missing_ok=True)
-    MlflowClient(f"sqlite:///{unfinished}").search_experiments(max_results=1)
+    MlflowClient(sqlite_uri(unfinished)).search_experiments(max_results=1)
     copy = file.with_name(file.name + ".part")  # MLflow keeps the first file open
     copy.write_bytes(unfinished.read_bytes())
     copy.replace(file)

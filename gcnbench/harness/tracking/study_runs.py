@@ -1,11 +1,11 @@
 """What a study looks like as an MLflow run."""
 
 import re
-from datetime import datetime
 from typing import Any
 
 from mlflow.entities import Metric, Param
 
+from gcnbench.harness.tracking.runs import as_params, as_tags, millis, valid_keys
 from gcnbench.result import flatten
 
 NAME_LENGTH = 200
@@ -14,7 +14,7 @@ NAME_LENGTH = 200
 def tags(study: dict[str, Any]) -> dict[str, str]:
     values = {"study": study["study"], "study_id": study["id"], "finished": study["finished"]}
     values |= {"status": "ok", **flatten(study["machine"], "machine.")}
-    return {key: str(value) for key, value in values.items() if value is not None}
+    return as_tags(values)
 
 
 def params(study: dict[str, Any]) -> list[Param]:
@@ -24,13 +24,13 @@ def params(study: dict[str, Any]) -> list[Param]:
         names = {group: config[group]["name"] for group in ("graph", "model", "engine")}
         for key, value in (flatten(config) | names).items():
             values.setdefault(key, {})[str(value)] = None
-    return [Param(key, ",".join(own)) for key, own in values.items()]
+    return as_params({key: ",".join(own) for key, own in values.items()})
 
 
 def metrics(study: dict[str, Any]) -> list[Metric]:
-    when, found = round(datetime.fromisoformat(study["finished"]).timestamp() * 1000), []
+    when, found = millis(study["finished"]), []
     for row in study["rows"]:
         words = (re.findall(r"\w+(?:\.\d+)?", row[part]) for part in ("table", "graph", "name"))
         name = "/".join("_".join(own) for own in words if own)[:NAME_LENGTH]
-        found.append(Metric(name, row["mean"], when, 0))
+        found += [Metric(key, x, when, 0) for key, x in valid_keys({name: row["mean"]}).items()]
     return found

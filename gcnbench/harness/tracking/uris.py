@@ -1,11 +1,9 @@
-"""Tracking URIs: the default, the file behind one, and keeping credentials out of sight."""
+"""Tracking URIs: their kinds, the file behind one, and keeping credentials out of sight."""
 
-import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
-DEFAULT_URI = "sqlite:///mlflow.db"
 HIDDEN = "***"
 QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -15,16 +13,32 @@ QUIET_MLFLOW = {
 # Greedy, since people leave "@" and "/" in passwords unescaped.
 _USER = re.compile(r"^([\w+.-]+://)(.*)@", re.DOTALL)
 _QUERY_VALUE = re.compile(r"([?&;][\w.-]+=)([^&;#]+)")
-
-
-def default_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+_SQLITE_FILE = re.compile(r"sqlite:///(?!file:)([^?]+)")
 
 
 def sqlite_file(uri: str) -> Path | None:
     """None for other stores, and for SQLite's own `file:` form, which is left to MLflow."""
-    match = re.match(r"sqlite:///(?!file:)([^?]+)", uri)
-    return Path(match[1]) if match else None
+    match = _SQLITE_FILE.match(uri)
+    return Path(unquote(match[1])) if match else None
+
+
+def sqlite_uri(file: Path) -> str:
+    """SQLAlchemy decodes the path only from 2.1 on, so no more is escaped than must be."""
+    return "sqlite:///" + re.sub("%(?=[0-9A-Fa-f]{2})", "%25", str(file)).replace("?", "%3F")
+
+
+def with_file(uri: str, file: Path) -> str:
+    """A SQLite URI with the same options, for another file."""
+    return _SQLITE_FILE.sub(lambda _: sqlite_uri(file), uri, count=1)
+
+
+def for_mlflow(uri: str) -> str:
+    """The spelling under which MLflow opens the file that `sqlite_file` names."""
+    return with_file(uri, file) if (file := sqlite_file(uri)) else uri
+
+
+def is_databricks(uri: str) -> bool:
+    return uri == "databricks" or uri.startswith("databricks://")
 
 
 def is_server(uri: str) -> bool:
