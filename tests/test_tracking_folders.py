@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from gcnbench.cli.main import main
 from gcnbench.harness.plan import Tracking
@@ -78,6 +79,7 @@ def template(tmp_path_factory):
 def project(template):
     """A copy of a whole project, store and all, whose runs are thus its own."""
     shutil.copytree(template, ".", dirs_exist_ok=True)
+    _artifact_repos_cache.clear()  # MLflow keeps these by run id, which the copies share
 
 
 def test_nothing_in_a_copy_touches_the_runs_of_the_original(project):
