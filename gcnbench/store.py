@@ -107,11 +107,20 @@ class ResultStore:
         replaces = self.results.pop(result.key, None)
         self.results[result.key] = result
         if replaces:
-            lines = [old for old in self.file.read_bytes().splitlines(True) if old.strip()]
-            kept = [old for old in lines if Result.from_dict(json.loads(old)).key != result.key]
-            write_whole(self.file, b"".join([*kept, line]))
+            write_whole(self.file, self._lines_without([result]) + line)
         else:
             self._append(line)
+
+    def remove(self, results: list[Result]) -> None:
+        write_whole(self.file, self._lines_without(results))
+        for result in results:
+            del self.results[result.key]
+
+    def _lines_without(self, results: list[Result]) -> bytes:
+        """The others stay as they were written, with any fields of a later release."""
+        keys = {result.key for result in results}
+        lines = [line for line in self.file.read_bytes().splitlines(True) if line.strip()]
+        return b"".join(one for one in lines if Result.from_dict(json.loads(one)).key not in keys)
 
     def _append(self, content: bytes) -> None:
         with self.file.open("ab", buffering=0) as stream:

@@ -16,7 +16,8 @@ def own_folder(tmp_path, monkeypatch):
     """Every test works in a folder of its own, and stays out of the user's cache and store."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    for name in "TRACKING_URI", "EXPERIMENT_NAME", "EXPERIMENT_ID":
+        monkeypatch.delenv(f"MLFLOW_{name}", raising=False)
 
 
 @pytest.fixture(scope="session", autouse=True)

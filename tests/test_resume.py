@@ -128,13 +128,13 @@ def test_a_ulimit_is_recorded_and_its_oom_is_retried_without_it():
     import resource
 
     def ulimit():
-        resource.setrlimit(resource.RLIMIT_DATA, (900 * MIB, resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_DATA, (600 * MIB, resource.RLIM_INFINITY))
 
-    words = "engine=scipy", "graph.nodes=1000", "model.hidden=50000", "train.warmup=0"
+    words = "engine=faulty", "engine.fault=large_spike"
     limited = PLUGINS, *QUICK, UNTRACKED, *words
     command(*limited, preexec_fn=ulimit)
     (row,) = rows()
-    assert row["status"] == "oom" and 0 < row["limit_bytes"] < 900 * MIB
+    assert row["status"] == "oom" and 0 < row["limit_bytes"] < 600 * MIB
     command(*limited, preexec_fn=ulimit)
     assert rows() == [row]
     assert [row["status"] for row in sweep(*words)] == ["ok"]

@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 
 from gcnbench.analysis.intervals import Estimate, percentile, typical
 from gcnbench.analysis.rows import distinct, standing
-from gcnbench.analysis.settings import SIZE_KEYS as SIZE_KEYS
 from gcnbench.analysis.settings import definition, frozen, graph_content, shared, telling_settings
-from gcnbench.analysis.settings import varying_settings as varying_settings
 from gcnbench.analysis.software import (
     Versions,
     agree,

@@ -57,7 +57,7 @@ Keys, with their defaults
                      cpus_per_task, mem_gb, timeout_min and the others in docs/cluster.md
   report.baseline    report.paper=false
   tracking.uri       MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
-                     tracking.experiment=gcnbench, tracking.enabled=true
+  tracking.experiment  MLFLOW_EXPERIMENT_NAME or _ID, else gcnbench; tracking.enabled=true
 
 Options
   --config-dir DIR   also look there for engine/, graph/ and sweep/ YAML files and their code

@@ -13,9 +13,10 @@ from gcnbench.harness.tracking.client import Connection, TrackingError
 from gcnbench.harness.tracking.defaults import choose_tracking
 from gcnbench.harness.tracking.store_location import find_store, note_store
 from gcnbench.harness.tracking.uris import HIDDEN, redact, sqlite_file, with_file
+from gcnbench.report.output import listed_files
 from gcnbench.store import STUDY, read_results, read_study
 
-ATTACHED = ("*.png", "*.svg", "results.csv", "report.md", "report.html", STUDY)
+UNLISTED = ("*.png", "*.svg", "results.csv", "report.md", "report.html")
 
 
 def run(words: list[str]) -> int:
@@ -46,7 +47,7 @@ def run(words: list[str]) -> int:
         store = f"a new store, {shown}" if file and not file.exists() else shown
         try:
             with Connection(tracking, display.warn, folder) as connection:
-                files = [file for kind in ATTACHED for file in folder.glob(kind)]
+                files = _report_files(folder) + [folder / STUDY] * bool(study)
                 logged = connection.log_study(study, files) if study else connection.log(results)
                 connection.attach(results, files)
         except TrackingError as error:
@@ -74,3 +75,7 @@ def _sweeps_store(
             )
         display.warn(f"{lost}. Using the store in the working folder.")
     return file.resolve()
+
+
+def _report_files(folder: Path) -> list[Path]:
+    return listed_files(folder) or [file for kind in UNLISTED for file in folder.glob(kind)]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from gcnbench.analysis.points import SIZE_KEYS
+from gcnbench.analysis.settings import SIZE_KEYS
 from gcnbench.case import GraphSpec, digest
 from gcnbench.config.values import Values
 from gcnbench.graphs.dataset import provenance

@@ -12,7 +12,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from gcnbench import procfs
-from gcnbench.analysis.points import varying_settings
+from gcnbench.analysis.settings import varying_settings
 from gcnbench.case import Case
 from gcnbench.harness.plan import Plan
 from gcnbench.harness.resources import memory_limit, usable_cores

@@ -3,13 +3,14 @@
 import json
 import math
 import time
+import uuid
+from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from gcnbench.analysis.points import varying_settings
-from gcnbench.case import digest
+from gcnbench.analysis.settings import varying_settings
 from gcnbench.errors import UsageError
 from gcnbench.harness.display import Display
 from gcnbench.harness.graph_cache import GraphCache
@@ -23,6 +24,7 @@ from gcnbench.report.study import build_study_report
 from gcnbench.store import RESULTS, STUDY, read_study, write_whole
 
 PROGRESS_SECONDS = 5
+TRIALS = "trials.jsonl"
 
 
 def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
@@ -36,7 +38,10 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
     _refuse_foreign_study(out)
     with locked(out), Tracker(settings.tracking, display.warn, out) as tracker:
         try:
-            fields = _run(plan, display)
+            if settings.redo:
+                (out / TRIALS).unlink(missing_ok=True)
+            with ExitStack() as leases:
+                fields = _run(plan, display, leases)
             if fields["status"] != "ok":
                 output = Output(out)
                 log = output.add("study.log", fields["output"].encode(errors="backslashreplace"))
@@ -46,7 +51,7 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
                 return False
             study = {
                 "study": name,
-                "id": digest([name, str(out.resolve())]),
+                "id": _study_id(name, out),
                 "quick": quick,
                 **fields["findings"],
                 "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -67,6 +72,12 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
     return True
 
 
+def _study_id(name: str, out: Path) -> str:
+    """It stays with the folder through a move, so that a later pass replaces its MLflow run."""
+    earlier = read_study(out)
+    return earlier["id"] if earlier and earlier["study"] == name else uuid.uuid4().hex
+
+
 def _refuse_foreign_study(out: Path) -> None:
     """Unlike the report, study.json cannot go under another name."""
     try:
@@ -78,7 +89,7 @@ def _refuse_foreign_study(out: Path) -> None:
         ) from error
 
 
-def _run(plan: Plan, display: Display) -> dict[str, Any]:
+def _run(plan: Plan, display: Display, leases: ExitStack) -> dict[str, Any]:
     cases, graphs = (
         [planned.case for planned in plan.cases],
         GraphCache(plan.settings, display.warn),
@@ -89,11 +100,13 @@ def _run(plan: Plan, display: Display) -> dict[str, Any]:
         "cases": [asdict(case) for case in cases],
         "graph_files": [str(graphs.file(case)) for case in cases],
         "options": {**plan.cases[0].config["study"], "names": _names(plan)},
-        "trials": str(plan.settings.out / "trials.jsonl"),
+        "trials": str(plan.settings.out / TRIALS),
         "import_paths": plan.settings.import_paths,
     }
     env = dict.fromkeys(THREAD_VARIABLES, str(max(case.threads for case in cases)))
     job = Job("gcnbench.studies.job:study", request, math.inf, None, cases[0].engine.python, env)
+    for case in cases:
+        leases.enter_context(graphs.lease(case))
     for _ in range(2):
         for case in cases:
             if (made := graphs.provide(case))["status"] != "ok":

@@ -80,6 +80,15 @@ class Output:
         write_whole(self.folder / MANIFEST, json.dumps(checksums, indent=1).encode() + b"\n")
 
 
+def listed_files(folder: Path) -> list[Path] | None:
+    """Those that are as we wrote them. None for a folder from before the list was kept."""
+    listed = _read_manifest(folder / MANIFEST)
+    if listed is None:
+        return None
+    named = (file for file in folder.iterdir() if file.name in listed)
+    return [file for file in named if _checksum_of(file) in listed[file.name]]
+
+
 def _read_manifest(file: Path) -> dict[str, list[str]] | None:
     with suppress(OSError, ValueError, TypeError, AttributeError):
         return {name: list(own) for name, own in json.loads(file.read_bytes()).items()}

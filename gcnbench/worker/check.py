@@ -21,7 +21,7 @@ TOLERANCE = 2e-4  # of the largest entry
 UPDATE_TOLERANCE = 2e-3  # of the learning rate
 ROUNDING = 1e-6  # of a stored float32
 UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
-OVERFLOW = float(np.finfo(np.float32).max) ** 0.5  # Adam squares each gradient
+OVERFLOW = (float(np.finfo(np.float32).max) / (1 - BETA2)) ** 0.5  # of Adam's second moment
 BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
 
 

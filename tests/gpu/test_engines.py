@@ -89,6 +89,15 @@ def test_validating_and_timing_parts_change_no_loss(device):
     assert parts == ["forward"]
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's NumPy sees the overflow
+def test_an_overflow_in_adam_gives_torchs_losses(device):
+    def losses(build):
+        engine = build(problem(device, {"nodes": 40, "edges": 50}, train={"weight_decay": 1e30}))
+        return [engine.step(no_lap) for _ in range(4)]
+
+    assert losses(FusedCudaEngine) == pytest.approx(losses(TunedCudaEngine), rel=1e-4)
+
+
 def test_the_wrong_side_of_the_interpreter_is_refused(device):
     with pytest.raises(Unsupported, match="TRITON_INTERPRET"):
         FusedCudaEngine(problem("cpu" if device == "cuda" else "cuda"))

@@ -43,6 +43,8 @@ class FaultyEngine(ScipyEngine):
     def misbehave(self):
         if self.fault == "spike" and self.steps == 2:
             np.ones(200 * MIB, np.uint8)
+        elif self.fault == "large_spike" and self.steps == 2:
+            np.ones(700 * MIB, np.uint8)
         elif self.fault == "shared_spike" and self.steps == 2:
             touch(40 * MIB).close()
         elif self.fault == "helper" and self.steps == 2:

@@ -36,7 +36,8 @@ def adam_change(
 ) -> tuple[tl.tensor, ...]:  # fmt: skip
     """The amount to subtract, and the new moments."""
     mean += (gradient - mean) * mean_rate
-    square += (gradient * gradient - square) * square_rate
+    # In torch's order: an overflowed square stays infinite, and never turns into NaN.
+    square = square * (1 - square_rate) + (gradient * square_rate) * gradient
     return mean * step / (tl.sqrt(square) + epsilon), mean, square
 
 
