@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
+PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--no-python-downloads --no-annotate --custom-compile-command 'make pins'
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup pins
 
 run: $(VENV)/.base
 	$(BIN)/python -m gcnbench +sweep=random_graphs $(ARGS)
@@ -18,11 +21,22 @@ lint: $(VENV)/.dev
 
 setup: $(VENV)/.dev
 
-$(VENV)/.base: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+# It installs uv alone: the project may not install until the pins agree with pyproject.toml.
+pins: | $(VENV)/pyvenv.cfg
+	$(INSTALL) uv
+	$(PIN) --all-extras -o constraints.txt $(ARGS)
+	$(PIN) --resolution lowest-direct -o constraints-lowest.txt --upgrade
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'gcnbench needs Python 3.11 or newer. Name one: make PYTHON=python3.12' >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.base: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	@echo 'Installing into $(VENV). On Linux, torch with its CUDA libraries is a 3 GB download.'
+	$(INSTALL) -e .
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.base
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,gpu,pyg,slurm]'
+	$(INSTALL) -e '.[dev,gpu,pyg,slurm]'
 	touch $@
