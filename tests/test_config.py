@@ -10,7 +10,7 @@ from gcnbench.config import cases, planning
 from gcnbench.config.planning import make_plan
 from gcnbench.result import flatten
 from gcnbench.units import parse_bytes
-from tests.helpers import ROOT, command
+from tests.helpers import ROOT, command, public_data
 
 
 @pytest.fixture(autouse=True)
@@ -119,6 +119,8 @@ def test_an_override_replaces_the_axis_of_a_preset():
 
 @pytest.mark.parametrize("preset", sorted(p.stem for p in (ROOT / "conf/sweep").glob("*.yaml")))
 def test_every_preset_plans_and_is_in_the_help(preset):
+    if preset == "learning":
+        public_data()  # without it, planning would download Cora
     assert len(planned(f"+sweep={preset}")) > 1 and preset in HELP
 
 

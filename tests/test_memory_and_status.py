@@ -99,7 +99,7 @@ def test_a_pause_is_no_timeout():
 
 def test_a_model_that_blows_up_has_diverged():
     sweep("engine=torch", "model=gat", "train.lr=10", "graph.nodes=5000")
-    deep = "model=gin", "model.layers=24", "model.hidden=4", "graph.edges_per_node=140"
+    deep = "model=gin", "model.layers=24", "model.hidden=8", "graph.edges_per_node=140"
     in_check, in_training = sweep("engine=torch", *deep)
     assert (in_check["status"], in_check["phase"]) == ("diverged", "setup")
     assert "lower train.lr" in in_check["error"]

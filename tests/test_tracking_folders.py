@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import chdir, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +12,7 @@ import pytest
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from gcnbench.cli.main import main
+from gcnbench.findings import Row
 from gcnbench.harness.plan import Tracking
 from gcnbench.harness.tracking.client import Tracker
 from gcnbench.harness.tracking.service import Service
@@ -34,9 +35,14 @@ STUDY = {
     "study": "karate",
     "id": "def",
     "finished": day(1),
-    "machine": {},
+    "title": "Karate",
+    "command": "gcnbench study karate",
+    "quick": False,
+    "machine": {"libraries": {}},
+    "notes": {},
+    "charts": [],
     "configs": [{**CONFIG, **{group: {"name": "x"} for group in ("graph", "model", "engine")}}],
-    "rows": [{"table": "Accuracy", "graph": "karate", "name": "GCN", "mean": 97.0}],
+    "rows": [asdict(Row("Accuracy", "karate", "GCN", 97.0, None, 1))],
 }
 
 

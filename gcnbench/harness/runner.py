@@ -120,7 +120,8 @@ def _second_opinion(case: Case, request: dict[str, Any], fields: dict[str, Any])
     """The check saw only a small graph, so on this one the fault could still be the engine's."""
     request = {**request, "epoch": len(fields["losses"])}
     env = engine_environment(case.threads, {})
-    opinion = supervise(Job("second_opinion", request, case.limits.seconds, env=env))
+    name = "gcnbench.worker.divergence:second_opinion"
+    opinion = supervise(Job(name, request, case.limits.seconds, env=env))
     status, error = opinion["status"], fields["error"]
     if status != "ok":
         return {"error": f"{error}; plain torch could not confirm it ({status})"}

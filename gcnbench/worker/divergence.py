@@ -1,12 +1,22 @@
 """Whether a loss that is not finite is the model's doing: plain torch gives a second opinion."""
 
-from gcnbench.engines.protocol import Problem, no_lap
+from pathlib import Path
+from typing import Any
+
+from gcnbench.case import Case
+from gcnbench.engines.protocol import no_lap
 from gcnbench.engines.torch_plain import TorchEngine
+from gcnbench.graphs.files import load_dataset
+from gcnbench.worker.jobs import Report, job
+from gcnbench.worker.problem import make_problem
 
 NEAR_OVERFLOW = 1e30  # summed over the nodes in another order, such a loss overflows too
 
 
-def overflows_in_torch(problem: Problem, epoch: int) -> bool:
+@job
+def second_opinion(request: dict[str, Any], report: Report) -> None:
     """Rounding can put the overflow off, so torch trains for longer than the engine did."""
-    engine = TorchEngine(problem)
-    return any(not engine.step(no_lap) < NEAR_OVERFLOW for _ in range(2 * epoch + 2))
+    case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
+    engine = TorchEngine(make_problem(case, dataset))
+    losses = (engine.step(no_lap) for _ in range(2 * request["epoch"] + 2))
+    report(overflows=not all(loss < NEAR_OVERFLOW for loss in losses))

@@ -92,14 +92,6 @@ def save_arrays(request: dict[str, Any], report: Report) -> None:
 
 
 @job
-def second_opinion(request: dict[str, Any], report: Report) -> None:
-    from gcnbench.worker.divergence import overflows_in_torch
-
-    case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
-    report(overflows=overflows_in_torch(problem.make_problem(case, dataset), request["epoch"]))
-
-
-@job
 def free_gpu_memory(request: dict[str, Any], report: Report) -> None:
     from gcnbench.worker.cuda import CudaDevice
 
