@@ -78,7 +78,7 @@ def requests(*words):
         (f"{SLURM} hydra.launcher.nodes=2", "one task on one node"),
         (f"{SLURM} hydra.launcher.setup=ls", "give a list of texts"),
         (f"{SLURM} hydra.launcher.additional_parameters.array=1", "sets --array itself"),
-        (f"{LOCAL} hydra.launcher.submitit_folder='~no-such-user/x'", "no such user has a home"),
+        (f"{LOCAL} hydra.launcher.submitit_folder='~no-such-user/x'", "no user's home folder"),
         (f"capacity {LOCAL}", "capacity runs on one machine"),
         (SLURM, "sbatch is not on the path"),
     ],

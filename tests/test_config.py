@@ -43,6 +43,8 @@ def sizes(*overrides):
         ("graph.nodes=-5", "graph.nodes=-5: give a whole number, 1 or more"),
         ("graph.nodes=100,10.5", "graph.nodes=10.5: give a whole number"),
         ("graph.nodes=[1,2]", "graph.nodes=[1, 2]: give a whole number"),
+        ("out=~nobody/x", "~nobody is no user's home folder"),
+        ("cache_dir=~no-such-user/x", "~no-such-user is no user's home folder"),
         ("graph.nodes=nan", "graph.nodes=nan"),
         ("+engine.env.LEVEL=inf", "engine.env.LEVEL=inf: give a finite number"),
         ("graph.nodes=1e12", "graph.nodes=1000000000000: give at most 2,147,483,647"),

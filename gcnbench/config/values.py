@@ -1,6 +1,7 @@
 """Read one value of a config, or say which key is wrong and what it takes."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -80,10 +81,11 @@ class Values:
         return self[key]
 
     def path(self, key: str, wanted: str) -> Path:
-        try:
-            return Path(self.text(key, wanted)).expanduser()
-        except RuntimeError:
-            self.refuse(key, f"no such user has a home folder here; give {wanted} without the ~")
+        path = Path(self.text(key, wanted))
+        home = path.parts[0] if str(path).startswith("~") else None
+        if home and not os.path.isdir(os.path.expanduser(home)):
+            self.refuse(key, f"{home} is no user's home folder here; give {wanted} without the ~")
+        return Path(os.path.expanduser(path))
 
     def size(self, key: str, least: int = 1) -> int:
         size = parse_bytes(str(self[key]))
