@@ -24,7 +24,7 @@ class Series:
         if len(self._latest) < HELD:
             return
         if self._file is None:
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115  (closed along with the series)
             weakref.finalize(self, self._file.close)
         self._latest.tofile(self._file)
         self._latest, self._spilled = array("d"), len(self)
