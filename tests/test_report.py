@@ -15,6 +15,7 @@ from gcnbench.analysis.speedup import leads
 from gcnbench.cli.main import main
 from gcnbench.report import drawing, figures
 from gcnbench.report.point_sheet import MARKS
+from gcnbench.report.sections import setup_table
 from gcnbench.result import NO_NODE, STATUSES
 from tests.helpers import MIB, made_up, store
 
@@ -194,3 +195,13 @@ def test_set_up_implementation_blas_and_divergence_are_shown(sheets):
     assert "diverged in train" in text and "no fault of the engine" in text
     assert "diverged: the loss overflowed" in sheets[0].legend
     assert set(MARKS) == set(STATUSES) - {"ok", "unsupported"}
+
+
+def test_a_case_that_ended_before_it_named_its_blas_adds_no_set_up_row():
+    machine = {"cpu": "Test CPU", "cores": 2, "memory_bytes": 2**34, "libraries": {"torch": "2.9"}}
+    results = [
+        made_up(status="oom", machine=machine),
+        made_up(nodes=10, machine={**machine, "blas": "mkl"}),
+    ]
+    rows = setup_table(results).rows
+    assert [value for what, value in rows if what == "fused"] == ["torch 2.9, blas mkl"]

@@ -9,7 +9,7 @@ from gcnbench.analysis.frontier import Edge
 from gcnbench.analysis.intervals import Estimate
 from gcnbench.analysis.points import Point, by_machine, grouped, limit_bytes, make_series
 from gcnbench.analysis.scaling import memory_rates, time_exponent
-from gcnbench.analysis.software import installation
+from gcnbench.analysis.software import installation, split
 from gcnbench.report.tables import Table
 from gcnbench.result import Result
 from gcnbench.units import format_bytes, format_count, format_seconds
@@ -153,8 +153,9 @@ def setup_table(results: list[Result]) -> Table:
         commit = f", commit {machine['commit']}" if machine.get("commit") else ""
         return f"{machine.get('gcnbench')}{commit}, on {machine.get('system')}"
 
-    def software(result: Result) -> str:
-        versions = installation(result).items()
+    def software(agreeing: list[Result]) -> str:
+        """A case that ended early recorded only part of it."""
+        versions = max(map(installation, agreeing), key=len).items()
         return ", ".join(f"{name} {v}" for name, v in versions if name != "gcnbench")
 
     rows = [
@@ -163,7 +164,8 @@ def setup_table(results: list[Result]) -> Table:
     ]
     rows += distinct("gcnbench", version) + distinct("Memory method", lambda r: r.memory_method)
     for engine, own in grouped(results, lambda result: result.engine).items():
-        rows += [[engine, line] for line in dict.fromkeys(map(software, own)) if line]
+        lines = (software(agreeing) for _, agreeing in split(own, installation))
+        rows += [[engine, line] for line in lines if line]
     return Table("Set-up", ["What", "Value"], rows)
 
 
