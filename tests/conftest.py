@@ -6,6 +6,7 @@ from hypothesis import settings
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("NUMBA_NUM_THREADS", "3")  # odd, so that parts are uneven
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # three threads may share fewer cores
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every child compiles gcnbench again
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -18,6 +19,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name in "TRACKING_URI", "EXPERIMENT_NAME", "EXPERIMENT_ID":
         monkeypatch.delenv(f"MLFLOW_{name}", raising=False)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the figures takes longer than a small case."""
+    monkeypatch.setattr("gcnbench.harness.session.Session.conclude", lambda _: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

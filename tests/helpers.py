@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -30,6 +31,11 @@ def start(*words, **options):
         text=True,
         **options,
     )
+
+
+def heed_hang_ups():
+    """For a child, which would ignore SIGHUP if the tests run under nohup."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def command(*words, **options):

@@ -38,12 +38,6 @@ def release_jobs(tmp_path):
     (tmp_path / HOLD).unlink(missing_ok=True)
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing the figures takes longer than a job."""
-    monkeypatch.setattr("gcnbench.harness.session.Session.conclude", lambda _: None)
-
-
 def tenants():
     file = Path("tenants.jsonl")
     return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []

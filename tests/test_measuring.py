@@ -18,7 +18,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 
 @linux
-def test_a_short_spike_is_seen_and_the_next_case_reads_small():
+def test_a_short_spike_is_seen_and_the_next_case_reads_small(no_report):
     spike, small = sweep("engine=faulty", "engine.fault=spike,none")
     assert spike["peak_cpu_bytes"] == pytest.approx(200 * MIB, rel=0.05)
     assert spike["live_cpu_bytes"] == pytest.approx(200 * MIB, rel=0.05)
@@ -52,12 +52,12 @@ def test_out_of_memory_is_a_result_with_its_phase():
 
 
 @linux
-def test_a_peak_over_the_limit_counts_even_if_the_case_survives_it():
+def test_a_peak_over_the_limit_counts_even_if_the_case_survives_it(no_report):
     found = sweep("engine=faulty", "engine.fault=shared_spike", "limits.memory=30MiB,60MiB")
     assert [row["status"] for row in found] == ["oom", "ok"]
 
 
-def test_torch_failing_to_allocate_is_out_of_memory():
+def test_torch_failing_to_allocate_is_out_of_memory(no_report):
     (row,) = sweep("engine=torch", "graph.nodes=1000", "model.hidden=20000", "limits.memory=200MiB")
     assert (row["status"], row["phase"]) == ("oom", "train")
 
@@ -68,7 +68,7 @@ def test_a_graph_too_large_for_the_machine_is_out_of_memory():
     assert (row["status"], row["phase"], row["edges"]) == ("oom", "graph", 10**12)
 
 
-def test_larger_cases_are_skipped_unless_a_key_says_otherwise():
+def test_larger_cases_are_skipped_unless_a_key_says_otherwise(no_report):
     words = "engine=scipy", "graph.nodes=200_000,300_000", "graph.edges=100,1000"
     words += ("limits.memory=8MiB", "model.hidden=32,33")
     found = sweep(*words)
@@ -111,7 +111,7 @@ def test_a_missing_peer_is_unsupported_with_its_install_command():
     assert row["config"]["engine"]["env"]["THP_MEM_ALLOC_ENABLE"] == 1
 
 
-def test_a_users_own_graph_with_a_swept_option():
+def test_a_users_own_graph_with_a_swept_option(no_report):
     found = sweep("engine=scipy", "graph=ring", "graph.reach=1,3")
     assert [(row["graph"], row["edges"]) for row in found] == [("ring", 300), ("ring", 900)]
 
@@ -143,7 +143,7 @@ def test_parts_are_null_where_fused_and_a_fused_case_loads_no_torch():
             assert row["machine"]["blas"].startswith(f"openblas {built[:6]}")
 
 
-def test_saved_arrays_replay_the_case():
+def test_saved_arrays_replay_the_case(no_report):
     (row,) = sweep("save_arrays=true", "graph.features=5", "graph.labels=random")
     saved = np.load(f"out/arrays/{row['case_id']}.npz")
     looped = np.eye(300)

@@ -18,6 +18,7 @@ from gcnbench.worker.problem import make_check_problem
 from gcnbench.worker.series import HELD, Series
 from tests.helpers import MIB, PLUGINS, QUICK, UNTRACKED, make_case, rows, start, sweep, wait_for
 
+pytestmark = pytest.mark.usefixtures("no_report")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 

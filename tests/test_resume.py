@@ -13,6 +13,7 @@ from gcnbench.harness.own_code import target_hash
 from gcnbench.harness.resources import JOB_MEMORY, WORKER_BASELINE
 from tests.helpers import MIB, PLUGINS, QUICK, UNTRACKED, command, rows, sweep
 
+pytestmark = pytest.mark.usefixtures("no_report")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 OWN = "--config-dir=own"
 GENERATOR = """

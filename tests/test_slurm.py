@@ -16,7 +16,7 @@ from gcnbench.harness.cluster.allotment import job_memory
 from gcnbench.harness.cluster.job import make_task
 from gcnbench.harness.cluster.launcher import GIB, Request
 from tests import stand_in_slurm
-from tests.helpers import QUICK, UNTRACKED, rows, start
+from tests.helpers import QUICK, UNTRACKED, heed_hang_ups, rows, start
 from tests.stand_in_slurm import STATE
 
 SLURM = "hydra/launcher=submitit_slurm"
@@ -210,7 +210,7 @@ def test_a_job_knows_its_memory(variables, allotted, gib, monkeypatch):
 
 @pytest.mark.parametrize(("number", "state"), [("SIGHUP", "PENDING"), ("SIGTERM", "CANCELLED")])
 def test_jobs_outlive_the_terminal_but_not_an_order_to_stop(number, state):
-    sweep = start(*QUICK, UNTRACKED, SLURM)
+    sweep = start(*QUICK, UNTRACKED, SLURM, preexec_fn=heed_hang_ups)
     next(line for line in sweep.stdout if line.startswith("Submitted"))
     sweep.send_signal(signal.Signals[number])
     sweep.communicate(timeout=120)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import PLUGINS, QUICK, UNTRACKED, rows, start, sweep, wait_for
+from tests.helpers import PLUGINS, QUICK, UNTRACKED, heed_hang_ups, rows, start, sweep, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and SIGHUP")
 SWEEP = PLUGINS, *QUICK, UNTRACKED, "engine=faulty"
@@ -34,7 +34,7 @@ def test_lost_output(redirection, status, message):
 def test_a_terminal_that_hangs_up():
     terminal, ours = os.openpty()
     words = sys.executable, "-m", "gcnbench", *SWEEP, "engine.fault=none,hang"
-    process = subprocess.Popen(words, stdout=ours, stderr=ours)
+    process = subprocess.Popen(words, stdout=ours, stderr=ours, preexec_fn=heed_hang_ups)
     os.close(ours)
     wait_for(Path("hanging").exists)
     os.close(terminal)
