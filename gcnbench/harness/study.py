@@ -17,7 +17,7 @@ from gcnbench.harness.graph_cache import GraphCache
 from gcnbench.harness.machine import describe_machine
 from gcnbench.harness.plan import Plan
 from gcnbench.harness.session import locked
-from gcnbench.harness.supervise import THREAD_VARIABLES, Job, supervise
+from gcnbench.harness.supervise import Job, engine_environment, supervise
 from gcnbench.harness.tracking.client import Tracker
 from gcnbench.report.output import Output
 from gcnbench.report.study import build_study_report
@@ -103,7 +103,7 @@ def _run(plan: Plan, display: Display, leases: ExitStack) -> dict[str, Any]:
         "trials": str(plan.settings.out / TRIALS),
         "import_paths": plan.settings.import_paths,
     }
-    env = dict.fromkeys(THREAD_VARIABLES, str(max(case.threads for case in cases)))
+    env = engine_environment(max(case.threads for case in cases), {})
     job = Job("gcnbench.studies.job:study", request, math.inf, None, cases[0].engine.python, env)
     for case in cases:
         leases.enter_context(graphs.lease(case))
