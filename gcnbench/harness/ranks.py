@@ -37,6 +37,10 @@ def is_distributed(case: Case) -> bool:
     return engine.name == "distributed" or engine.target.startswith("gcnbench.engines.distributed")
 
 
+def rank_count(case: Case) -> int:
+    return case.engine.options.get("workers", 1) if is_distributed(case) else 1
+
+
 @dataclass(frozen=True)
 class Placement:
     """The ranks that one machine runs, of `total`, and the store where they find the others."""
@@ -69,7 +73,7 @@ def shared_limit(asked: int | None, ranks: int) -> int:
 
 
 def run_locally(case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
-    workers = case.engine.options.get("workers", 1)
+    workers = rank_count(case)
     with _meeting_file() as file:
         jobs = Placement(range(workers), workers, {"file": file}).jobs(case, request)
         with supervise_together(jobs, on_phase) as outcomes:

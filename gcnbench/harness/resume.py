@@ -7,7 +7,7 @@ from gcnbench.case import Case
 from gcnbench.harness.machine import free_gpu_memory
 from gcnbench.harness.own_code import code_hash
 from gcnbench.harness.plan import Settings
-from gcnbench.harness.ranks import is_distributed, shared_limit
+from gcnbench.harness.ranks import rank_count, shared_limit
 from gcnbench.harness.resources import memory_limit, ulimit
 from gcnbench.result import NOT_INSTALLED, Result
 from gcnbench.store import ResultStore
@@ -89,7 +89,7 @@ class Resume:
             return False  # only a child can tell how much of a ulimit is left for it
         if result.wall_seconds is None and result.phase == "graph":  # the generator ran out
             return _is_higher(memory_limit(None), None, result.limit_bytes)
-        ranks = case.engine.options.get("workers", 1) if is_distributed(case) else 1
+        ranks = rank_count(case)
         return _is_higher(shared_limit(None, ranks), case.limits.memory, result.limit_bytes)
 
 

@@ -6,7 +6,7 @@ from gcnbench.harness.cluster.mailbox import Mailbox, run_name
 from gcnbench.harness.cluster.merge import merge_left_over
 from gcnbench.harness.cluster.queue import Queue, open_queue
 from gcnbench.harness.display import Display, case_labels
-from gcnbench.harness.plan import Plan
+from gcnbench.harness.plan import Plan, Planned
 from gcnbench.harness.session import Session, open_session
 from gcnbench.result import Result
 
@@ -24,17 +24,18 @@ def run_sweep(plan: Plan, display: Display) -> list[Result]:
         if done := sum(session.stored(planned.case, n) is not None for planned, n in runs):
             display.say(f"Resuming: {done} of {len(runs)} are already in {out}.")
         try:
-            return _run(plan, queue, session)
+            return _run(plan, runs, queue, session)
         finally:
             session.drop_superseded([(planned.case, n) for planned, n in runs])
 
 
-def _run(plan: Plan, queue: Queue | None, session: Session) -> list[Result]:
-    runs, labels = list(plan.runs()), case_labels(plan)
+def _run(
+    plan: Plan, runs: list[tuple[Planned, int]], queue: Queue | None, session: Session
+) -> list[Result]:
     if plan.launcher and queue:
         Dispatcher(plan, plan.launcher, queue, session).run()
         return [session.resume.latest(planned.case, n) for planned, n in runs]
-    width = len(str(len(runs)))
+    labels, width = case_labels(plan), len(str(len(runs)))
     return [
         session.run(planned, repeat, f"[{n:{width}}/{len(runs)}] {labels[planned.case.id]}")
         for n, (planned, repeat) in enumerate(runs, 1)

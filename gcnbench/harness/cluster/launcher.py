@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.harness.ranks import is_distributed
+from gcnbench.harness.ranks import rank_count
 from gcnbench.harness.resources import USABLE_SHARE, WORKER_BASELINE
 from gcnbench.units import format_bytes
 
@@ -52,7 +52,7 @@ class Launcher:
         return any(counted) or "gpu" in str(flags.get("gres"))
 
     def request(self, case: Case) -> Request:
-        ranks = case.engine.options.get("workers", 1) if is_distributed(case) else 1
+        ranks = rank_count(case)
         # Ranks take a GPU each, from the named one on.
         gpus = 0 if case.device == "cpu" else int(case.device.partition(":")[2] or 0) + ranks
         return Request(
