@@ -5,13 +5,16 @@ INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-python-downloads --no-annotate --custom-compile-command 'make pins'
 
-.PHONY: run test lint setup pins
+.PHONY: run test test-slow lint setup pins
 
 run: $(VENV)/.base
 	$(BIN)/python -m gcnbench +sweep=random_graphs $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

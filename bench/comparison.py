@@ -7,10 +7,10 @@ from pathlib import Path
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.analysis.intervals import typical
-from gcnbench.report.sections import with_span
-from gcnbench.report.tables import Table
 from gcnbench.result import Result
+from gcnbench.results.analysis.intervals import typical
+from gcnbench.results.report.sections import with_span
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_seconds
 
 COMPARISONS, PLANTED_EVERY = 20, 4

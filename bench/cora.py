@@ -8,8 +8,8 @@ import sys
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.analysis.points import make_points
-from gcnbench.report.tables import Table
+from gcnbench.results.analysis.points import make_points
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_seconds
 
 ENGINES = ("fused", "torch_tuned", "torch_bag", "torch", "pyg", "pyg_sparse", "dgl", "scipy")

@@ -14,14 +14,14 @@ from typing import Any
 from bench.targets import Scorecard, arguments
 from gcnbench.case import Case
 from gcnbench.config.planning import make_plan
-from gcnbench.engines.protocol import no_lap
-from gcnbench.harness.supervise import Job, supervise
-from gcnbench.report.tables import Table
+from gcnbench.results.report.tables import Table
+from gcnbench.runner.supervise import Job, supervise
 from gcnbench.targets import load_target
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.protocol import no_lap
 from gcnbench.units import format_seconds
 from gcnbench.worker.jobs import Report, job
 from gcnbench.worker.measure import load_engine
-from gcnbench.worker.problem import make_problem
 
 OTHERS = "mlp sgc first_order_term single_parameter first_order chebyshev sage gin gat"
 MODELS = (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.report.tables import Table
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_seconds
 
 TINY = ("graph.nodes=100", "train.epochs=3", "repeats=5", UNTRACKED)

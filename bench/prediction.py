@@ -4,8 +4,8 @@ import sys
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.analysis.points import make_points
-from gcnbench.report.tables import Table
+from gcnbench.results.analysis.points import make_points
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_bytes, format_seconds
 
 COMMON = ("engine=fused,torch_tuned,torch,scipy", "train.seconds=1", UNTRACKED)

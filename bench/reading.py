@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.report.tables import Table
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_bytes, format_count, format_seconds
 
 LINES, LINES_PER_NODE, MOST_SECONDS = 10_000_000, 5, 15

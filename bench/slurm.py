@@ -17,9 +17,9 @@ import gcnbench
 from bench import strict_slurm
 from bench.one_node_slurm import PROGRAMS, call, leave_the_network, one_node_slurm, wait_for
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.analysis.points import machine_name
-from gcnbench.report.tables import Table
 from gcnbench.result import Result
+from gcnbench.results.analysis.points import machine_name
+from gcnbench.results.report.tables import Table
 from gcnbench.units import format_bytes
 
 COMMON = (

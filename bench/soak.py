@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from bench.targets import Scorecard, arguments
-from gcnbench.report.tables import Table
+from gcnbench.results.report.tables import Table
 
 CASES, EPOCHS, WARMUP = 12, 5, 2
 SWEEP = (

@@ -4,10 +4,10 @@ import argparse
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gcnbench.analysis.points import machine_name
-from gcnbench.harness.machine import describe_machine
-from gcnbench.report.pages import markdown_page
-from gcnbench.report.tables import Table
+from gcnbench.results.analysis.points import machine_name
+from gcnbench.results.report.pages import markdown_page
+from gcnbench.results.report.tables import Table
+from gcnbench.runner.machine import describe_machine
 
 UNTRACKED = "tracking.enabled=false"
 

@@ -16,8 +16,8 @@ _HOMES = {
     "UsageError": "errors",
     "Unsupported": "errors",
     "Graph": "graphs.graph",
-    "Problem": "engines.protocol",
-    "Engine": "engines.protocol",
+    "Problem": "training.protocol",
+    "Engine": "training.protocol",
 }
 __all__ = list(_HOMES)
 

@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from gcnbench.analysis import comparison, prediction
-from gcnbench.analysis.prediction import Prediction
 from gcnbench.config.planning import make_capacity_plan, make_plan
 from gcnbench.errors import UsageError, one_line
-from gcnbench.harness.capacity import find_capacities
-from gcnbench.harness.capacity_file import Capacity
-from gcnbench.harness.display import Display
-from gcnbench.harness.sweep import run_sweep
-from gcnbench.report.sections import regression_lines
 from gcnbench.result import Result
-from gcnbench.store import read_results
-from gcnbench.validation import BYTES, COUNT, POSITIVE_COUNT, check_result
+from gcnbench.results.analysis import comparison, prediction
+from gcnbench.results.analysis.prediction import Prediction
+from gcnbench.results.report.sections import regression_lines
+from gcnbench.results.store import read_results
+from gcnbench.results.validation import BYTES, COUNT, POSITIVE_COUNT, check_result
+from gcnbench.runner.capacity import find_capacities
+from gcnbench.runner.capacity_file import Capacity
+from gcnbench.runner.display import Display
+from gcnbench.runner.sweep import run_sweep
 
 Folder = str | os.PathLike[str]
 

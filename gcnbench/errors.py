@@ -12,6 +12,14 @@ class Unsupported(Exception):
     """Raised by an engine that cannot run a case. The message is the reason."""
 
 
+class Incorrect(Exception):
+    """The engine does not compute what it should."""
+
+
+class Diverged(Exception):
+    """The model's numbers outgrow float32, whichever engine trains it."""
+
+
 class CorruptGraph(Exception):
     """A cached graph is missing or damaged, and has to be made again."""
 

@@ -24,7 +24,7 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the figures takes longer than a small case."""
-    monkeypatch.setattr("gcnbench.harness.session.Session.conclude", lambda _: None)
+    monkeypatch.setattr("gcnbench.runner.session.Session.conclude", lambda _: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,8 +5,8 @@ import os
 import time
 from pathlib import Path
 
-from gcnbench.engines.protocol import Problem
 from gcnbench.engines.scipy_manual import ScipyEngine
+from gcnbench.training.protocol import Problem
 
 
 class TenantEngine(ScipyEngine):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gcnbench.errors import UsageError
-from gcnbench.harness.tracking.uris import redact
+from gcnbench.results.tracking.uris import redact
 
 
 class Parser(argparse.ArgumentParser):

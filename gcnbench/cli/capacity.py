@@ -2,9 +2,9 @@
 
 from gcnbench.cli.arguments import Parser
 from gcnbench.config.planning import make_capacity_plan
-from gcnbench.harness.capacity import find_capacities
-from gcnbench.harness.display import Display
 from gcnbench.result import FAILURES
+from gcnbench.runner.capacity import find_capacities
+from gcnbench.runner.display import Display
 
 
 def run(words: list[str]) -> int:

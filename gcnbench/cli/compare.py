@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gcnbench.analysis.comparison import Change, Comparison, compare, parse_threshold
-from gcnbench.analysis.doubts import find_doubts
-from gcnbench.analysis.software import code_path, differences, installation
 from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
-from gcnbench.harness.display import Display
-from gcnbench.report.sections import describe, hardware, regression_lines, warnings, with_span
-from gcnbench.report.tables import Table
-from gcnbench.store import read_results
+from gcnbench.results.analysis.comparison import Change, Comparison, compare, parse_threshold
+from gcnbench.results.analysis.doubts import find_doubts
+from gcnbench.results.analysis.software import code_path, differences, installation
+from gcnbench.results.report.sections import (
+    describe,
+    hardware,
+    regression_lines,
+    warnings,
+    with_span,
+)
+from gcnbench.results.report.tables import Table
+from gcnbench.results.store import read_results
+from gcnbench.runner.display import Display
 
 
 def run(words: list[str]) -> int:

@@ -7,7 +7,7 @@ from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import describe, provenance
 from gcnbench.graphs.readers import read_graph
-from gcnbench.harness.display import Display
+from gcnbench.runner.display import Display
 
 
 def run(words: list[str]) -> int:

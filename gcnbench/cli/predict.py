@@ -4,14 +4,14 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from gcnbench.analysis.intervals import Estimate
-from gcnbench.analysis.prediction import FAR, Prediction, predict
 from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
-from gcnbench.harness.display import Display
-from gcnbench.report.sections import with_span
-from gcnbench.report.tables import Table
-from gcnbench.store import read_results
+from gcnbench.results.analysis.intervals import Estimate
+from gcnbench.results.analysis.prediction import FAR, Prediction, predict
+from gcnbench.results.report.sections import with_span
+from gcnbench.results.report.tables import Table
+from gcnbench.results.store import read_results
+from gcnbench.runner.display import Display
 from gcnbench.units import format_bytes, format_seconds, parse_bytes, parse_count
 
 

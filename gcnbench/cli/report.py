@@ -6,11 +6,11 @@ from pathlib import Path
 
 from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
-from gcnbench.harness.display import Display
-from gcnbench.report.build import build_report
-from gcnbench.report.study import build_study_report
 from gcnbench.result import Result
-from gcnbench.store import read_results, read_study
+from gcnbench.results.report.build import build_report
+from gcnbench.results.report.study import build_study_report
+from gcnbench.results.store import read_results, read_study
+from gcnbench.runner.display import Display
 
 
 def run(words: list[str]) -> int:

@@ -2,8 +2,8 @@
 
 from gcnbench.cli.arguments import Parser
 from gcnbench.config.studies import STUDIES, make_study_plan
-from gcnbench.harness.display import Display
-from gcnbench.harness.study import run_study
+from gcnbench.runner.display import Display
+from gcnbench.runner.study import run_study
 
 
 def run(words: list[str]) -> int:

@@ -5,9 +5,9 @@ from gcnbench.cli.main import COMMANDS
 from gcnbench.config.overrides import suggestion
 from gcnbench.config.planning import make_plan
 from gcnbench.errors import UsageError
-from gcnbench.harness.display import Display
-from gcnbench.harness.sweep import run_sweep
 from gcnbench.result import FAILURES
+from gcnbench.runner.display import Display
+from gcnbench.runner.sweep import run_sweep
 
 
 def run(words: list[str]) -> int:

@@ -6,15 +6,14 @@ from typing import Any
 
 from gcnbench.cli.arguments import Parser, read_tracking_keys
 from gcnbench.errors import UsageError
-from gcnbench.harness.display import Display
-from gcnbench.harness.plan import Tracking
-from gcnbench.harness.session import locked
-from gcnbench.harness.tracking.client import Connection, TrackingError
-from gcnbench.harness.tracking.defaults import choose_tracking
-from gcnbench.harness.tracking.store_location import find_store, note_store
-from gcnbench.harness.tracking.uris import HIDDEN, redact, sqlite_file, with_file
-from gcnbench.report.output import listed_files
-from gcnbench.store import STUDY, read_results, read_study
+from gcnbench.results.report.output import listed_files
+from gcnbench.results.store import STUDY, read_results, read_study
+from gcnbench.results.tracking.client import Connection, TrackingError
+from gcnbench.results.tracking.defaults import Tracking, choose_tracking
+from gcnbench.results.tracking.store_location import find_store, note_store
+from gcnbench.results.tracking.uris import HIDDEN, redact, sqlite_file, with_file
+from gcnbench.runner.display import Display
+from gcnbench.runner.session import locked
 
 UNLISTED = ("*.png", "*.svg", "results.csv", "report.md", "report.html")
 

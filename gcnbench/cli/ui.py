@@ -6,13 +6,13 @@ from http.client import HTTPConnection, HTTPException
 
 import psutil
 
+from gcnbench.child import Child
 from gcnbench.cli.arguments import Parser, read_tracking_keys
 from gcnbench.errors import UsageError, one_line
-from gcnbench.harness.child import Child
-from gcnbench.harness.display import Display
-from gcnbench.harness.tracking import uris
-from gcnbench.harness.tracking.client import START_SECONDS, Connection, TrackingError
-from gcnbench.harness.tracking.defaults import choose_tracking
+from gcnbench.results.tracking import uris
+from gcnbench.results.tracking.client import START_SECONDS, Connection, TrackingError
+from gcnbench.results.tracking.defaults import choose_tracking
+from gcnbench.runner.display import Display
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
@@ -58,7 +58,7 @@ def run(words: list[str]) -> int:
 
 def _serve(uri: str, port: int, page: str, display: Display) -> str:
     """Run the UI until it stops, and return what it printed."""
-    with Child("gcnbench.harness.tracking.ui_server:serve", env=uris.QUIET_MLFLOW) as server:
+    with Child("gcnbench.results.tracking.ui_server:serve", env=uris.QUIET_MLFLOW) as server:
         server.send({"uri": uris.for_mlflow(uri), "host": HOST, "port": port})
         deadline = time.monotonic() + START_SECONDS
         while server.process.poll() is None and time.monotonic() < deadline:

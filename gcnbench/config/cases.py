@@ -20,10 +20,10 @@ from gcnbench.config.options import own_options
 from gcnbench.config.sources import Sources
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
-from gcnbench.harness.machine import gpu_count
-from gcnbench.harness.plan import EdgeRule, Planned
 from gcnbench.models.gcn import PLAIN_GCN
 from gcnbench.result import flatten
+from gcnbench.runner.machine import gpu_count
+from gcnbench.runner.plan import EdgeRule, Planned
 
 MAX_THREADS, MAX_LAYERS = 4096, 1000
 

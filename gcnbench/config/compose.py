@@ -21,9 +21,9 @@ from gcnbench.config.launcher import CLUSTERS, GROUP, PREFIX, read_launcher, tak
 from gcnbench.config.overrides import MAX_RUNS, VERBATIM, Axes, parse_axes, suggestion
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError, one_line
-from gcnbench.harness.cluster.auto_threads import auto_threads
-from gcnbench.harness.cluster.launcher import Launcher
 from gcnbench.result import flatten
+from gcnbench.runner.cluster.auto_threads import auto_threads
+from gcnbench.runner.cluster.launcher import Launcher
 
 GROUPS = ("graph", "model", "engine")
 EDGE_KEYS = ("graph.edges_per_node", "graph.edges", "graph.density")

@@ -9,7 +9,7 @@ from typing import Any
 from gcnbench.config.overrides import Axes, suggestion
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
-from gcnbench.harness.cluster.launcher import GIB, Launcher
+from gcnbench.runner.cluster.launcher import GIB, Launcher
 
 GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
 CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}

@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Glob, IntervalSweep, Override, Rang
 from hydra.errors import HydraException
 
 from gcnbench.errors import UsageError, one_line
-from gcnbench.harness.tracking.uris import redact
+from gcnbench.results.tracking.uris import redact
 
 MAX_RUNS = 10_000
 # Taken as typed: Hydra's grammar would trip over the spaces, commas and accents in them.

@@ -18,13 +18,13 @@ from gcnbench.config.overrides import MAX_RUNS
 from gcnbench.config.sources import Sources
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
-from gcnbench.harness.cluster.launcher import Launcher
-from gcnbench.harness.machine import gpu_count
-from gcnbench.harness.plan import Plan, Planned, Settings, Tracking
-from gcnbench.harness.resources import USABLE_SHARE, WORKER_BASELINE
-from gcnbench.harness.tracking.defaults import choose_tracking
-from gcnbench.harness.tracking.uris import redact
 from gcnbench.result import is_sweep_wide
+from gcnbench.results.tracking.defaults import Tracking, choose_tracking
+from gcnbench.results.tracking.uris import redact
+from gcnbench.runner.cluster.launcher import Launcher
+from gcnbench.runner.machine import gpu_count
+from gcnbench.runner.plan import Plan, Planned, Settings
+from gcnbench.runner.resources import USABLE_SHARE, WORKER_BASELINE
 
 
 def make_capacity_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Plan:

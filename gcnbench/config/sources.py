@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from gcnbench.analysis.settings import SIZE_KEYS
 from gcnbench.case import GraphSpec, digest
 from gcnbench.config.values import Values
 from gcnbench.graphs.dataset import provenance
-from gcnbench.harness.graph_cache import GraphCache
-from gcnbench.harness.plan import Settings
+from gcnbench.results.analysis.settings import SIZE_KEYS
+from gcnbench.runner.graph_cache import GraphCache
+from gcnbench.runner.plan import Settings
 
 # The keys that have no effect on a source that provides this.
 _OVERRULED = {

@@ -11,7 +11,7 @@ from gcnbench.config.overrides import suggestion
 from gcnbench.config.planning import make_plan
 from gcnbench.config.values import Values
 from gcnbench.errors import UsageError
-from gcnbench.harness.plan import Plan
+from gcnbench.runner.plan import Plan
 
 STUDIES = sorted(file.stem for file in (CONF / "study").glob("*.yaml"))
 MOST_RUNS = 100_000

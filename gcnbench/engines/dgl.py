@@ -5,8 +5,8 @@ import numpy as np
 from dgl.nn import EdgeWeightNorm, GraphConv
 from torch import Tensor
 
-from gcnbench.engines.protocol import Problem
 from gcnbench.engines.torch_base import TorchBase
+from gcnbench.training.protocol import Problem
 
 
 class DglEngine(TorchBase):

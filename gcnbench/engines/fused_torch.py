@@ -9,9 +9,9 @@ from torch import Tensor
 
 from gcnbench.engines import sparse_autograd
 from gcnbench.engines.torch_tuned import TunedTorchEngine
-from gcnbench.kernels.cpu.operand import Operand
+from gcnbench.kernels.cpu.csr import CsrMatrix
 from gcnbench.models.operators import Product
-from gcnbench.nn import as_operand, times
+from gcnbench.nn import as_csr_matrix, times
 
 
 class FusedTorchEngine(TunedTorchEngine):
@@ -21,12 +21,12 @@ class FusedTorchEngine(TunedTorchEngine):
     def product(matrix: Any, x: Tensor) -> Tensor:
         if not hasattr(matrix, "operand"):  # kept with the tensor, so it lives just as long
             parts = matrix.crow_indices(), matrix.col_indices(), matrix.values()
-            matrix.operand = Operand(*(part.numpy() for part in parts))
+            matrix.operand = CsrMatrix(*(part.numpy() for part in parts))
         return times(matrix.operand, x)
 
     def block_product(self, block: sp.csr_array, x: Tensor) -> Tensor:
         """Our kernel takes the rows as they are, unsorted and with repeats."""
-        return _products(block)[0](x) if self.training else times(as_operand(block), x)
+        return _products(block)[0](x) if self.training else times(as_csr_matrix(block), x)
 
     def prepare_attention(self, matrix: sp.csr_array) -> None:
         """Moving values between nodes and edges is a sparse product too."""
@@ -50,6 +50,6 @@ class FusedTorchEngine(TunedTorchEngine):
 
 def _products(matrix: sp.csr_array) -> tuple[Product, Product]:
     """With the matrix, and with its transpose."""
-    pair = as_operand(matrix), as_operand(matrix.T.tocsr())
+    pair = as_csr_matrix(matrix), as_csr_matrix(matrix.T.tocsr())
     apply = functools.partial(sparse_autograd.Product.apply, times)
     return functools.partial(apply, *pair), functools.partial(apply, *pair[::-1])

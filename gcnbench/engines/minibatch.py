@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.protocol import Problem
 from gcnbench.graphs.dataset import TEST, VALIDATION
 from gcnbench.models.sampled import Sampled
+from gcnbench.training.protocol import Problem
 
 EVALUATION_ENTRIES = 2**15  # of the matrix, in each part of an evaluation
 

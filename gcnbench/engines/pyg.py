@@ -13,12 +13,12 @@ from torch import Tensor
 from torch.nn import Identity
 from torch_geometric import nn
 
-from gcnbench.engines.protocol import Problem
 from gcnbench.engines.torch_family import LEAK, TorchFamily
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.operators import Product
 from gcnbench.models.sampled import Sampled
+from gcnbench.training.protocol import Problem
 
 
 class PygEngine(TorchFamily):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.engines.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
 
 
 class ScipyEngine:

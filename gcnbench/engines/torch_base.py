@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.protocol import Lap, Problem
+from gcnbench.training.protocol import Lap, Problem
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.matrices import edge_numbers, entry_rows, propagation_matrix
 from gcnbench.engines.minibatch import MiniBatches
-from gcnbench.engines.protocol import Lap, Problem
 from gcnbench.engines.torch_base import TorchBase, with_values
 from gcnbench.graphs.graph import Graph
+from gcnbench.models.matrices import edge_numbers, entry_rows, propagation_matrix
 from gcnbench.models.operators import Product
 from gcnbench.models.sampled import Sampled
+from gcnbench.training.protocol import Lap, Problem
 
 LEAK = 0.2
 

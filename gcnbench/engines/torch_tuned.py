@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from gcnbench.engines import sparse_autograd
-from gcnbench.engines.matrices import transposing_order
-from gcnbench.engines.protocol import Problem
 from gcnbench.engines.torch_base import with_values
 from gcnbench.engines.torch_family import TorchFamily
+from gcnbench.models.matrices import transposing_order
 from gcnbench.models.operators import Product
+from gcnbench.training.protocol import Problem
 
 
 class TunedTorchEngine(TorchFamily):

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.protocol import Lap, Problem, no_lap
 from gcnbench.engines.torch_tuned import TunedTorchEngine
 from gcnbench.kernels.gpu.replay import Replay
+from gcnbench.training.protocol import Lap, Problem, no_lap
 
 # Entries of Â times the widest layer. Past this, launches hide behind the kernels before them.
 MAX_REPLAYED_WORK = 2**29

@@ -65,7 +65,7 @@ class Graph:
     def degree_scale(self) -> np.ndarray:
         """The diagonal of D^-1/2, where D holds the degrees of A + I."""
         degrees = np.diff(self.indptr) if self.weights is None else self.adjacency().sum(axis=1)
-        return ((degrees + 1.0) ** -0.5).astype(np.float32)
+        return degree_scale(degrees + 1.0)
 
     def normalised(self) -> sp.csr_array:
         """D^-1/2 (A + I) D^-1/2 in float32."""
@@ -74,6 +74,11 @@ class Graph:
         matrix.data *= scale[matrix.indices]
         matrix.data *= np.repeat(scale, np.diff(matrix.indptr))
         return matrix
+
+
+def degree_scale(degrees: np.ndarray, power: float = -0.5) -> np.ndarray:
+    """The degrees to a negative power, in float32. A degree of 0 gives 0."""
+    return (np.where(degrees > 0, degrees, np.inf) ** power).astype(np.float32, copy=False)
 
 
 def csr(values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, columns: int) -> sp.csr_array:

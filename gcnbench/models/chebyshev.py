@@ -7,14 +7,18 @@ nodes x inputs. A layer's weight is [W_0 … W_K], inputs x (K + 1) outputs.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
+from gcnbench.keys import Key
 from gcnbench.models.model import Model
 from gcnbench.models.operators import LayerOperators, Propagation, Tensor
 
 
 @dataclass(frozen=True)
 class Chebyshev(Model):
-    order: int = 2  # K
+    order: Annotated[
+        int, Key("K, the highest power of the Laplacian", ge=1, le=100, always_in_id=True)
+    ] = 2
 
     propagation = Propagation("laplacian")
 

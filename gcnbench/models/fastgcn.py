@@ -7,16 +7,18 @@ adds anything; if there are no more than t, all are kept.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.keys import Key
 from gcnbench.models.sampled import Sampled, Sampler
 
 
 @dataclass(frozen=True)
 class FastGCN(Sampled):
-    samples: int = 4096  # t
+    samples: Annotated[int, Key("Nodes drawn for each layer", ge=1, always_in_id=True)] = 4096
 
     def sampler(self, matrix: sp.csr_array) -> Sampler:
         # Â is symmetric, and its self-loops leave no row empty.

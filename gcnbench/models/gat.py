@@ -10,19 +10,24 @@ are summed are dropped too. So does `bias`: one for each head's scores, and one 
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch.nn import functional
 
+from gcnbench.keys import Key
 from gcnbench.models.model import Model, Parameter, Widths
 from gcnbench.models.operators import LayerOperators, Operators, Propagation, Tensor
 
 
 @dataclass(frozen=True)
 class GAT(Model):
-    heads: int = 8
-    head_dropout: bool = False
-    bias: bool = False
+    heads: Annotated[int, Key("Heads of each hidden layer", ge=1, always_in_id=True)] = 8
+    head_dropout: Annotated[
+        bool,
+        Key("Each head has its own input mask, and messages are dropped too", always_in_id=True),
+    ] = False
+    bias: Annotated[bool, Key("Biases for the scores and the output", always_in_id=True)] = False
 
     propagation = Propagation("attention", 1.0, weighted=False)
 

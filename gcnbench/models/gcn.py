@@ -10,18 +10,37 @@ leaves out a share of A in each epoch and renormalises (Rong et al. 2020, arXiv:
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.errors import UsageError
+from gcnbench.keys import Key
+from gcnbench.models.model import Activation, Model, Parameter, Widths
 from gcnbench.models.operators import Operators, Product, Propagation, Tensor
 
 
 @dataclass(frozen=True)
 class GCN(Model):
-    self_loop: float = 1.0  # λ
-    learn_self_loop: bool = False
-    residual: bool = False
-    drop_edge: float = 0.0
-    inner_dropout: bool = True  # if not, only the first and last layers have dropout
+    activation: Annotated[Activation, Key("Between the layers")] = "relu"
+    self_loop: Annotated[float, Key("λ, the weight of the self-loops", ge=0, le=1e6)] = 1.0
+    learn_self_loop: Annotated[bool, Key("Learn λ, starting from `model.self_loop`")] = False
+    residual: Annotated[bool, Key("Add each hidden-to-hidden layer's input to its output")] = False
+    drop_edge: Annotated[float, Key("The share of edges left out in each epoch", ge=0, lt=1)] = 0.0
+    inner_dropout: Annotated[bool, Key("If false, only the first and last layers have dropout")] = (
+        True
+    )
+
+    def __post_init__(self) -> None:
+        if 0 < self.self_loop < 1e-6:
+            raise UsageError(f"model.self_loop={self.self_loop}: give 0, or 1e-6 to 1e6")
+        if self.learn_self_loop and not self.self_loop:
+            raise UsageError(
+                f"model.self_loop={self.self_loop}: a learnt weight has to start above 0"
+            )
+
+    @property
+    def check_nodes(self) -> int:
+        """The plain GCN has a sparse reference: several tiles a thread, and a ragged last one."""
+        return 1213 if self == PLAIN_GCN else super().check_nodes
 
     @property
     def propagation(self) -> Propagation:

@@ -7,14 +7,18 @@ paper's GIN-0; there is no batch normalisation, and edge weights play no part.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
+from gcnbench.keys import Key
 from gcnbench.models.model import Model, Parameter, Widths
 from gcnbench.models.operators import LayerOperators, Propagation, Tensor
 
 
 @dataclass(frozen=True)
 class GIN(Model):
-    epsilon: float = 0.0
+    epsilon: Annotated[
+        float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6, always_in_id=True)
+    ] = 0.0
 
     weights_per_layer = 2
 

@@ -6,13 +6,17 @@ H is nodes x inputs and W is inputs x outputs.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from gcnbench.models.model import Model
+from gcnbench.keys import Key
+from gcnbench.models.model import Activation, Model
 from gcnbench.models.operators import LayerOperators, Propagation, Tensor
 
 
 @dataclass(frozen=True)
 class MLP(Model):
+    activation: Annotated[Activation, Key("Between the layers", always_in_id=True)] = "relu"
+
     propagation = Propagation("none")
 
     def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from gcnbench.models.operators import RENORMALISED, LayerOperators, Operators, Propagation, Tensor
+
+Activation = Literal["relu", "tanh", "none"]
 
 
 class Widths(NamedTuple):
@@ -30,7 +32,7 @@ class Parameter(NamedTuple):
 class Model:
     """A stack of equal layers, with an activation between them and no bias."""
 
-    activation: str = "relu"
+    activation: Activation = "relu"
 
     @property
     def weights_per_layer(self) -> int:
@@ -44,6 +46,15 @@ class Model:
     def branches(self) -> int:
         """How many inputs x outputs matrices stand side by side in a layer's weight."""
         return 1
+
+    @property
+    def check_nodes(self) -> int:
+        """The size of the check's graph. The reference's matrices are dense."""
+        return 211
+
+    def for_check(self, nodes: int) -> Self:
+        """The model as the check trains it, on a graph of that size."""
+        return self
 
     def with_layers(self, layers: int) -> Self:
         """For a model whose weights do not show its depth."""

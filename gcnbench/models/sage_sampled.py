@@ -7,17 +7,21 @@ than `fanout` keeps them all.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.keys import Key
 from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled, Sampler
 
 
 @dataclass(frozen=True)
 class SampledSage(Sampled, Sage):
-    fanout: int = 10
+    fanout: Annotated[
+        int, Key("Neighbours drawn for a node and layer", ge=1, always_in_id=True)
+    ] = 10
 
     needs_targets = True
 

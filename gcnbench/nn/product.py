@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels.cpu.operand import Operand, forked
+from gcnbench.kernels.cpu.csr import CsrMatrix, forked
 from gcnbench.nn.layouts import MAX_SIDE, checked_csr
 
 
@@ -26,9 +26,9 @@ class SparseProduct(torch.nn.Module):
         rows = checked_csr(matrix)
         columns = rows.T.tocsr()
         self.shape: tuple[int, int] = rows.shape
-        self._matrix = as_operand(rows)
+        self._matrix = as_csr_matrix(rows)
         symmetric = rows.shape == columns.shape and (rows != columns).nnz == 0
-        self._transposed = self._matrix if symmetric else as_operand(columns)
+        self._transposed = self._matrix if symmetric else as_csr_matrix(columns)
 
     @classmethod
     def gcn(cls, edge_index: Any, nodes: int) -> Self:
@@ -53,11 +53,11 @@ class SparseProduct(torch.nn.Module):
         return f"{self.shape[0]} x {self.shape[1]}, {len(self._matrix.sparse.indices)} entries"
 
 
-def as_operand(matrix: sp.csr_array) -> Operand:
-    return Operand(matrix.indptr, matrix.indices, matrix.data)
+def as_csr_matrix(matrix: sp.csr_array) -> CsrMatrix:
+    return CsrMatrix(matrix.indptr, matrix.indices, matrix.data)
 
 
-def times(matrix: Operand, x: Tensor) -> Tensor:
+def times(matrix: CsrMatrix, x: Tensor) -> Tensor:
     """The bare product, without checks or gradients."""
     threads = torch.get_num_threads()
     out = torch.empty(matrix.rows, x.shape[1], dtype=x.dtype, device="cpu")
@@ -72,7 +72,7 @@ def times(matrix: Operand, x: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, matrix: Operand, transposed: Operand) -> Tensor:
+    def forward(context: Any, x: Tensor, matrix: CsrMatrix, transposed: CsrMatrix) -> Tensor:
         context.operands = transposed, matrix
         return times(matrix, x)
 

@@ -9,7 +9,7 @@ from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST
 from gcnbench.studies.lab import Lab, Trial, published
 from gcnbench.studies.walks import harmonic_scores
-from gcnbench.worker.problem import USUAL_LABELS_PER_CLASS, make_problem
+from gcnbench.training.inputs import USUAL_LABELS_PER_CLASS, make_problem
 
 ACCURACY, EPOCHS = "Test accuracy", "Convergence"
 

@@ -9,7 +9,7 @@ from gcnbench.case import Case
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.studies.lab import Lab
-from gcnbench.worker.problem import make_problem
+from gcnbench.training.inputs import make_problem
 
 ROUNDING = 1e-4  # outputs closer than this, against their size, count as equal
 PAIRS = {

@@ -8,19 +8,19 @@ import networkx as nx
 import numpy as np
 
 from gcnbench.case import Case
-from gcnbench.engines.protocol import no_lap
 from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings, Series
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gcn import GCN
 from gcnbench.models.gin import GIN
-from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.model import Activation, Model, Parameter, Widths
 from gcnbench.models.operators import Tensor
 from gcnbench.models.sage import Sage
 from gcnbench.studies.expressiveness import PAIRS, colour_refinement, tells_apart
 from gcnbench.studies.lab import Lab, study_rng, with_model
-from gcnbench.worker.problem import make_problem
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.protocol import no_lap
 
 EMBEDDINGS, COLOURS, APART = "Embeddings", "Weisfeiler-Lehman colouring", "Graphs told apart"
 MOST_NODES, LOUVAIN_TRIES = 1000, 20
@@ -30,7 +30,7 @@ MOST_NODES, LOUVAIN_TRIES = 1000, 20
 class Embedder(Model):
     """A tanh GCN that ends in two dimensions, under a linear classifier."""
 
-    activation: str = "tanh"
+    activation: Activation = "tanh"
 
     def parameters(self, widths: Widths) -> list[Parameter]:
         classifier = Parameter((2, widths.classes), None, 2 + widths.classes)

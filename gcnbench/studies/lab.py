@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcnbench.case import Case, digest
-from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
 from gcnbench.models.model import Model
+from gcnbench.training.epochs import EpochTimer
+from gcnbench.training.inputs import make_check_problem, make_problem
+from gcnbench.training.judge import Judge
+from gcnbench.training.protocol import Engine, Problem
 from gcnbench.worker.check import check_engine
-from gcnbench.worker.epochs import EpochTimer
-from gcnbench.worker.judge import Judge
 from gcnbench.worker.measure import load_engine
-from gcnbench.worker.problem import make_check_problem, make_problem
 
 Change = Callable[[Problem], None]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gcnbench.engines.matrices import propagation_matrix
 from gcnbench.errors import UsageError
 from gcnbench.graphs.graph import Graph
+from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.operators import Propagation
 
 MOST_NODES = 10_000

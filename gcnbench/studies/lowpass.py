@@ -14,7 +14,7 @@ from gcnbench.graphs.graph import Graph
 from gcnbench.models.mlp import MLP
 from gcnbench.studies.lab import Lab, study_rng, with_model
 from gcnbench.studies.laplacian import dense_laplacian
-from gcnbench.worker.problem import make_problem
+from gcnbench.training.inputs import make_problem
 
 TABLE, PEAKS = "Test accuracy by the share of frequencies kept", "Where accuracy peaks"
 NOISES, SHARES = (0, 0.01, 0.05), (1, 2, 5, 10, 20, 35, 60, 100)

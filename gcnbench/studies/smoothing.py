@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from gcnbench.engines.matrices import propagation_matrix
-from gcnbench.engines.protocol import Problem
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import UNLABELLED
+from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.operators import Propagation
 from gcnbench.studies.lab import Lab, study_rng
-from gcnbench.worker.problem import make_problem
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.protocol import Problem
 
 ENERGY, SEPARATION = "Dirichlet energy", "Class separation"
 STRENGTHS, WIDTH = (0.25, 0.5, 1.0), 32

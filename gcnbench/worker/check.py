@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.engines.protocol import BETA1, BETA2, EPSILON, Engine, Problem, no_lap
-from gcnbench.targets import load_target
-from gcnbench.worker.reference import Reference
+from gcnbench.errors import Diverged, Incorrect
+from gcnbench.reference import reference_for
+from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Engine, Problem, no_lap
 
 STEPS = 3
 TOLERANCE = 2e-4  # of the largest entry
@@ -23,14 +23,6 @@ ROUNDING = 1e-6  # of a stored float32
 UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
 OVERFLOW = (float(np.finfo(np.float32).max) / (1 - BETA2)) ** 0.5  # of Adam's second moment
 BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
-
-
-class Incorrect(Exception):
-    """The engine does not compute what it should."""
-
-
-class Diverged(Exception):
-    """The model's numbers outgrow float32, whichever engine trains it."""
 
 
 def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
@@ -53,9 +45,7 @@ def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
 
 def _check_steps(build: Callable[[Problem], Engine], problem: Problem, losses: list[float]) -> None:
     """The reference's losses are added to `losses`."""
-    # Loaded by name, since it needs torch and a plain GCN may not.
-    family = "gcnbench.worker.family_reference:FamilyReference"
-    reference = (Reference if problem.plain_gcn else load_target(family))(problem)
+    reference = reference_for(problem)
     lr, rates = problem.lr, reference.mask_rates
     weights = _doubles(problem.weights)
     means = [np.zeros_like(weight) for weight in weights]

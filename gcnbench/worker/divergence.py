@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.engines.protocol import no_lap
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.files import load_dataset
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.protocol import no_lap
 from gcnbench.worker.jobs import Report, job
-from gcnbench.worker.problem import make_problem
 
 NEAR_OVERFLOW = 1e30  # summed over the nodes in another order, such a loss overflows too
 

@@ -9,13 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.errors import CorruptGraph, Unsupported, UsageError, failed_allocation, one_line
+from gcnbench.errors import (
+    CorruptGraph,
+    Diverged,
+    Incorrect,
+    Unsupported,
+    UsageError,
+    failed_allocation,
+    one_line,
+)
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.launch import Channel
 from gcnbench.targets import load_target
-from gcnbench.worker import problem
-from gcnbench.worker.check import Diverged, Incorrect
+from gcnbench.training import inputs as problem
 from gcnbench.worker.measure import measure
 from gcnbench.worker.memory import cap_allocations, volunteer_for_the_oom_killer
 

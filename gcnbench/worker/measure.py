@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from gcnbench import procfs
 from gcnbench.case import Case, EngineSpec, TrainSpec
-from gcnbench.engines.protocol import Engine, Problem
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.files import load_dataset
 from gcnbench.result import NOT_INSTALLED
 from gcnbench.targets import load_target
+from gcnbench.training.epochs import EpochTimer
+from gcnbench.training.inputs import make_check_problem, make_problem
+from gcnbench.training.judge import Judge
+from gcnbench.training.protocol import Engine, Problem
 from gcnbench.worker.check import check_engine
-from gcnbench.worker.epochs import EpochTimer
-from gcnbench.worker.judge import Judge
 from gcnbench.worker.libraries import blas, libraries
 from gcnbench.worker.live_memory import LiveMemory
 from gcnbench.worker.memory import MemoryMeter, cap_allocations, within_ulimits
-from gcnbench.worker.problem import make_check_problem, make_problem
 
 
 def _load(case: Case, graph_file: Path) -> Problem:

@@ -15,9 +15,9 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from gcnbench.engines.fused_cuda.two_layer import TwoLayerEngine
-from gcnbench.engines.protocol import no_lap
+from gcnbench.fused.cuda.two_layer import TwoLayerEngine
 from gcnbench.kernels.gpu.product import sparse_product
+from gcnbench.training.protocol import no_lap
 from tests.gpu.problems import ODD, problem, skewed_graph
 
 CUOBJDUMP = Path(triton.__file__).parent / "backends/nvidia/bin/cuobjdump"

@@ -4,7 +4,7 @@ from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.kernels.gpu import schedule
-from gcnbench.worker.problem import make_problem
+from gcnbench.training.inputs import make_problem
 
 SPARSE = {"features": 90, "feature_density": 0.05}
 ODD = {

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gcnbench.engines.fused_cuda import FusedCudaEngine
-from gcnbench.engines.fused_cuda.engine import GeneralEngine
-from gcnbench.engines.fused_cuda.two_layer import TwoLayerEngine
-from gcnbench.engines.protocol import no_lap
+from gcnbench.engines.fused_cuda import FusedCudaEngine, GeneralEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
 from gcnbench.errors import Unsupported
+from gcnbench.fused.cuda.two_layer import TwoLayerEngine
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.training.protocol import no_lap
 from gcnbench.worker.check import check_engine
 from tests.gpu.problems import ODD, SPARSE, problem, skewed_graph
 
@@ -75,8 +74,8 @@ def test_hubs_match_the_reference(device, short_pieces, workload):
 
 def test_a_devices_small_tiles_and_programs_that_take_several(device, short_pieces, monkeypatch):
     monkeypatch.setattr("gcnbench.kernels.gpu.tiles.THREADS", 128)
-    monkeypatch.setattr("gcnbench.engines.fused_cuda.two_layer.MAX_SHARES", 3)
-    monkeypatch.setattr("gcnbench.engines.fused_cuda.ordered.COPY_CELLS", 500)
+    monkeypatch.setattr("gcnbench.fused.cuda.two_layer.MAX_SHARES", 3)
+    monkeypatch.setattr("gcnbench.fused.cuda.ordered.COPY_CELLS", 500)
     check_engine(FusedCudaEngine, problem(device, on=skewed_graph()))
 
 

@@ -1,5 +1,5 @@
 """`engine=distributed`: one graph, with its rows divided among several processes."""
 
-from gcnbench.engines.distributed.engine import DistributedEngine
+from gcnbench.distributed.rank.engine import DistributedEngine
 
 __all__ = ["DistributedEngine"]

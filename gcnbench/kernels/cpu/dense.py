@@ -6,12 +6,12 @@ import numpy as np
 from numba import prange
 
 from gcnbench.kernels.cpu.compiling import calls_blas, kernel
-from gcnbench.kernels.cpu.rows import TILE, Finish, finish_tile, is_plain
+from gcnbench.kernels.cpu.rows import TILE, Epilogue, finish_tile, is_plain
 from gcnbench.kernels.cpu.vector import at
 
 
 @calls_blas
-def _multiply_tile(x: Any, weights: Any, first: int, out: Any, finish: Finish, rows: Any) -> None:
+def _multiply_tile(x: Any, weights: Any, first: int, out: Any, finish: Epilogue, rows: Any) -> None:
     if is_plain(finish):
         np.dot(x, weights, out[first : first + len(x)])
     else:
@@ -21,14 +21,14 @@ def _multiply_tile(x: Any, weights: Any, first: int, out: Any, finish: Finish, r
 
 @calls_blas
 def _multiply_part(
-    start: int, stop: int, x: Any, weights: Any, out: Any, finish: Finish, rows: Any
+    start: int, stop: int, x: Any, weights: Any, out: Any, finish: Epilogue, rows: Any
 ) -> None:
     for first in range(start, stop, TILE):
         _multiply_tile(x[first : min(first + TILE, stop)], weights, first, out, finish, rows)
 
 
 @kernel
-def multiply(bounds: Any, x: Any, weights: Any, out: Any, finish: Finish, scratch: Any) -> None:
+def multiply(bounds: Any, x: Any, weights: Any, out: Any, finish: Epilogue, scratch: Any) -> None:
     """out = finish(x @ weights). `scratch` is threads x TILE x outputs."""
     for p in prange(len(bounds) - 1):
         _multiply_part(bounds[p], bounds[p + 1], x, weights, out, finish, scratch[p])
@@ -37,7 +37,7 @@ def multiply(bounds: Any, x: Any, weights: Any, out: Any, finish: Finish, scratc
 @calls_blas
 def _backward_part(
     start: int, stop: int, x: Any, weights: Any, gradient: Any, share: Any, term: Any,
-    finish: Finish, rows: Any,
+    finish: Epilogue, rows: Any,
 ) -> None:  # fmt: skip
     share[:] = 0
     for first in range(start, stop, TILE):
@@ -51,7 +51,7 @@ def _backward_part(
 
 @kernel
 def multiply_backward(
-    bounds: Any, x: Any, weights: Any, gradient: Any, shares: Any, terms: Any, finish: Finish,
+    bounds: Any, x: Any, weights: Any, gradient: Any, shares: Any, terms: Any, finish: Epilogue,
     scratch: Any,
 ) -> None:  # fmt: skip
     """The rows of `shares` sum to x.T @ gradient, and x becomes finish(gradient @ weights.T).

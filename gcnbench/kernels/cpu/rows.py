@@ -16,7 +16,7 @@ GATE = 2  # their backward pass: zero wherever the output that is overwritten wa
 GOLDEN64, GOLDEN32 = np.uint64(0x9E3779B97F4A7C15), np.uint32(0x9E3779B9)
 
 
-class Finish(NamedTuple):
+class Epilogue(NamedTuple):
     """out[i] = mode(rows[i]) * scale[i] * gain"""
 
     mode: int
@@ -27,7 +27,7 @@ class Finish(NamedTuple):
     clock: np.ndarray  # [epoch]
 
 
-PLAIN = Finish(LINEAR, np.empty(0, np.float32), 1.0, 0, 0, np.zeros(1, np.int64))
+PLAIN = Epilogue(LINEAR, np.empty(0, np.float32), 1.0, 0, 0, np.zeros(1, np.int64))
 
 
 @inlined
@@ -47,13 +47,13 @@ def _mix32(x: Any) -> Any:
 
 
 @inlined
-def is_plain(finish: Finish) -> bool:
+def is_plain(finish: Epilogue) -> bool:
     """Whether there is nothing to do, so that rows can be written straight to the output."""
     return finish.mode == LINEAR and not finish.threshold and not len(finish.scale)
 
 
 @inlined
-def finish_tile(rows: Any, first: int, out: Any, finish: Finish) -> None:
+def finish_tile(rows: Any, first: int, out: Any, finish: Epilogue) -> None:
     """Write `rows` to out[first:]. A mask depends on seed, layer, epoch and cell alone."""
     zero, threshold = np.float32(0), np.uint32(finish.threshold)
     floor = zero if finish.mode == RELU else np.float32(-np.inf)
@@ -77,12 +77,12 @@ def finish_tile(rows: Any, first: int, out: Any, finish: Finish) -> None:
 
 
 @inlined
-def _finish_part(start: int, stop: int, x: Any, out: Any, finish: Finish) -> None:
+def _finish_part(start: int, stop: int, x: Any, out: Any, finish: Epilogue) -> None:
     finish_tile(x[start:stop], start, out, finish)
 
 
 @kernel
-def finish_rows(bounds: Any, x: Any, out: Any, finish: Finish) -> None:
+def finish_rows(bounds: Any, x: Any, out: Any, finish: Epilogue) -> None:
     """out = finish(x). Thread p takes the rows from bounds[p] to bounds[p + 1]."""
     for part in prange(len(bounds) - 1):
         _finish_part(bounds[part], bounds[part + 1], x, out, finish)

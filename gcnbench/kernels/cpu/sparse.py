@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from gcnbench.kernels.cpu.compiling import Static, inlined, kernel, serial_kernel
-from gcnbench.kernels.cpu.rows import TILE, Finish, finish_tile, is_plain
+from gcnbench.arrays import aligned_zeros
+from gcnbench.kernels.cpu.compiling import Static, bind, inlined, kernel, serial_kernel
+from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
+from gcnbench.kernels.cpu.rows import PLAIN, TILE, Epilogue, finish_tile, is_plain
 from gcnbench.kernels.cpu.vector import at, load, prefetch, splat, store
 
 MAX_LANES = 128  # wider rows are summed in blocks, which keeps the sums in registers
@@ -108,7 +110,7 @@ def gather_tile(matrix: Sparse, first: int, count: int, x: Any, rows: Any, lanes
 
 @inlined
 def _propagate_part(
-    start: int, stop: int, matrix: Sparse, x: Any, out: Any, finish: Finish, rows: Any, lanes: int
+    start: int, stop: int, matrix: Sparse, x: Any, out: Any, finish: Epilogue, rows: Any, lanes: int
 ) -> None:
     for first in range(start, stop, TILE):
         count = min(TILE, stop - first)
@@ -119,7 +121,7 @@ def _propagate_part(
 
 @kernel
 def propagate(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Finish, scratch: Any, lanes: int
+    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Epilogue, scratch: Any, lanes: int
 ) -> None:
     """out = finish(matrix @ x). `scratch` is threads x TILE x width."""
     for p in prange(len(bounds) - 1):
@@ -128,7 +130,21 @@ def propagate(
 
 @serial_kernel
 def propagate_serially(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Finish, scratch: Any, lanes: int
+    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Epilogue, scratch: Any, lanes: int
 ) -> None:
     """`propagate` on one thread."""
     _propagate_part(bounds[0], bounds[-1], matrix, x, out, finish, scratch[0], lanes)
+
+
+def bind_product(
+    matrix: Sparse, x: Any, out: Any, threads: int, epilogue: Epilogue = PLAIN
+) -> Callable[[], Any]:
+    """A call that sets out = epilogue(matrix @ x)."""
+    return bind(propagate, *product_arguments(matrix, x, out, threads, epilogue))
+
+
+def product_arguments(
+    matrix: Sparse, x: Any, out: Any, threads: int, epilogue: Epilogue = PLAIN
+) -> tuple[Any, ...]:
+    bounds, width = balanced_bounds(matrix.indptr, threads, ROW_COST), x.shape[1]
+    return bounds, matrix, x, out, epilogue, aligned_zeros(threads, TILE, width), lanes_for(width)

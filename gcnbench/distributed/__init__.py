@@ -1,0 +1,1 @@
+"""`engine=distributed`: one graph, with its rows divided among several processes."""

@@ -1,0 +1,74 @@
+"""A part of what one process would draw at random, without ever holding the rest.
+
+Each function leaves the generator where drawing the whole would have left it.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gcnbench.graphs.sampling import sorted_distinct
+from gcnbench.training.inputs import uniform
+
+DRAWS_PER_PASS = 2**16
+
+
+def uniform_rows(
+    rng: np.random.Generator, bound: float, rows: slice, shape: tuple[int, ...]
+) -> np.ndarray:
+    """uniform(rng, bound, *shape)[rows]"""
+    width = math.prod(shape[1:])
+    _skip_floats(rng, rows.start * width)
+    values = uniform(rng, bound, rows.stop - rows.start, *shape[1:])
+    _skip_floats(rng, (shape[0] - rows.stop) * width)
+    return values
+
+
+def _skip_floats(rng: np.random.Generator, count: int) -> None:
+    """A float32 takes half a step of the generator, which keeps the other half for the next."""
+    bits = rng.bit_generator
+    assert isinstance(bits, np.random.PCG64)
+    if count and bits.state["has_uint32"]:
+        rng.random(1, np.float32)
+        count -= 1
+    if count:
+        bits.advance(count // 2)
+        rng.random(count % 2, np.float32)
+
+
+def integer_rows(rng: np.random.Generator, high: int, rows: slice, count: int) -> np.ndarray:
+    """rng.integers(0, high, count, np.int32)[rows]. Draws can be rejected, so none is skipped."""
+
+    def discard(count: int) -> None:
+        for size in _passes(count):
+            rng.integers(0, high, size, np.int32)
+
+    discard(rows.start)
+    values = rng.integers(0, high, rows.stop - rows.start, np.int32)
+    discard(count - rows.stop)
+    return values
+
+
+def distinct_within(
+    rng: np.random.Generator, population: int, count: int, span: slice, total: Callable[[int], int]
+) -> np.ndarray:
+    """Those of `distinct_integers` that lie in `span`, counted from its start.
+
+    The ranks' spans tile the population, and `total` adds up a number over the ranks.
+    """
+    length = span.stop - span.start
+    if 2 * count > population:
+        chosen = np.ones(length, bool)
+        chosen[distinct_within(rng, population, population - count, span, total)] = False
+        return np.flatnonzero(chosen)
+    found = np.empty(0, np.int64)
+    while missing := count - total(len(found)):
+        draws = (rng.integers(0, population, size) - span.start for size in _passes(missing))
+        kept = [drawn[(drawn >= 0) & (drawn < length)] for drawn in draws]
+        found = sorted_distinct(np.concatenate([found, *kept]))
+    return found
+
+
+def _passes(count: int) -> Iterator[int]:
+    return (min(DRAWS_PER_PASS, count - start) for start in range(0, count, DRAWS_PER_PASS))

@@ -1,0 +1,102 @@
+"""One rank's part in training a GCN. The backward pass is written out, to reuse every buffer."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from gcnbench.distributed.rank.dropout import Dropout
+from gcnbench.distributed.rank.inputs import first_layer
+from gcnbench.distributed.rank.product import cpu_product, use_threads
+from gcnbench.distributed.rank.propagation import Adjacency, Propagation
+from gcnbench.distributed.rank.team import Team
+from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+
+
+class DistributedEngine:
+    """The problem holds this rank's rows of the graph, features, labels and first weight, and
+    all of the later weights. So does whatever the engine returns, but for the loss."""
+
+    product = staticmethod(cpu_product)
+
+    def __init__(self, problem: Problem, team: Team | None = None) -> None:
+        problem.require_gcn("distributed")
+        use_threads(problem.threads)
+        self.team = team = team or Team(problem.device)
+        self.lr, self.decays, self.epoch = problem.lr, problem.decays(), 0
+        self.labels = team.tensor(problem.labels.clip(0).astype(np.int64)[:, None])
+        share = np.float32(1 / team.bounds(int(problem.train_mask.sum()))[-1])
+        self.shares = team.tensor(problem.train_mask[:, None] * share)
+
+        widths = [weight.shape[1] for weight in problem.weights]
+        adjacency = Adjacency(team, problem.graph, max(widths))
+        self.layers = [Propagation(adjacency, width, self.product) for width in widths]
+        bottom = self.layers[0]
+        self.first = first_layer(team, problem, bottom.input, bottom.out, self.product)
+        self.parameters = [self.first.weights, *map(team.tensor, problem.weights[1:])]
+        self.dropouts = [self.first.dropout] + [
+            Dropout(team, problem, depth, below.out.shape)
+            for depth, below in enumerate(self.layers[:-1], 1)
+        ]
+        self.means, self.squares = (
+            [team.zeros(*weight.shape) for weight in self.parameters] for _ in range(2)
+        )
+        self.steps = [team.zeros(1)[0] for _ in self.parameters]
+        # The loss and the later layers' gradients, side by side so that one exchange sums them.
+        sizes = [1, *(weight.numel() for weight in self.parameters[1:])]
+        self.sums = team.zeros(sum(sizes))
+        self.loss, *flat = self.sums.split(sizes)
+        self.gradients = list(map(Tensor.view_as, flat, self.parameters[1:]))
+
+    def _forward(self, epoch: int | None) -> Tensor:
+        self.first.forward(epoch)
+        for depth in range(1, len(self.layers)):
+            hidden = self.dropouts[depth].apply(self.layers[depth - 1]().relu_(), epoch)
+            torch.mm(hidden, self.parameters[depth], out=self.layers[depth].input)
+        return self.layers[-1]()
+
+    def _cross_entropy(self, logits: Tensor) -> None:
+        """Leaves this rank's part of the loss, and its gradient as the last layer's input."""
+        scores = torch.log_softmax(logits, 1, out=self.layers[-1].input)
+        picked = torch.gather(scores, 1, self.labels, out=logits.view(-1, 1)[: len(logits)])
+        self.loss.copy_(-picked.mul_(self.shares).sum())
+        scores.exp_().scatter_add_(1, self.labels, picked.fill_(-1)).mul_(self.shares)
+
+    def _backward(self) -> list[Tensor]:
+        for depth in reversed(range(1, len(self.layers))):
+            arriving, below = self.layers[depth](), self.layers[depth - 1]
+            torch.mm(below.out.T, arriving, out=self.gradients[depth - 1])
+            gained = self.parameters[depth].T * self.dropouts[depth].gain
+            # What ReLU or dropout stopped is zero, and the rest is positive.
+            torch.mm(arriving, gained, out=below.input).mul_(below.out.sign_())
+        self.layers[0]()
+        gradients = [self.first.backward(), *self.gradients]
+        self.team.add_up(self.sums)
+        return gradients
+
+    def step(self, lap: Lap) -> float:
+        self.epoch += 1
+        self._cross_entropy(self._forward(self.epoch))
+        lap("forward")
+        gradients = self._backward()
+        lap("backward")
+        for k, decay in enumerate(self.decays):
+            adam(
+                [self.parameters[k]], [gradients[k]], [self.means[k]], [self.squares[k]], [],
+                [self.steps[k]], fused=True, amsgrad=False, beta1=BETA1, beta2=BETA2, lr=self.lr,
+                weight_decay=decay, eps=EPSILON, maximize=False,
+            )  # fmt: skip
+        lap("step")
+        return float(self.loss)
+
+    def weights(self) -> list[np.ndarray]:
+        return [weight.cpu().numpy() for weight in self.parameters]
+
+    def first_moments(self) -> list[np.ndarray]:
+        return [mean.cpu().numpy() for mean in self.means]
+
+    def dropout_masks(self) -> list[np.ndarray]:
+        return [dropout.mask(self.epoch) for dropout in self.dropouts]
+
+    def logits(self) -> np.ndarray:
+        return self._forward(None).to("cpu", copy=True).numpy()

@@ -1,5 +1,0 @@
-"""`engine=fused`: the project's own Numba kernels."""
-
-from gcnbench.engines.fused.engine import FusedEngine
-
-__all__ = ["FusedEngine"]

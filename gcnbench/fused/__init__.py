@@ -1,0 +1,1 @@
+"""The layers of `engine=fused`, on our own kernels."""

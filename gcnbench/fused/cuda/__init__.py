@@ -1,0 +1,1 @@
+"""The layers of `engine=fused` on a GPU. torch holds their arrays."""

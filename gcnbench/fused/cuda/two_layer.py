@@ -1,0 +1,137 @@
+"""The paper's workload in four passes over the graph: see `kernels.gpu.forward` and `backward`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnbench.engines.torch_tuned_cuda import Replayed, select_device
+from gcnbench.fused.cuda.ordered import OrderedGraph
+from gcnbench.kernels.gpu import backward, forward, tiles
+from gcnbench.kernels.gpu.adam import AdamClock, adam_step
+from gcnbench.kernels.gpu.replay import Replay
+from gcnbench.kernels.gpu.sparse import bind_hub_sums, bind_hub_totals
+from gcnbench.kernels.gpu.tiles import Launch, bind, padded, tile_count, tile_rows
+from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+
+# A thread holds all classes of its hidden units in registers, and a program a whole row.
+MAX_CLASSES, MAX_HIDDEN = 8, 128
+MAX_SHARES = 8192  # programs of the last pass: several times what a card runs at once
+
+
+def suits(problem: Problem) -> bool:
+    identity = problem.features is None and not problem.dropout
+    if not (problem.plain_gcn and identity and len(problem.weights) == 2):
+        return False
+    hidden, classes = problem.weights[1].shape
+    return classes <= MAX_CLASSES and hidden <= MAX_HIDDEN
+
+
+class TwoLayerEngine(Replayed):
+    kernels = "Triton two-layer"
+
+    def __init__(self, problem: Problem) -> None:
+        self.device = select_device(problem.device)
+        torch.set_num_threads(problem.threads)
+        self.graph = graph = OrderedGraph(problem.graph, self.device)
+        self.hidden, self.classes = hidden, classes = problem.weights[1].shape
+        self.first = graph.place(problem.weights[0]).mul_(graph.scale[:, None])
+        self.second = torch.from_numpy(problem.weights[1].T.copy()).to(self.device)
+        self.means = torch.zeros_like(self.first), torch.zeros_like(self.second)
+        self.clock = AdamClock(problem.lr, (BETA1, BETA2), EPSILON, self.device)
+
+        self.record = padded(classes + tile_count(hidden, 32))  # so that none straddles sectors
+        self.records = self._empty(graph.nodes, self.record).view(torch.int32)
+        self.scores, gradient = self._empty(graph.nodes, classes), self._empty(graph.nodes, classes)
+        self.losses = self._empty(tile_count(graph.nodes, tile_rows(classes)))
+        # Each pass in turn uses these for its hubs.
+        self.pieces = self._empty(graph.hubs.pieces, classes * hidden)
+        self.totals = self._empty(graph.hubs.rows, classes * hidden)
+
+        project, decays = self._project(), [float(decay) for decay in problem.decays()]
+        self.forward = [*project, *self._cross_entropy(problem, gradient)]
+        self.backward = [self.clock.tick, *self._record(gradient), *self._update(*decays)]
+        self.predict = [*project, *self._record(self.scores)]
+        self.replay = Replay() if self.device.type == "cuda" else None
+
+    def _empty(self, *shape: int) -> Tensor:
+        return torch.empty(shape, dtype=torch.float32, device=self.device)
+
+    def _bind(self, kernel: Any, programs: int, *arguments: Any) -> Launch:
+        graph = self.graph
+        matrix = graph.nodes, graph.hubs.rows, graph.indptr, graph.columns, graph.values
+        return bind(kernel, (programs,), *matrix, graph.scale, self.totals, *arguments)
+
+    def _pass(self, kernel: Any, x: Tensor, *arguments: Any) -> list[Launch]:
+        """The launches of a kernel that gathers rows of x."""
+        graph, width = self.graph, x.shape[1]
+        hubs, rows = graph.hubs, tile_rows(width)
+        pieces = self.pieces.view(-1)[: hubs.pieces * width].view(hubs.pieces, width)
+        return [
+            *bind_hub_sums(hubs, None, graph.columns, graph.values, x, pieces, self.totals),
+            self._bind(kernel, tile_count(graph.nodes, rows), x, *arguments, padded(width), rows),
+        ]
+
+    def _project(self) -> list[Launch]:
+        outputs, widths = (self.scores, self.records), (self.hidden, self.classes, self.record)
+        return self._pass(forward.project, self.first, self.second, *outputs, *widths)
+
+    def _cross_entropy(self, problem: Problem, gradient: Tensor) -> list[Launch]:
+        labels = self.graph.place(np.where(problem.train_mask, problem.labels, -1).astype(np.int8))
+        share = 1 / max(1, int(problem.train_mask.sum()))
+        return self._pass(
+            forward.cross_entropy, self.scores, labels, share, gradient, self.losses, self.classes
+        )
+
+    def _record(self, x: Tensor) -> list[Launch]:
+        return self._pass(forward.record, x, self.records, self.classes, self.record)
+
+    def _update(self, first_decay: float, second_decay: float) -> list[Launch]:
+        graph, hidden, classes = self.graph, self.hidden, self.classes
+        hubs, rows, cells = graph.hubs, tile_rows(hidden), hidden * classes
+        shape = hidden, classes, self.record, padded(classes), padded(hidden), rows
+        shares = self._empty(min(tile_count(graph.nodes, rows), MAX_SHARES), cells)
+        gradient, clock = self._empty(cells), self.clock.state
+        return [
+            bind(
+                backward.sum_outers, (tile_count(hubs.pieces, rows),), hubs.pieces, hubs.starts,
+                hubs.stops, graph.columns, graph.values, self.records, self.pieces, *shape,
+            ),
+            bind_hub_totals(hubs, None, self.pieces, self.totals),
+            self._bind(
+                backward.update_first, len(shares), self.records, self.second, shares, self.first,
+                self.means[0], torch.zeros_like(self.first), clock, first_decay, *shape,
+            ),
+            lambda: torch.sum(shares, 0, out=gradient),
+            bind(
+                adam_step, (tile_count(cells, tiles.THREADS),), self.second, gradient,
+                self.means[1], torch.zeros_like(self.second), clock, second_decay, cells,
+                tiles.THREADS,
+            ),
+        ]  # fmt: skip
+
+    def epoch(self, lap: Lap) -> Tensor:
+        _run(self.forward)
+        loss = self.losses.sum()
+        lap("forward")
+        _run(self.backward)
+        return loss
+
+    def weights(self) -> list[np.ndarray]:
+        return [self.graph.restore(self.first, unscale=True), self.second.cpu().numpy().T]
+
+    def first_moments(self) -> list[np.ndarray]:
+        return [self.graph.restore(self.means[0]), self.means[1].cpu().numpy().T]
+
+    def dropout_masks(self) -> list[np.ndarray]:
+        return []
+
+    def logits(self) -> np.ndarray:
+        _run(self.predict)
+        return self.graph.restore(self.records.view(torch.float32)[:, : self.classes], unscale=True)
+
+
+def _run(launches: list[Launch]) -> None:
+    for launch in launches:
+        launch()

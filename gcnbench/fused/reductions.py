@@ -1,0 +1,45 @@
+"""Models that are the plain GCN on another graph, and so run on the fused kernels alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnbench.arrays import aligned_empty
+from gcnbench.graphs.graph import Graph
+from gcnbench.kernels.cpu.csr import CsrMatrix
+from gcnbench.models.gcn import GCN, PLAIN_GCN
+from gcnbench.models.mlp import MLP
+from gcnbench.models.sgc import SGC
+from gcnbench.training.protocol import Problem
+
+
+def reduces(problem: Problem) -> bool:
+    model = problem.model
+    if isinstance(model, GCN):
+        return model.self_loop > 0 and replace(model, self_loop=1.0) == PLAIN_GCN
+    return model == MLP() or (type(model) is SGC and problem.features is not None)
+
+
+def as_plain_gcn(problem: Problem) -> Problem:
+    model, graph, features = problem.model, problem.graph, problem.features
+    if problem.plain_gcn:
+        return problem
+    if isinstance(model, GCN):  # A + λI and A/λ + I normalise to the same matrix
+        graph = replace(graph, weights=graph.adjacency().data / np.float32(model.self_loop))
+    else:
+        if isinstance(model, SGC):
+            features = _smoothed(problem, model.hops)
+        graph = Graph(np.zeros_like(graph.indptr), graph.indices[:0].copy())  # Â = I
+    return replace(problem, model=PLAIN_GCN, graph=graph, features=features)
+
+
+def _smoothed(problem: Problem, hops: int) -> np.ndarray:
+    matrix, x = problem.graph.normalised(), problem.features
+    assert x is not None
+    x = x.toarray() if isinstance(x, sp.csr_array) else x
+    operand, out = CsrMatrix(matrix.indptr, matrix.indices, matrix.data), aligned_empty(*x.shape)
+    for _ in range(hops):
+        operand.multiply(x, out, problem.threads)
+        x, out = out, x
+    return x

@@ -1,0 +1,81 @@
+"""What every part of the fused engine shares: the reordered graph, the threads and the clock."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gcnbench.arrays import aligned_zeros
+from gcnbench.kernels.cpu import layout
+from gcnbench.kernels.cpu.adam import Adam, adam_step
+from gcnbench.kernels.cpu.compiling import Static, bind
+from gcnbench.kernels.cpu.layout import ROW_COST
+from gcnbench.kernels.cpu.loss import NODES, Targets, cross_entropy
+from gcnbench.kernels.cpu.rows import TILE, Epilogue
+from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate
+from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Problem
+
+Call = Callable[[], Any]
+
+ADAM_GRAIN = 4096  # fewer weights than this are not worth a second thread
+
+
+class Workspace:
+    """Binds kernels to one problem. Per-node arrays are kept in `order`."""
+
+    def __init__(self, problem: Problem) -> None:
+        graph = problem.graph
+        self.nodes, self.threads = graph.nodes, problem.threads
+        self.lr, self.decays = problem.lr, problem.decays()
+        self.clock = np.zeros(1, np.int64)
+        self.order = layout.degree_order(graph.indptr)
+        labels = np.where(problem.train_mask, problem.labels, -1).astype(np.float32)
+        self.targets = Targets(
+            np.pad(labels[self.order], (0, NODES)),
+            np.pad(graph.degree_scale()[self.order], (0, NODES)),
+            1 / int(problem.train_mask.sum()),
+        )
+        self.scale = self.targets.scale[: self.nodes]
+        layout.reorder_graph(graph.indptr, graph.indices, graph.weights, self.order)
+        self.matrix = Sparse(graph.indptr, graph.indices, graph.weights, loops=True)
+        self.bounds = self.balanced(self.matrix)
+        self.even = layout.even_bounds(self.nodes, self.threads)
+
+    def adopt(self, per_node: np.ndarray) -> np.ndarray:
+        """Put an array into this workspace's order, in place."""
+        layout.reorder_rows(per_node, self.order)
+        return per_node
+
+    def restore(self, per_node: np.ndarray) -> np.ndarray:
+        """A copy in the problem's own order."""
+        restored = np.empty_like(per_node)
+        restored[self.order] = per_node
+        return restored
+
+    def balanced(self, matrix: Sparse, row_cost: int = ROW_COST) -> np.ndarray:
+        return layout.balanced_bounds(matrix.indptr, self.threads, row_cost)
+
+    def scratch(self, *shape: int) -> np.ndarray:
+        return aligned_zeros(self.threads, *shape)
+
+    def adam(self, weights: np.ndarray, depth: int) -> Adam:
+        mean, square = aligned_zeros(weights.size), aligned_zeros(weights.size)
+        return Adam(mean, square, self.clock, self.lr, self.decays[depth], BETA1, BETA2, EPSILON)
+
+    def update(self, weights: np.ndarray, shares: np.ndarray, adam: Adam) -> Call:
+        bounds = layout.even_bounds(weights.size, self.threads, ADAM_GRAIN)
+        return bind(adam_step, bounds, weights.reshape(-1), shares.reshape(-1, weights.size), adam)
+
+    def propagate(
+        self, x: np.ndarray, out: np.ndarray, finish: Epilogue, matrix: Sparse | None = None
+    ) -> Call:
+        bounds = self.bounds if matrix is None else self.balanced(matrix)
+        scratch, lanes = self.scratch(TILE, x.shape[1]), lanes_for(x.shape[1])
+        return bind(propagate, bounds, matrix or self.matrix, x, out, finish, scratch, lanes)
+
+    def loss(self, matrix: Sparse, x: np.ndarray, gradient: np.ndarray) -> Call:
+        classes = x.shape[1]
+        scratch = self.scratch(2, TILE * classes)
+        widths = Static(classes), lanes_for(classes)
+        bounds = self.balanced(matrix, 2 * ROW_COST)
+        return bind(cross_entropy, bounds, matrix, x, self.targets, gradient, scratch, *widths)

@@ -1,0 +1,66 @@
+"""Any CSR matrix, ready for the sparse product from any thread or process."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from gcnbench.arrays import aligned_empty
+from gcnbench.kernels.cpu.compiling import bind
+from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
+from gcnbench.kernels.cpu.rows import PLAIN, TILE
+from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate, propagate_serially
+
+# By kernel and width. Working out the argument types anew would take longer than a small product.
+_COMPILED: dict[tuple[Any, int], Callable[..., Any]] = {}
+_FIRST_PROCESS = os.getpid()
+
+# Held to compile and to use Numba's threads. Its fallback pool aborts if two callers share it, and
+# a child forked amid compiling would inherit the compiler's locks with nobody to release them.
+_NUMBA = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_NUMBA.acquire, after_in_parent=_NUMBA.release, after_in_child=_NUMBA.release
+    )
+
+
+def forked() -> bool:
+    """GNU OpenMP's threads do not survive a fork, and Numba ends a child that asks for them."""
+    return os.getpid() != _FIRST_PROCESS
+
+
+class CsrMatrix:
+    def __init__(self, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+        self.sparse = Sparse(
+            np.ascontiguousarray(indptr, np.int64),
+            np.ascontiguousarray(indices, np.int32),
+            np.ascontiguousarray(values, np.float32),
+            loops=False,
+        )
+        self.rows = len(indptr) - 1
+        self._bounds: dict[int, np.ndarray] = {}
+
+    def multiply(self, x: np.ndarray, out: np.ndarray, threads: int) -> None:
+        """out = matrix @ x, both contiguous float32."""
+        if not out.size:
+            return
+        parts = 1 if forked() else min(threads, numba.config.NUMBA_NUM_THREADS)
+        width = x.shape[1]
+        if parts not in self._bounds:
+            self._bounds[parts] = balanced_bounds(self.sparse.indptr, parts, ROW_COST)
+        scratch = aligned_empty(parts, TILE, width)
+        arguments = self._bounds[parts], self.sparse, x, out, PLAIN, scratch, lanes_for(width)
+        entry = propagate_serially if parts == 1 else propagate
+        if (entry, width) not in _COMPILED:
+            with _NUMBA:
+                _COMPILED[entry, width] = bind(entry, *arguments).func
+        if parts == 1:
+            _COMPILED[entry, width](*arguments)
+            return
+        with _NUMBA:
+            numba.set_num_threads(parts)
+            _COMPILED[entry, width](*arguments)

@@ -1,0 +1,1 @@
+"""What is made of the stored results: statistics, reports and MLflow runs."""

@@ -1,0 +1,95 @@
+"""Carry one series' time and memory to another size, with intervals. See docs/sizing.md."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gcnbench.results.analysis.points import Point
+from gcnbench.results.analysis.scaling import fit_linear, needed_bytes, sizes_of
+
+WEIGHT_PER_DECADE = 0.4  # a case ten times further from the target counts this much
+# The cost per node and edge rises as nodes^growth while the graph outgrows the caches.
+GROWTHS, USUAL_GROWTH, GROWTH_SPREAD = np.linspace(0, 0.35, 36), 0.22, 0.05
+# Standard deviations of the log: the least scatter, and the doubt for each decade extrapolated.
+TIME_SCATTER, TIME_DOUBT = 0.08, 0.25
+MEMORY_SCATTER, MEMORY_DOUBT = 0.015, 0.025
+
+
+class Range(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class _Fit(NamedTuple):
+    value: float
+    residual: float  # the weighted sum of squared log errors
+    leverage: float  # how much the fit magnifies scatter at the target
+
+
+def _fit(sizes: np.ndarray, costs: np.ndarray, target: np.ndarray, weights: np.ndarray) -> _Fit:
+    """Linear, by relative error."""
+    rates = np.array(fit_linear(sizes, costs, weights / costs))
+    value = float(max(rates @ target, costs.min() * 1e-6))
+    errors = weights * np.log((sizes @ rates).clip(1e-300) / costs)
+    design = sizes * (weights / costs)[:, None]
+    scale = np.linalg.norm(design, axis=0)
+    influence = target / scale / value @ np.linalg.pinv(design / scale) * weights
+    return _Fit(value, float(errors @ errors), float(influence @ influence))
+
+
+def _weights(sizes: np.ndarray, target: np.ndarray) -> np.ndarray:
+    decades = abs(np.log10(sizes.sum(axis=1) / target.sum()))
+    return WEIGHT_PER_DECADE ** (decades - decades.min())
+
+
+def _margin(
+    fit: _Fit, sizes: np.ndarray, target: np.ndarray, least_scatter: float, doubt: float
+) -> float:
+    """The factor that spans a 95% interval."""
+    count, weights = len(sizes), _weights(sizes, target)
+    # With three cases the fit is exact, and says nothing of the scatter.
+    variance = fit.residual / (weights @ weights) * count / max(count - 3, 1)
+    variance = max(variance, least_scatter**2 * (1 + 3 / max(count - 3, 1)))
+    beyond = max((target / sizes.max(axis=0)).max(), sizes.sum(axis=1).min() / target.sum(), 1)
+    return math.exp(
+        min(2 * math.sqrt(variance * (1 + fit.leverage) + doubt**2 * math.log10(beyond)), 20)
+    )
+
+
+def estimate_seconds(points: list[Point], nodes: int, edges: int) -> Range:
+    sizes, target = sizes_of(points), np.array([1.0, nodes, edges])
+    seconds = np.array([point.seconds.value for point in points if point.seconds])
+    weights, most = _weights(sizes, target), sizes[:, 1].max()
+    # Past the measured sizes the growth halves with each decade, as the caches matter ever less.
+    decades = math.log10(nodes / most)
+    place = 10 ** (2 * (1 - 0.5**decades) if decades > 0 else decades)
+
+    def slowed(rows: np.ndarray, share: np.ndarray | float, growth: float) -> np.ndarray:
+        return rows * np.asarray(share)[..., None] ** np.array([0, growth, growth])
+
+    fits = [
+        _fit(slowed(sizes, sizes[:, 1] / most, g), seconds, slowed(target, place, g), weights)
+        for g in GROWTHS
+    ]
+    residuals = np.array([fit.residual for fit in fits]) + 1e-4
+    belief = -0.5 * ((GROWTHS - USUAL_GROWTH) / GROWTH_SPREAD) ** 2
+    belief -= 0.5 * min(len(points) - 3, 10) * np.log(residuals)
+    fit = _Fit(*map(float, np.average(fits, axis=0, weights=np.exp(belief - belief.max()))))
+    margin = _margin(fit, sizes, target, TIME_SCATTER, TIME_DOUBT)
+    return Range(fit.value, fit.value / margin, fit.value * margin)
+
+
+def estimate_peak(points: list[Point], nodes: int, edges: int) -> Range:
+    """What is needed scales. The allocator's reserve is taken to stay as it was at the nearest
+    size; the interval runs from no reserve to one that scales too."""
+    sizes, target = sizes_of(points), np.array([1.0, nodes, edges])
+    peaks, needed = np.array([np.mean(point.peaks) for point in points]), needed_bytes(points)
+    weights = _weights(sizes, target)
+    fit = _fit(sizes, needed, target, weights)
+    reserve = float(np.average(peaks - needed, weights=weights**4))
+    share = float(np.average(peaks / needed, weights=weights**4))
+    margin = _margin(fit, sizes, target, MEMORY_SCATTER, MEMORY_DOUBT)
+    value = min(fit.value + reserve, fit.value * share)
+    return Range(value, fit.value / margin, fit.value * share * margin)

@@ -1,0 +1,35 @@
+"""results.csv: the fields of each result but for those by epoch, then its config and machine."""
+
+import csv
+import io
+from dataclasses import fields
+from typing import Any
+
+from gcnbench.result import BY_RANK, Result, flatten
+from gcnbench.results.report.tables import plain
+
+NESTED, LISTS = ("config", "machine"), ("epoch_seconds", "losses", "validation_accuracies")
+
+
+def results_csv(results: list[Result]) -> str:
+    names = [item.name for item in fields(Result) if item.name not in NESTED + LISTS]
+    rows = [
+        {name: getattr(result, name) for name in names}
+        | {name: " ".join(map(str, getattr(result, name) or [])) for name in BY_RANK}
+        | flatten({name: getattr(result, name) for name in NESTED})
+        for result in results
+    ]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = plain(value)
+    # A spreadsheet would run these as formulas.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

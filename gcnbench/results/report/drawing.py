@@ -1,0 +1,149 @@
+"""The look that all figures share: log-log panels, series styles, a legend and a caption."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from gcnbench.results.analysis.intervals import Estimate
+from gcnbench.results.report.colours import PALETTE, engine_colour
+from gcnbench.results.report.tables import plain
+from gcnbench.units import format_count
+
+STYLE: Any = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "text.parse_math": False,  # names are text, whatever they hold
+    "svg.hashsalt": "gcnbench",
+}
+MARKERS, DASHES = "osD^vP<>X", ("-", "--", ":", "-.")
+COLUMNS, MOST_LEGEND_ENTRIES, LABEL_LENGTH = 3, 30, 70
+ASTERISK = (6, 2, 0)
+
+
+class Sheet:
+    """A figure under construction. Use it inside `matplotlib.rc_context(STYLE)`."""
+
+    def __init__(
+        self,
+        titles: Sequence[str],
+        x_label: str,
+        y_label: str,
+        log: bool = True,
+        same_y: bool = True,
+    ) -> None:
+        """Unless `log`, the scales and limits are the caller's."""
+        self.log = log
+        columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
+        rows = -(-len(titles) // columns)
+        self.size = max(7.0, 3.6 * columns), 3.3 * rows + 0.3
+        self.figure = Figure(self.size, layout="constrained")
+        grid = self.figure.subplots(rows, columns, sharey=same_y, squeeze=False)
+        self.panels: list[Axes] = list(grid.flat)
+        for spare in self.panels[len(titles) :]:
+            spare.remove()
+        del self.panels[len(titles) :]
+        for number, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
+            panel.set(title=plain(title), xlabel=plain(x_label))
+            panel.set_ylabel("" if number % columns else y_label)
+            if log:
+                panel.set(xscale="log", yscale="log", autoscale_on=False)
+                label_ticks(panel.xaxis, format_count)
+                label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
+        self.headroom = 0.0  # empty height above the data, as a share of theirs
+        self.one_engine = False  # the colours are then free to tell its series apart
+        self.legend: dict[str, Line2D] = {}
+        self._styles: dict[str, dict[str, Any]] = {}
+        self._variants: Counter[str] = Counter()
+
+    def style(self, label: str, engine: str) -> dict[str, Any]:
+        """The engine's colour; markers and dashes keep series apart without colour too."""
+        if label not in self._styles:
+            variant, colour = self._variants[engine], engine_colour(engine)
+            if self.one_engine:
+                colours = list(dict.fromkeys([colour, *PALETTE]))
+                colour = colours[variant % len(colours)]
+            self._styles[label] = {
+                "color": colour,
+                "marker": MARKERS[len(self._styles) % len(MARKERS)],
+                "linestyle": DASHES[variant % len(DASHES)],
+                "markersize": 4,
+                "linewidth": 1.3,
+            }
+            self._variants[engine] += 1
+            self.explain(label, **self._styles[label])
+        return self._styles[label]
+
+    def explain(self, label: str, **style: Any) -> None:
+        self.legend.setdefault(label, Line2D([], [], **style))
+
+    def curve(self, panel: Axes, data: Iterable[tuple[float, Estimate]], style: Any) -> None:
+        """Values at zero have no place on a log scale, and are left out."""
+        shown = sorted(((x, y) for x, y in data if x > 0 and y.value > 0), key=lambda p: p[0])
+        panel.plot([x for x, _ in shown], [y.value for _, y in shown], **style)
+        if bars := [(x, y.low, y.high) for x, y in shown if y.low and y.high]:
+            xs, lows, highs = zip(*bars, strict=True)
+            panel.vlines(xs, lows, highs, color=style["color"], linewidth=1)
+
+    def render(self, caption: str) -> dict[str, bytes]:
+        """The image in each format."""
+        heights = [end for panel in self.panels for end in panel.dataLim.intervaly]
+        for panel in self.panels if self.log else ():
+            panel.set_xlim(_fit_axis(panel.xaxis, panel.dataLim.intervalx))
+            panel.set_ylim(_fit_axis(panel.yaxis, heights, self.headroom))
+        entries = list(self.legend.items())[:MOST_LEGEND_ENTRIES]
+        labels = [plain(label)[:LABEL_LENGTH] for label, _ in entries]
+        if len(self.legend) > len(entries):
+            caption += f" The legend names {len(entries)} of {len(self.legend)} series."
+        width, height = self.size
+        columns = max(1, int(width / (0.6 + 0.065 * max(map(len, labels), default=1))))
+        if sum(0.6 + 0.06 * len(label) for label in labels) < width:
+            columns = max(1, len(labels))
+        if entries:
+            handles = [handle for _, handle in entries]
+            self.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+        lines = textwrap.wrap(plain(caption), int(width * 17))
+        self.figure.supxlabel("\n".join(lines), fontsize=7.5, color="#444444")
+        self.figure.set_size_inches(
+            width, height + 0.2 * -(-len(labels) // columns) + 0.13 * len(lines)
+        )
+        images = {}
+        for kind, metadata in ("png", {}), ("svg", {"Date": None}):
+            with io.BytesIO() as stream, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+                self.figure.savefig(stream, format=kind, dpi=160, metadata=metadata)
+                images[kind] = stream.getvalue()
+            self.figure.set_layout_engine("none")  # the second format reuses the layout
+        return images
+
+
+def label_ticks(axis: Any, show: Callable[[float], str]) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _fit_axis(axis: Any, ends: Iterable[float], headroom: float = 0) -> tuple[float, float]:
+    """Limits around the data. A short log axis also needs ticks between the powers of ten."""
+    shown = [end for end in ends if 0 < end < math.inf] or [1, 10]
+    middle = math.sqrt(min(shown) * max(shown))
+    reach = math.sqrt(max(max(shown) / min(shown), 4) ** 1.1)
+    if reach < 8 and isinstance(axis.get_major_locator(), LogLocator):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    return middle / reach, middle * reach ** (1 + 2 * headroom)
+
+
+def styled(draw: Callable[..., dict[str, bytes]]) -> Callable[..., dict[str, bytes]]:
+    return matplotlib.rc_context(STYLE)(draw)

@@ -1,0 +1,54 @@
+"""A study's report.md and figures, from the content of its study.json."""
+
+from pathlib import Path
+from typing import Any
+
+from gcnbench.findings import Findings, Row
+from gcnbench.results.analysis.points import grouped, machine_name
+from gcnbench.results.report.build import Report
+from gcnbench.results.report.charts import draw_chart
+from gcnbench.results.report.output import Output
+from gcnbench.results.report.pages import markdown_page
+from gcnbench.results.report.tables import Table
+
+NOTABLE_POINTS = 2
+
+
+def build_study_report(study: dict[str, Any], folder: Path) -> Report:
+    findings, machine = Findings.from_dict(study), study["machine"]
+    columns = ["Graph", "What", "Ours", "Runs", "Published", "Difference"]
+    tables = [
+        Table(title, columns, list(map(_cells, rows)), findings.notes.get(title, ""))
+        for title, rows in grouped(findings.rows, lambda row: row.table).items()
+    ]
+    setup = [
+        ["Command", study["command"]],
+        ["Hardware", machine_name(machine)],
+        ["gcnbench", f"{machine.get('gcnbench')}, commit {machine.get('commit')}"],
+        ["Libraries", ", ".join(f"{name} {v}" for name, v in machine["libraries"].items())],
+    ]
+    note = "Ours is the mean over the runs ± its standard error. "
+    note += f"(!) marks a difference of more than {NOTABLE_POINTS} points."
+    warnings = ["This is the quick form: too few runs and epochs to judge by."] * study["quick"]
+    last = Table("Set-up", ["What", "Value"], setup, note)
+    output = Output(folder, [chart.name for chart in findings.charts])
+    links = output.add_figures({chart.name: draw_chart(chart) for chart in findings.charts})
+    output.add(
+        "report.md", markdown_page(findings.title, warnings, links, [*tables, last]).encode()
+    )
+    return Report(tables, warnings + output.warnings, output.write())
+
+
+def _cells(row: Row) -> list[str]:
+    form = ".1f" if row.unit == "%" and (row.mean >= 1 or row.mean == 0) else ".3g"
+    error = (
+        "" if row.standard_error is None else f" ± {row.standard_error:{form.replace('3', '2')}}"
+    )
+    unit = row.unit
+    cells = [row.graph, row.name, f"{row.mean:{form}}{error}{unit}", str(row.runs)]
+    if row.published is None:
+        return [*cells, "", ""]
+    difference = row.mean - row.published
+    notable = row.unit == "%" and abs(difference) > NOTABLE_POINTS
+    shown = f"{difference:+.1f}" if row.unit == "%" else f"{difference:+.2f}"
+    return [*cells, f"{row.published:{form}}{unit}", shown + " (!)" * notable]

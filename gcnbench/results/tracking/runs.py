@@ -1,0 +1,140 @@
+"""What a result looks like as an MLflow run."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from mlflow.entities import Metric, Param
+from mlflow.utils.validation import (
+    MAX_ENTITY_KEY_LENGTH,
+    MAX_PARAM_VAL_LENGTH,
+    path_not_unique,
+    validate_param_and_metric_name,
+)
+
+from gcnbench.result import BY_RANK, Result, flatten
+from gcnbench.results.report.colours import engine_colour
+from gcnbench.units import format_count
+
+METRICS = (
+    "nodes", "edges", "epoch_median_seconds", "epoch_mean_seconds", "forward_seconds",
+    "backward_seconds", "step_seconds", "graph_seconds", "setup_seconds", "peak_cpu_bytes",
+    "baseline_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes", "limit_bytes", "test_accuracy",
+    "converged_seconds", "max_degree", "workers", "machines", "exchanged_bytes", "wait_seconds",
+)  # fmt: skip
+TAGS = (
+    "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed",
+    "implementation", "code_hash",
+)  # fmt: skip
+NAME_LENGTH = 22  # the UI cuts longer ones
+END_STATES = {"ok": "FINISHED", "diverged": "KILLED", "skipped": "KILLED", "unsupported": "KILLED"}
+VIEW_KEY = "gcnbench"
+
+
+def valid_text(value: Any) -> str:
+    """A file's name need not be valid Unicode, and a store takes nothing else."""
+    return str(value).encode(errors="backslashreplace").decode()[:MAX_PARAM_VAL_LENGTH]
+
+
+def valid_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """Users choose some keys. One that MLflow would refuse gets `_` for its odd characters."""
+    kept = {key: value for key, value in values.items() if _is_valid(key)}
+    for key in [key for key in values if key not in kept]:
+        stem = re.sub(r"[^\w. -]|^\.|^$", "_", key)[: MAX_ENTITY_KEY_LENGTH - 10]
+        name, number = stem, 1
+        while name in kept:
+            name = f"{stem}-{(number := number + 1)}"
+        kept[name] = values[key]
+    return kept
+
+
+def _is_valid(key: str) -> bool:
+    short = len(key) <= MAX_ENTITY_KEY_LENGTH
+    return short and bool(validate_param_and_metric_name(key)) and not path_not_unique(key)
+
+
+def as_tags(values: dict[str, Any]) -> dict[str, str]:
+    return {key: valid_text(x) for key, x in valid_keys(values).items() if x is not None}
+
+
+def as_params(values: dict[str, Any]) -> list[Param]:
+    return [Param(key, valid_text(value)) for key, value in valid_keys(values).items()]
+
+
+def millis(time: str) -> int:
+    return round(datetime.fromisoformat(time).timestamp() * 1000)
+
+
+def run_name(result: Result) -> str:
+    size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
+    size = f" {size}" if result.device == "cpu" else f" gpu {size}"
+    return valid_text(result.engine)[: NAME_LENGTH - len(size)] + size
+
+
+def end_state(result: Result) -> str:
+    return END_STATES.get(result.status, "FAILED")
+
+
+def end_millis(result: Result) -> int:
+    return millis(result.finished) if result.finished else 0
+
+
+def start_millis(result: Result) -> int:
+    return end_millis(result) - round(1000 * (result.wall_seconds or 0))
+
+
+def tags(result: Result) -> dict[str, str]:
+    values = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
+    return as_tags(values | {"mlflow.runColor": engine_colour(result.engine)})
+
+
+def params(result: Result) -> list[Param]:
+    names = {name: getattr(result, name) for name in ("graph", "model", "engine", "device")}
+    return as_params(flatten(result.config) | names)
+
+
+def metrics(result: Result) -> list[Metric]:
+    """The timestamp is fixed, so logging a metric twice stores it once."""
+    series = {name: [getattr(result, name)] for name in METRICS}
+    series |= {"epoch_seconds": result.epoch_seconds or [], "loss": result.losses or []}
+    series["validation_accuracy"] = result.validation_accuracies or []
+    series |= {name: getattr(result, name) or [] for name in BY_RANK}  # the step is the rank
+    when = end_millis(result)
+    return [
+        Metric(name, float(value), when, step)
+        for name, values in series.items()
+        for step, value in enumerate(values)
+        if value is not None
+    ]
+
+
+def shared_view() -> tuple[str, str]:
+    """The experiment tag that makes the UI open on our charts. MLflow does not document it."""
+    charts = [
+        {
+            "uuid": metric,
+            "type": "SCATTER",
+            "metricSectionId": VIEW_KEY,
+            "xaxis": {"key": "edges", "type": "METRIC"},
+            "yaxis": {"key": metric, "type": "METRIC"},
+            "runsCountToCompare": 100,
+            "deleted": False,
+            "isGenerated": False,
+        }
+        for metric in ("epoch_median_seconds", "peak_cpu_bytes")
+    ]
+    section = {"uuid": VIEW_KEY, "name": "Scaling", "display": True, "isReordered": True}
+    view = {
+        "orderByKey": "metrics.`edges`",
+        "orderByAsc": True,
+        "runsHiddenMode": "SHOWALL",
+        "selectedColumns": [
+            "params.`engine`",
+            "tags.`status`",
+            *(f"metrics.`{name}`" for name in ("edges", "epoch_median_seconds", "peak_cpu_bytes")),
+        ],
+        "compareRunSections": [{**section, "deleted": False, "isGenerated": False}],
+        "compareRunCharts": charts,
+    }
+    return f"mlflow.sharedViewState.{VIEW_KEY}", json.dumps(view)

@@ -1,0 +1,84 @@
+"""What a sweep will run, and the settings that hold for all of it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from gcnbench.case import MAX_NODES, Case, pairs
+from gcnbench.results.tracking.defaults import Tracking
+from gcnbench.runner.cluster.launcher import Launcher
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: Path
+    cache_dir: Path
+    cache_size: int
+    tracking: Tracking | None
+    repeats: int
+    skip_larger: bool
+    save_arrays: bool
+    import_paths: tuple[str, ...]
+    command: str  # without credentials
+    data_dir: Path = Path()
+    cache_grace: float = 0  # seconds after its last use in which a graph is not evicted
+    redo: bool = False
+
+
+@dataclass(frozen=True)
+class EdgeRule:
+    """How the edges follow from the nodes."""
+
+    key: str  # graph.edges, graph.edges_per_node or graph.density
+    value: float
+
+    def edges(self, nodes: int) -> int:
+        unit = {"graph.edges": 1, "graph.edges_per_node": nodes, "graph.density": pairs(nodes)}
+        return round(self.value * unit[self.key])
+
+    def fewest_nodes(self) -> int:
+        return bisect_left(range(MAX_NODES), True, 1, key=lambda n: self.edges(n) <= pairs(n))
+
+
+@dataclass(frozen=True)
+class Planned:
+    case: Case
+    config: dict[str, Any]  # as it is stored with the result
+    edge_rule: EdgeRule
+
+    def resized(self, nodes: int) -> "Planned":
+        edges = self.edge_rule.edges(nodes)
+        sizes = {"nodes": nodes, "edges": edges, "edges_per_node": edges / nodes}
+        case = replace(self.case, graph=replace(self.case.graph, nodes=nodes, edges=edges))
+        config = {**self.config, "graph": {**self.config["graph"], **sizes}}
+        return Planned(case, config, self.edge_rule)
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: list[Planned]
+    settings: Settings
+    notes: Sequence[str] = ()  # on how the graphs and the keys were read
+    launcher: Launcher | None = None  # without one, this process runs the cases in turn
+    auto_threads: int | None = None  # what threads=auto means, if the plan uses it
+
+    def runs(self) -> Iterator[tuple[Planned, int]]:
+        """Small graphs first, each needed only once. Repeats take turns between engines."""
+
+        def graph(planned: Planned) -> tuple[Any, ...]:
+            case = planned.case
+            return (
+                case.graph.nodes,
+                case.graph.edges,
+                case.graph.name,
+                case.graph.content or "",
+                case.seed,
+            )
+
+        for _, group in groupby(sorted(self.cases, key=graph), graph):
+            same_graph = list(group)
+            for repeat in range(self.settings.repeats):
+                yield from ((planned, repeat) for planned in same_graph)

@@ -1,0 +1,108 @@
+"""Which stored results still hold, so that a resumed sweep need not measure them again."""
+
+import functools
+from dataclasses import replace
+
+from gcnbench.case import Case
+from gcnbench.distributed.launcher import rank_count, shared_limit
+from gcnbench.result import NOT_INSTALLED, Result
+from gcnbench.results.store import ResultStore
+from gcnbench.runner.machine import free_gpu_memory
+from gcnbench.runner.own_code import code_hash
+from gcnbench.runner.plan import Settings
+from gcnbench.runner.resources import memory_limit, ulimit
+
+MORE_ROOM = 1.05  # free memory wavers by less than this on an idle machine
+
+
+class Resume:
+    def __init__(self, store: ResultStore, settings: Settings, in_jobs: bool) -> None:
+        """`in_jobs`: a launcher runs the cases, so this process's limits say nothing of theirs."""
+        self.store, self.settings, self.in_jobs = store, settings, in_jobs
+        self.earlier = dict(store.results)
+        self._time_limits = sorted({*filter(None, map(_seconds, self.earlier.values()))})
+        self._free_gpu_memory = functools.cache(free_gpu_memory)
+
+    def standing(self, case: Case, repeat: int) -> Result | None:
+        """The stored result, unless another try could end differently."""
+        if own := self.store.results.get((case.id, repeat)):
+            return own if self._holds(own, case) else None
+        finished = (r for r in self._with_less_time(case, repeat) if r.status != "timeout")
+        return next((result for result in finished if self._holds(result, case)), None)
+
+    def latest(self, case: Case, repeat: int) -> Result:
+        """Of a case that a sweep is done with."""
+        own = self.store.results.get((case.id, repeat))
+        return own or self.standing(case, repeat) or self._with_less_time(case, repeat)[0]
+
+    def superseded(self, runs: list[tuple[Case, int]]) -> list[Result]:
+        """The rows of these runs under a lower time limit, where they have now been run again."""
+        asked = {(case.id, repeat) for case, repeat in runs}
+        rerun = [(case, repeat) for case, repeat in runs if self._is_new((case.id, repeat))]
+        earlier = {result.key: result for run in rerun for result in self._with_less_time(*run)}
+        return [result for key, result in earlier.items() if key not in asked]
+
+    def _with_less_time(self, case: Case, repeat: int) -> list[Result]:
+        """What an earlier run stored for this case under a lower `limits.seconds`."""
+        lower = [seconds for seconds in self._time_limits if seconds < case.limits.seconds]
+        keys = [(_with_seconds(case, seconds).id, repeat) for seconds in reversed(lower)]
+        return [self.earlier[key] for key in keys if self._is_earlier(key)]
+
+    def _is_earlier(self, key: tuple[str, int]) -> bool:
+        return key in self.earlier and self.store.results.get(key) is self.earlier[key]
+
+    def _is_new(self, key: tuple[str, int]) -> bool:
+        return key in self.store.results and not self._is_earlier(key)
+
+    def _holds(self, result: Result, case: Case) -> bool:
+        if result.status == "crashed":
+            return False
+        if result.status == "unsupported" and (result.error or "").startswith(NOT_INSTALLED):
+            return False
+        if result.code_hash and result.code_hash != code_hash(case, self.settings.import_paths):
+            return False
+        if self._is_new(result.key):
+            return True
+        if self.settings.redo:
+            return False
+        if result.status == "skipped":
+            return self.settings.skip_larger and self._smaller_ran_out(case)
+        return result.status != "oom" or self.in_jobs or not self._has_more_room(result, case)
+
+    def _smaller_ran_out(self, case: Case) -> bool:
+        for result in self.store.results.values():
+            asked = result.config.get("graph", {})
+            nodes, edges = asked.get("nodes", result.nodes), asked.get("edges", result.edges)
+            if result.status == "oom" and nodes <= case.graph.nodes and edges <= case.graph.edges:
+                smaller = replace(case, graph=replace(case.graph, nodes=nodes, edges=edges))
+                same = _with_seconds(smaller, _seconds(result) or case.limits.seconds)
+                if same.id == result.case_id and self._holds(result, smaller):
+                    return True
+        return False
+
+    def _has_more_room(self, result: Result, case: Case) -> bool:
+        if result.gpu_limit_bytes and result.gpu_limit_bytes != case.limits.gpu_memory:
+            free = self._free_gpu_memory(case.device, case.engine.python)
+            if _is_higher(free, case.limits.gpu_memory, result.gpu_limit_bytes):
+                return True
+        if (then := result.machine.get("ulimit_bytes")) and (ulimit() or then + 1) <= then:
+            return False  # only a child can tell how much of a ulimit is left for it
+        if result.wall_seconds is None and result.phase == "graph":  # the generator ran out
+            return _is_higher(memory_limit(None), None, result.limit_bytes)
+        ranks = rank_count(case)
+        return _is_higher(shared_limit(None, ranks), case.limits.memory, result.limit_bytes)
+
+
+def _is_higher(room: int, asked: int | None, enforced: int | None) -> bool:
+    if enforced is None:
+        return False
+    return asked > enforced if asked and asked <= room else room > MORE_ROOM * enforced
+
+
+def _seconds(result: Result) -> float | None:
+    seconds = result.config.get("limits", {}).get("seconds")
+    return float(seconds) if isinstance(seconds, int | float) else None
+
+
+def _with_seconds(case: Case, seconds: float) -> Case:
+    return replace(case, limits=replace(case.limits, seconds=seconds))

@@ -1,0 +1,125 @@
+"""An open output folder: it runs cases, and stores, tracks and reports their results."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gcnbench.case import Case
+from gcnbench.errors import UsageError
+from gcnbench.result import Result
+from gcnbench.results.store import ResultStore
+from gcnbench.results.tracking.client import Tracker
+from gcnbench.runner.display import Display
+from gcnbench.runner.plan import Planned, Settings
+from gcnbench.runner.resume import Resume
+from gcnbench.runner.runner import CaseRunner
+
+
+class Session:
+    def __init__(
+        self, settings: Settings, display: Display, tracker: Tracker, in_jobs: bool = False
+    ) -> None:
+        self.settings, self.display, self.tracker = settings, display, tracker
+        self.store = ResultStore(settings.out, display.warn)
+        self.resume = Resume(self.store, settings, in_jobs)
+        earlier = [result.sweep_id for result in self.store.results.values()]
+        self.sweep_id = earlier[0] if earlier else uuid.uuid4().hex
+        self.runner = CaseRunner(settings, self.sweep_id, display.warn)
+        self._out_of_memory: list[Case] = []
+
+    def stored(self, case: Case, repeat: int) -> Result | None:
+        """The stored result, unless another try could end differently."""
+        return self.resume.standing(case, repeat)
+
+    def run(self, planned: Planned, repeat: int, label: str) -> Result:
+        """The stored result if there is one; otherwise the case is run, stored and tracked."""
+        case = planned.case
+        result = self.stored(case, repeat)
+        if result is None:
+            if smaller := self._smaller_failure(case):
+                size = f"{smaller.graph.nodes:,} nodes, {smaller.graph.edges:,} edges"
+                error = f"case {smaller.id} ({size}) ran out of memory"
+                result = self.runner.result(planned, repeat, status="skipped", error=error)
+            else:
+                with self.display.running(label) as on_phase:
+                    result = self.runner.run(planned, repeat, on_phase)
+            self.store.add(result)
+            self.display.finished(label, result)
+            self.tracker.log([result])
+        if result.status == "oom":
+            self._out_of_memory.append(case)
+        return result
+
+    def _smaller_failure(self, case: Case) -> Case | None:
+        for failed in self._out_of_memory if self.settings.skip_larger else []:
+            smaller = (
+                failed.graph.nodes <= case.graph.nodes and failed.graph.edges <= case.graph.edges
+            )
+            if smaller and failed != case and failed.family == case.family:
+                return failed
+        return None
+
+    def drop_superseded(self, runs: list[tuple[Case, int]]) -> None:
+        if superseded := self.resume.superseded(runs):
+            self.store.remove(superseded)
+            self.tracker.retire(superseded)
+
+    def track_stored(self) -> None:
+        self.tracker.log(list(self.store.results.values()))
+
+    def conclude(self) -> None:
+        from gcnbench.results.report.build import (
+            build_report,  # Matplotlib loads only after the timing
+        )
+
+        self.runner.graphs.trim()
+        if results := list(self.store.results.values()):
+            report = build_report(results, self.settings.out)
+            self.tracker.attach(results, report.files)
+            self.display.summary(report, self.tracker.hint())
+
+
+@contextmanager
+def open_session(settings: Settings, display: Display, in_jobs: bool = False) -> Iterator[Session]:
+    """On leaving, by Ctrl-C too, the report is written and tracking is brought up to date."""
+    with ExitStack() as stack:
+        stack.enter_context(locked(settings.out))
+        tracker = stack.enter_context(Tracker(settings.tracking, display.warn, settings.out))
+        try:
+            session = Session(settings, display, tracker, in_jobs)
+            try:
+                session.track_stored()
+                yield session
+                session.conclude()
+            except KeyboardInterrupt:
+                display.warn(f"Interrupted. To resume, add out={settings.out} to the same command.")
+                if session.store.results:
+                    session.track_stored()
+                    session.conclude()
+                raise
+        except OSError as error:
+            raise UsageError(
+                f"{error.filename or settings.out}: {error.strerror}. Finished results are kept; "
+                f"once that is mended, add out={settings.out} to the same command"
+            ) from error
+
+
+@contextmanager
+def locked(out: Path, needed: bool = True) -> Iterator[None]:
+    """Keep other sweeps out. If not `needed`, a folder that cannot be written goes unlocked."""
+    lock = FileLock(out / ".lock")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"out={out} is in use by another sweep; wait, or name another") from None
+    except OSError as error:
+        if needed:
+            raise UsageError(f"out={out}: {error.strerror}; name a writable folder") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,344 @@
+"""Edge lists as people save them: read rightly, or refused with the line and the key."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gcnbench.errors import UsageError
+from gcnbench.graphs.readers import read_graph
+
+INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
+EXPECTED = json.loads((INPUTS / "expected.json").read_text())
+PATH = [[0, 1], [1, 2], [2, 3]]
+
+
+def read(content, name="graph.txt", **options):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_graph(name, **options)
+
+
+def refusal(content, name="graph.txt", **options):
+    with pytest.raises(UsageError) as caught:
+        read(content, name, **options)
+    assert str(caught.value).startswith(name) and str(caught.value).isprintable()
+    return str(caught.value)
+
+
+def edges(dataset):
+    return dataset.graph.edge_list().tolist()
+
+
+def weights(dataset):
+    graph = dataset.graph
+    return graph.weights[graph.rows() < graph.indices].tolist()
+
+
+def counts(dataset):
+    return dataset.graph.nodes, dataset.graph.edges, dataset.self_loops
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "nodes" in EXPECTED[name]])
+def test_samples(name):
+    dataset, expected = read_graph(str(INPUTS / name)), EXPECTED[name]
+    assert counts(dataset) == (expected["nodes"], expected["edges"], expected["self_loops"])
+    assert dataset.features is dataset.labels is dataset.split is dataset.graph.weights is None
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("truncated.mtx", "line 4: it is truncated: it declares 5 entries and holds 2"),
+        ("short_line.txt", "line 3: one value"),
+        ("no_edges.txt", "holds no edges"),
+        ("negative_weight.txt", "line 2: the weight -1 is negative"),
+    ],
+)
+def test_refused_samples(name, message):
+    assert message in refusal((INPUTS / name).read_bytes(), name, weighted=True)
+
+
+def test_repeats_and_loops_leave_the_normalised_matrix_alone():
+    one, other = (read_graph(str(INPUTS / n)) for n in ("one_way.txt", "repeats_and_loops.txt"))
+    matrix = other.graph.normalised().toarray()
+    assert np.array_equal(matrix, one.graph.normalised().toarray())
+    assert (matrix[0, 1], matrix[1, 1]) == pytest.approx((6**-0.5, 1 / 3))
+    assert other.notes == ["Dropped 1 self-loop.", "Merged 2 repeated or reversed edges."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\t2\n2 3\n  3   4  \n",
+        "a\t\tb\nb\tc\nc\t\t\td\n",
+        "1, 2\n2, 3\n3, 4\n",
+        "1,\t2\n2,\t3\n3,\t4\n",
+        "1|2\n2|3\n3|4",
+        "1,2,\n2,3,\n3,4,\n,,\n",
+        ",1,2\n,2,3\n,3,4\n",
+        "1 2\r\r\n2 3\r\r\n3 4\r\r\n\x1a",
+        "1\xa02\n2 3\n3\xa04\n",
+        "```\n1 2\n2 3\n3 4\n```\n",
+        "| from | to |\n|---|---|\n| a | b |\n| b | c |\n| c | d |\n",
+        "1 2 # first\n# more\n2 3 #second\n% note\n// note\n#9 9\n3 4\n",
+        "1,2 # first, of three\n2,3\n3,4\n",
+        "a b # first\nb c\nc d\n",
+        "#edges here\na b\nb c\nc d\n",
+        "1 2 0.5\n2 3\n3 4 7\n",
+        "1 2 0,5\n2 3 1,5\n3 4 2,5\n",
+        "a b 0,5\nb c 1\nc d 2,5\n",
+        "weight from to\n0,5 a b\n1,5 b c\n2,5 c d\n",
+        "#see #4\n1 2\n2 3\n#5 6\n3 4\n",
+        "1;2;0,5\n2;3;1,5\n3;4;2,5\n",
+        "1,2,x;y\n2,3,y;z\n3,4,x;z\n",
+        "1,2,2020-01-01 10:00\n2,3,2020-01-02 11:00\n3,4,2020-01-03 12:00\n",
+        "1.0 2\n2.0 3.000\n3e0 4\n",
+        "99999 1e+05\n100000 100001\n100001 100002\n",
+        "-5 -1\n-1 0\n0 9223372036854775807\n",
+        "1 9223372036854775808\n9223372036854775808 18446744073709551614\n"
+        "18446744073709551614 18446744073709551615\n",
+        "007 7\n7 07\n07 0x7\n",
+        "1 2\n2 3\n3 late\n",
+        "New York,Los Angeles\nLos Angeles,San Jose\nSan Jose,El Paso\n",
+        "New York\tLos Angeles\nLos Angeles\tParis\nParis\tEl Paso\n",
+        "Lee, A;Kim, B\nKim, B;Day, C\nDay, C;Orr, D\n",
+        '"Lee, A","Kim ""B"""\n"Kim ""B""" , "Day\nC"\n"Day\nC",5" disk\n',
+        '"New York" "Los Angeles"\n"Los Angeles" Paris\nParis "Room # 5"\n',
+        "a,Zo\xeb\nZoe\u0308,c\nc,d\n",
+        "#a,#b\n#b,#c\n#c,#d\n",
+        "C#,F#\nF#,NA\nNA,nan\n",
+        "node1 node2\nnode2 node3\nnode3 node4\n",
+        "u v\nv w\nw x\n",
+        "source a\na b\nb target\n",
+        "0 1 5\n1 2 1\n2 3 2\n",
+        "1 2 3 4 5 6\n2 3 4 5 6 7\n3 4 5 6 7 8\n",
+        # Titles and headers
+        "My graph\n1 2 5\n2 3 7\n3 4 9\n",
+        "Links from A to B\n\na b\nb c\nc d\n",
+        "Report for 2024\nMade by hand, in May\n1 2\n2 3\n3 4\n",
+        "Friends\na,b\nb,c\nc,d\n",
+        'The "best graph\nsource,target\na,b\nb,c\nc,d\n',
+        "Links, 2024\nfrom,to\na,b\nb,c\nc,d\n",
+        "sep=;\nx;y\n1;2\n2;3\n3;4\n",
+        "a b\n1 2\n2 3\n3 4\n",
+        "From Node To Node\n1 2\n2 3\n3 4\n",
+        "u,v\nann,bob\nbob,cy\ncy,di\n",
+        "Node A,Node B\nann,bob\nbob,cy\ncy,di\n",
+        "protein1 protein2 fusion\np q 1\nq r 0\nr s 1\n",
+        "person,friend,since\na,b,2001\nb,c,2002\nc,d,2003\n",
+        "id,person,friend\n1,7,8\n2,8,9\n3,9,10\n",
+        "user,item,rating,timestamp\n1,2,5,99\n2,3,4,99\n3,4,1,99\n",
+        "start,end,TARGET_ID,SourceId\n9,9,b,a\n9,9,c,b\n9,9,d,c\n",
+        "source_type,target_type,source,target\nx,y,a,b\nx,y,b,c\nx,y,c,d\n",
+        "source,target\na,b\n\ufeffsource,target\nb,c\nc,d\n",
+        "Source,Target,Type,Id,Label,timeset,Weight\n1,2,Directed,0,,,1\n2,3,Directed,1,,,1\n"
+        "3,4,Directed,2,,,1\n",
+        "# weight source target\n9 1 2\n9 2 3\n9 3 4\n",
+        # pandas
+        ",0,1\n0,10,20\n1,20,30\n2,30,40\n",
+        ",p,q\n5,a,b\n7,b,c\n8,c,d\n",
+        ",Unnamed: 0,p,q\n0,0,1,2\n1,1,2,3\n2,2,3,4\n",
+        "\tsource\ttarget\n0\t1\t2\n1\t2\t3\n2\t3\t4\n",
+        "\t0\t1\n0\t5\t6\n1\t6\t7\n2\t7\t8\n",
+        " source target\n0 5 6\n1 6 7\n2 7 8\n",
+        "0,1\na,b\nb,c\nc,d\n",
+        ",0,1,2\n0,0,1,5\n1,1,2,1\n2,2,3,3\n",
+        "0,a,b\n1,b,c\n2,c,d\n",
+        "0,10,20\n1,20,30\n2,30,40\n",
+        # R
+        '"","from","to"\n"1","a","b"\n"2","b","c"\n"3","c","d"\n',
+        '"","V1","V2"\n"1",5,6\n"2",6,7\n"3",7,8\n',
+        '"V1" "V2"\n"1" 5 6\n"2" 6 7\n"3" 7 8\n',
+        '"p" "q"\n"4" "a" "b \\"x\\""\n"6" "b \\"x\\"" "c"\n"9" "c" "d"\n',
+        "from\tto\n1\t5\t6\n2\t6\t7\n3\t7\t8\n",
+        # NetworkX
+        "0 1 {}\n1 2 {'weight': 3, 'note': 'a, b # c'}\n2 3 {}\n",
+        "a,b,{'w': 1, 'c': 2}\nb,c,{}\nc,d,{}\n",
+        "(0, 0);(0, 1);{}\n(0, 1);(1, 1);{}\n(1, 1);(1, 2);{}\n",
+    ],
+)
+def test_a_path_of_four_nodes(text):
+    dataset = read(text)
+    assert dataset.graph.nodes == 4
+    assert edges(dataset) == PATH
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 1.5\n2 3 2\n3 4 0.25\n2 1 1\n",
+        "1;2;1,5\n2;3;2\n3;4;0,25\n",
+        '1,2,"1,500"\n2,3,2\n3,4,"0,250"\n',
+        "1 2 1.5 1082040961\n2 3 2 1082040962\n3 4 2.5e-1 1082040963\n",
+        "time,Weight,to,from\n7,1.5,b,a\n8,2,c,b\n9,.25,d,c\n",
+        ",source,target,time,miles\n0,a,b,7,1.5\n1,b,c,8,2\n2,c,d,9,0.25\n",
+        '"from" "to" "weight"\n"1" "a" "b" 1.5\n"2" "b" "c" 2\n"3" "c" "d" 0.25\n',
+        "0 1 {'a': 7, 'weight': 1.5}\n1 2 {'weight': 2}\n2 3 {'weight': np.float64(0.25)}\n",
+    ],
+)
+def test_weights(text):
+    dataset = read(text, weighted=True)
+    assert (edges(dataset), weights(dataset)) == (PATH, [1.5, 2, 0.25])
+
+
+def test_weights_with_thousands():
+    assert weights(read("1;2;1.234,5\n2;3;2.000\n", weighted=True)) == [1234.5, 2000]
+    assert weights(read("1\t2\t1,234.5\n2\t3\t2,000\n", weighted=True)) == [1234.5, 2000]
+    doubtful = "1\t2\t5\n2\t3\t1,250\n"
+    assert "line 2" in (message := refusal(doubtful, weighted=True)) and "graph.decimal" in message
+    assert weights(read(doubtful, weighted=True, decimal="comma")) == [5, 1.25]
+    assert weights(read(doubtful, weighted=True, decimal="point")) == [5, 1250]
+
+
+@pytest.mark.parametrize("weight", ["", "x", "nan", "inf", "1e39", "-2", "1.2.3"])
+def test_bad_weights_matter_only_when_used(weight):
+    text = f"source,target,weight\n1,2,1\n\n2,3,{weight}\n3,4,1\n"
+    assert edges(read(text)) == PATH
+    assert "line 4: the weight" in refusal(text, weighted=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "note"),
+    [
+        ("Zo\xeb a\na \u20ac\n".encode("cp1252"), {}, "Windows-1252"),
+        ("1 2 0\n2 3 1\n", {"weighted": True}, "Dropped 1 edge of weight 0"),
+        ("1 2\n2 3\n", {"weighted": True}, "every edge weighs 1"),
+        ("1 2 {}\n2 3 {'weight': 2}\n", {"weighted": True}, "Gave the weight 1"),
+        ("1 2 {'weight': 2}\n", {}, "Ignored the edges' attributes"),
+        ("1 2 9\n2 3 9\n", {}, "Ignored the column 3"),
+        ("a b\n1 2\n", {}, "graph.header=false"),
+        ("ann bob\ncy di\n", {}, "graph.header=true"),
+        ("0,1\n10,20\n20,30\n", {}, "pandas' default header"),
+        ("1 2\n2 3\n3 x\n", {}, "first 'x' on line 3"),
+        ("0 1 4\n1 3 2\n2 3 1\n", {}, "may be an index"),
+        ("1 2 3 4 5\n2 3 4 5 6\n", {}, "2 x E"),
+    ],
+)
+def test_guesses_are_noted(content, options, note):
+    assert note in " ".join(read(content, **options).notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "key", "value", "expected"),
+    [
+        ("who,whom\nann,bob\nbob,cy\n", 1, "header", True, (3, 2, 0)),
+        ("who,whom\nann,bob\nbob,cy\n", 1, "header", False, (5, 3, 0)),
+        ("My graph\n\nann bob\nbob cy\n", 1, "header", True, (3, 2, 0)),
+        ("Table 1\n1 2\n2 3\n", 1, "header", True, (3, 2, 0)),
+        ("Edge list\na b\nb c\n", 1, "header", True, (3, 2, 0)),
+        ("actor1,actor2\nann,bob\ncy,di\n", 1, "header", True, (4, 2, 0)),
+        ("7 20\n" + "1 2\n2 3\n" * 10, 1, "header", True, (3, 2, 0)),
+        ("0,2,0\n1,0,1\n2,1,3\n3,3,0\n", 1, "columns", "2:3", (4, 4, 0)),
+        ("ann knows bob\nbob likes cy\n", 1, "columns", "1:3", (3, 2, 0)),
+        ("1 -> 2\n2 -> 3\n", 1, "columns", [1, 3], (3, 2, 0)),
+        ("p,q,r\n7,1,2\n8,2,3\n", 1, "columns", "Q:r", (3, 2, 0)),
+        ("0 1 2\n1 0 2 3\n2 0\n", 2, "columns", "1:2", (3, 2, 0)),
+        ("0,1,1\n1,0,0\n1,0,0\n", 1, "columns", "1:2", (2, 1, 0)),
+        ("1 2 3 " * 3 + "\n" + ("2 3 1 " * 3 + "\n") * 2, 1, "columns", "rows", (3, 3, 0)),
+        ("a b\nb New York\n", 2, "columns", "1:2", (3, 2, 0)),
+        ("a,b;c\nd,e;c\n", 1, "separator", "semicolon", (3, 2, 0)),
+        ("1:2\n2:3\n", 1, "separator", ":", (3, 2, 0)),
+        ("a b\n#c a\nb d\n", 2, "comments", False, (4, 3, 0)),
+        ("a b\n#c a\nb d\n", 2, "comments", True, (3, 2, 0)),
+        ("a,b\nb,c # new\nc,d\n", 2, "comments", True, (4, 3, 0)),
+        ("1,2\n2,NA\n3,1\n", 2, "names", True, (4, 3, 0)),
+        ("1.1 1.2\n1.2 1.10\n", 1, "names", True, (3, 2, 0)),
+        ("# Nodes: 9 Edges: 7\n1 2\n2 3\n", 3, "skip_lines", 1, (3, 2, 0)),
+    ],
+)
+def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expected):
+    message = refusal(text)
+    assert f"line {line}:" in message and f"graph.{key}" in message
+    assert counts(read(text, **{key: value})) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no edges"),
+        ("source,target\n", "no edges"),
+        ("1 1\n2 2\n", "no edges but self-loops"),
+        ("1,2\n3\n", "line 2: one value"),
+        ("1 2\n2 3\n3,4\n4 5\n", "line 3: one value"),
+        ("1,2\n2,3\n3;4\n4,5\n", "line 3: one value"),
+        ("1 2\n2,3\n3,4\n", "line 1: one value"),
+        ("source,target\n1,2,5\n2,3,7\n", "line 2: 3 values, but the header has 2"),
+        ("7\n1 2\n", "line 1: one value"),
+        ("# c\r\rfrom,to\r1,2\r3\r", "line 5: one value"),
+        ("from,to\n1,2\n,3\n", "line 3: one end"),
+        ("from\tto\tw\n1\t2\t1\n2\t\t5\n", "line 3: one end"),
+        ("1\t2\t1\n2\t\t5\n3\t4\t1\n", "line 2: one end"),
+        ("from,to\na,b\nLee, A,b\n", "line 3: 3 values, but the header has 2"),
+        ("w,from,to,t\n1,a,b,2\nb,c,2\n", "line 3: 3 values"),
+        ('a,b\nb,"c\nc,d\n', "line 2: a quote"),
+        ('a,"b\nb"\n\nc\nd,e\nd,a\n', "line 4: one value"),
+        ("1 2 0.5\n2 3 0.5\n3 4", "line 3: it is truncated"),
+        ("1 2 {}\n2 3 {'wei", "line 2: the edge's attributes are cut off"),
+        ("1,2\n#N/A,3\n3,4\n", "line 2: the id '#N/A'"),
+        ("from,to\nkm,kg\n1,2\n2,3\n", "line 2: the id 'km' may be a unit"),
+        ("1,2\n2,3\nTotal,2\n", "line 3: the id 'Total'"),
+        ("1,2\n2,1.23457E+12\n", "line 2: the id '1.23457E+12' was rounded"),
+        ("1 2\n2 9.007199254740993e15\n", "line 2: the id '9.007199254740993e15' was rounded"),
+        ("Target;Type;Weight\na;Directed;1\nb;Directed;2\n", "cannot tell the two ends"),
+        (",source\n0,10\n1,20\n", "cannot tell the two ends"),
+        (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
+        ("(1, 2)\n(2, 3)\n", "line 1: the id '(1' has punctuation"),
+        ("1 2 3 4 5 6\n2 3 4 5 6\n", "line 2: 2 x E"),
+        ("% bip\n% 3 2 2\n1 1\n1 2\n", "line 4: it is truncated"),
+        ("% bip\n% 3 2 2\n1 1\n", "graph.skip_lines=2 graph.bipartite=true"),
+        ("% bip\n% 2 2 2\n1 1\n1 3\n", "line 4: node 3 is outside"),
+        ("% sym\n% 1 999999999999 999999999999\n1 2\n", "line 2: it declares"),
+        (b"1 2\n2 3\n3 4\n4 5\n5 6\n\0\0\0\0", "line 6: binary"),
+        ("\xeb b\nb \xeb".encode()[:-1], "line 2: the UTF-8 text is truncated"),
+        ("1 2\n2 3".encode("utf-16")[:-1], "line 2: the UTF-16 text is truncated"),
+        ("\n<!DOCTYPE html>\n<html lang=en>\n<body x>", "HTML"),
+        ("<html><body>404 Not Found</body></html>", "HTML"),
+        ("404: Not Found", "sentences"),
+        ("name: x\nsize: 3\n", "punctuation"),
+        ('<?xml version="1.0"?>\n<gexf a="b">', "XML"),
+        ('{"nodes": [1, 2]}', "JSON"),
+        ("[[0, 1], [1, 2]]".encode("utf-16"), "JSON"),
+        ("[\n  [0, 1]\n]", "JSON"),
+        ("[0, 1]", "JSON"),
+        ("digraph G {\na b\n}", "Graphviz"),
+        ("*Vertices 2\n1 a\n2 b\n", "Pajek"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n", "Git LFS"),
+        ("Dear Ann, hello.\nThis is not a graph at all.\nBest wishes from Bob\n", "sentences"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
+        (b"%PDF-1.7\n1 0\n", "PDF"),
+        (np.random.default_rng(0).bytes(200), "binary"),
+    ],
+)
+def test_refusals(content, message):
+    assert message in refusal(content)
+
+
+def test_a_header_of_one_cell_is_skipped():
+    assert edges(read("4\n1,2\n2,3\n3,4\n", header=True)) == PATH
+
+
+def test_sides_and_declared_sizes():
+    assert edges(read("% bip unweighted\n1 1\n1 7\n")) == [[0, 1], [0, 2]]
+    assert edges(read("x,x\ny,x\n", bipartite=True)) == [[0, 2], [1, 2]]
+    assert counts(read("% sym unweighted\n% 2 5 5\n1 2\n2 2\n")) == (5, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"separator": "ab"},
+        {"separator": 7},
+        {"header": "maybe"},
+        {"columns": "1"},
+        {"columns": "1:1"},
+        {"columns": "1:9"},
+        {"skip_lines": -1},
+        {"decimal": ";"},
+        {"max_expanded": "much"},
+        {"colour": "red"},
+    ],
+)
+def test_wrong_options_are_named(options):
+    with pytest.raises(UsageError, match=f"graph.{next(iter(options))}"):
+        read("1 2\n", **options)

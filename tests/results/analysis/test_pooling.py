@@ -1,0 +1,209 @@
+"""Which rows are pooled, divided and paired, and which are kept apart."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import gcnbench
+from gcnbench.cli.main import main
+from gcnbench.results.analysis.points import make_points, make_series
+from gcnbench.results.analysis.speedup import leads, speedups
+from tests.helpers import MIB, made_up, store, sweep
+
+HOST = {**made_up().machine, "gcnbench": "0.1.0", "libraries": {"numpy": "2.0"}}
+UPGRADED = {**HOST, "libraries": {"numpy": "2.1"}}
+
+
+def labels(results):
+    return [(point.label(), len(point.results)) for point in make_points(results)]
+
+
+def from_file(path, content, **fields):
+    return made_up(config={"graph": {"name": "file", "path": path, "content": content}}, **fields)
+
+
+def grid(**fields):
+    sizes = [(n, n * k) for n in (2000, 20_000, 200_000) for k in (2, 8)]
+    return [made_up(n, e, 1e-7 * (n + e), MIB + 400 * n + 8 * e, **fields) for n, e in sizes]
+
+
+def test_a_rewired_file_is_another_graph_and_another_path_is_not(capsys):
+    file = Path("e.txt")
+    file.write_text("0 1\n1 2\n2 3\n")
+    sweep("engine=scipy", "graph.path=e.txt", "out=out")
+    Path("out").rename("relative")
+    sweep("engine=scipy", f"graph.path={file.resolve()}")
+    Path("out").rename("absolute")
+    file.write_text("0 1\n0 2\n0 3\n")
+    sweep("engine=scipy", "graph.path=e.txt")
+    relative, absolute, rewired = map(gcnbench.load_results, ("relative", "absolute", "out"))
+    assert labels(relative + absolute) == [("scipy", 2)]
+    assert gcnbench.compare(relative, [replace(absolute[0], status="oom")]) != []
+    assert [count for _, count in labels(relative + rewired)] == [1, 1]
+    assert main(["compare", "relative", "out"]) == 2
+    assert "differ in content" in capsys.readouterr().err
+
+
+def test_engines_are_divided_only_on_the_same_content():
+    ours = from_file("e.txt", "a" * 16, seconds=1)
+    rewired = from_file("e.txt", "b" * 16, seconds=2, engine="torch")
+    moved = from_file("/data/e.txt", "a" * 16, seconds=3, engine="torch")
+    points = make_points([ours, rewired])
+    assert speedups(points, "torch") == leads(points) == []
+    points = make_points([ours, rewired, moved])
+    assert [point.label() for point in points] == [
+        "fused, graph.content=aaaaaaaa",
+        "torch, graph.content=bbbbbbbb",
+        "torch, graph.content=aaaaaaaa",
+    ]
+    (over_baseline,), (over_fastest,) = speedups(points, "torch"), leads(points)
+    assert over_baseline.factor.value == over_fastest.factor.value == pytest.approx(3)
+    two_files = [ours, from_file("f.txt", "c" * 16)]
+    assert labels(two_files) == [("fused, graph.path=e.txt", 1), ("fused, graph.path=f.txt", 1)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "names"),
+    [
+        ({}, {"machine": UPGRADED}, ["numpy=2.0", "numpy=2.1"]),
+        ({}, {"machine": {**HOST, "gcnbench": "9"}}, ["gcnbench=0.1.0", "gcnbench=9"]),
+        (
+            {"machine": {**HOST, "blas": "MKL"}},
+            {"machine": {**HOST, "blas": "BLIS"}},
+            ["blas=MKL", "blas=BLIS"],
+        ),
+        (
+            {"code_hash": "graph=c engine=a"},
+            {"code_hash": "graph=c engine=b"},
+            ["code_hash.engine=a", "code_hash.engine=b"],
+        ),
+        (
+            {"implementation": "a"},
+            {"implementation": "b"},
+            ["implementation=a", "implementation=b"],
+        ),
+    ],
+)
+def test_other_software_is_kept_apart_but_compared(before, after, names):
+    old = made_up(seconds=1, **{"machine": HOST, **before})
+    new = made_up(seconds=2, repeat=1, **{"machine": HOST, **after})
+    points = make_points([old, new])
+    assert [(p.label(), p.medians) for p in points] == [
+        (f"fused, {names[0]}", [1]),
+        (f"fused, {names[1]}", [2]),
+    ]
+    assert gcnbench.compare([old], [new]) == ["fused at 1k nodes, 2k edges: slower"]
+    with pytest.warns(UserWarning, match="NEW holds cases .* several versions"):
+        assert gcnbench.compare([old], [old, new]) != []
+
+
+def test_the_report_and_compare_say_that_software_differs(capsys):
+    old, new = made_up(machine=HOST), made_up(machine=UPGRADED, repeat=1)
+    assert main(["report", store("out", [old, new])]) == 0
+    assert "Mixed software (fused, numpy=2.0 at" in (text := Path("out/report.md").read_text())
+    assert "redo=true" in text
+    assert main(["compare", store("old", [old]), store("new", [new])]) == 0
+    assert "Software that changed: numpy 2.0 -> 2.1" in capsys.readouterr().out
+
+
+def test_a_field_that_a_row_lacks_is_no_difference():
+    def newer(repeat, blas):
+        machine = {**HOST, "blas": blas, "commit": "other"}
+        return made_up(repeat=repeat, machine=machine, code_hash="a", implementation="b")
+
+    old = made_up(machine=HOST)
+    assert labels([old, newer(1, "MKL"), made_up(repeat=2, status="crashed")]) == [("fused", 3)]
+    assert labels([old, newer(1, "MKL"), newer(2, "BLIS")]) == [
+        ("fused, blas=unknown", 1),
+        ("fused, blas=MKL", 1),
+        ("fused, blas=BLIS", 1),
+    ]
+
+
+def test_a_series_is_fitted_to_one_installation_but_may_change_its_code_path():
+    paths = [replace(result, implementation=str(result.nodes)) for result in grid()]
+    assert list(make_series(make_points(paths))) == ["fused"]
+    larger = made_up(10**6, 10**7, seconds=100, machine=UPGRADED)
+    with pytest.warns(UserWarning) as caught:
+        (mixed,) = gcnbench.predict([*grid(machine=HOST), larger], 10**6, 10**7)
+    assert "redo=true" in str(caught[0].message) and mixed.series == "fused, numpy=2.0"
+    assert mixed.epoch_seconds == gcnbench.predict(grid(), 10**6, 10**7)[0].epoch_seconds
+
+
+def test_a_speed_up_takes_the_baseline_with_the_same_libraries():
+    results = [
+        made_up(seconds=seconds, engine=engine, machine=machine, repeat=machine is UPGRADED)
+        for machine, times in ((HOST, (1, 4)), (UPGRADED, (2, 6)))
+        for engine, seconds in zip(("fused", "torch"), times, strict=True)
+    ]
+    found = speedups(make_points(results), "torch")
+    assert {item.point.label(): item.factor.value for item in found} == pytest.approx(
+        {"fused, numpy=2.0": 4, "fused, numpy=2.1": 3}
+    )
+
+
+def test_engines_are_not_divided_across_an_edited_generator():
+    hashes = {
+        "torch": "graph=a",
+        "fused": "graph=b",
+        "scipy": "graph=a",
+        "mine": "graph=a engine=c",
+        "yours": "graph=b engine=c",
+    }
+    points = make_points(made_up(engine=name, code_hash=code) for name, code in hashes.items())
+    assert [item.point.label() for item in speedups(points, "torch")] == ["scipy", "mine"]
+    assert [item.base.label() for item in leads(points)] == ["yours"]
+
+
+def test_a_copied_folder_counts_once(capsys):
+    store("out", results := grid(finished="2026-01-01T00:00:00"))
+    shutil.copytree("out", "copy")
+    table = pd.read_json("out/results.jsonl", lines=True, dtype={"case_id": str})
+    table.assign(sweep_id="own").to_json("copy/results.jsonl", orient="records", lines=True)
+    both = results + gcnbench.load_results("copy")
+    assert [len(point.results) for point in make_points(both)] == [1] * 6
+    assert gcnbench.predict(both, 10**6, 10**7) == gcnbench.predict(results, 10**6, 10**7)
+    assert main(["compare", store("twice", both), "twice"]) == 0
+    assert "have no interval" in capsys.readouterr().err
+    assert main(["report", "out", "copy", "--out", "joint"]) == 0
+    assert "6 of the 12 rows are copies" in Path("joint/report.md").read_text()
+    assert len(pd.read_csv("joint/results.csv")) == 6
+    again = replace(results[0], finished="2026-01-02T00:00:00")
+    assert labels([results[0], again]) == [("fused", 2)]
+
+
+def limited(limit, **fields):
+    return made_up(config={"limits": {"seconds": limit}}, **fields)
+
+
+def test_the_time_limit_splits_nothing():
+    first, timed_out = limited(10), limited(10, repeat=1, status="timeout")
+    rerun = limited(100, repeat=1, seconds=0.04)
+    rival = limited(100, engine="torch", seconds=0.1)
+    points = make_points([first, timed_out, rerun, rival, limited(100, nodes=2000)])
+    assert [(p.label(), p.status, p.medians) for p in points] == [
+        ("fused", "ok", [0.01, 0.04]),
+        ("torch", "ok", [0.1]),
+        ("fused", "ok", [0.01]),
+    ]
+    assert speedups(points, "torch")[0].factor.value == pytest.approx(5)
+    assert gcnbench.compare([first], [timed_out, limited(100, repeat=1)]) == []
+    assert gcnbench.compare([timed_out, rerun], [limited(50, seconds=1)]) != []
+
+
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [
+        (limited(100, repeat=1), "ok"),
+        (limited(100, status="oom"), "oom"),
+        (limited(100, status="skipped"), "timeout"),
+        (limited(10, repeat=1), "timeout"),
+        (limited(1, repeat=1), "timeout"),
+    ],
+)
+def test_a_timeout_stands_until_a_longer_try_replaces_it(later, status):
+    (point,) = make_points([limited(10, status="timeout"), later])
+    assert point.status == status

@@ -1,0 +1,170 @@
+"""Folders that are copied, renamed or synced from elsewhere, against a real SQLite store."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import chdir, closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
+
+from gcnbench.cli.main import main
+from gcnbench.findings import Row
+from gcnbench.results.tracking.client import Tracker
+from gcnbench.results.tracking.defaults import Tracking
+from gcnbench.results.tracking.service import Service
+from gcnbench.results.tracking.store_location import NOTE, find_store, note_store
+from tests.helpers import QUICK, made_up, mlflow_runs, rows, store
+
+HERE = Tracking("sqlite:///mlflow.db", "gcnbench")
+CONFIG = {"out": "out", "tracking": {"enabled": True, **vars(HERE)}}
+
+
+def day(number):
+    return f"2025-01-{number:02}T00:00:00.000+00:00"
+
+
+A, B = (
+    made_up(nodes, config=CONFIG, sweep_id="abc", finished=day(number))
+    for number, nodes in enumerate([1000, 2000], 1)
+)
+STUDY = {
+    "study": "karate",
+    "id": "def",
+    "finished": day(1),
+    "title": "Karate",
+    "command": "gcnbench study karate",
+    "quick": False,
+    "machine": {"libraries": {}},
+    "notes": {},
+    "charts": [],
+    "configs": [{**CONFIG, **{group: {"name": "x"} for group in ("graph", "model", "engine")}}],
+    "rows": [asdict(Row("Accuracy", "karate", "GCN", 97.0, None, 1))],
+}
+
+
+def again(result, number):
+    return replace(result, finished=day(number))
+
+
+def track(folder, results, report=None, retired=(), study=None):
+    """What a sweep or a study there asks of MLflow, but in this process, which saves its start."""
+    store(folder, results)
+    file = Path(folder, "report.md")
+    file.write_text(report or folder)
+    tracking = replace(HERE, uri=f"sqlite:///{Path('mlflow.db').resolve()}")
+    service = Service(SimpleNamespace(send=lambda **_: None), tracking, folder)
+    service.retire([vars(result) for result in retired])
+    service.log([vars(result) for result in results])
+    service.attach(["abc"], [str(file)])
+    if study:
+        service.log_study(study, [str(file)])
+
+
+def logged():
+    """The day of each run, and the report that it holds."""
+    found = []
+    for run in mlflow_runs()[1]:
+        report = Path("mlartifacts", run.info.run_id, "artifacts/report.md")
+        found.append((int(run.data.tags["finished"][8:10]), report.exists() and report.read_text()))
+    return sorted(found, key=lambda item: item[0])
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("template")):
+        track("out", [A, B], study={**STUDY, "finished": day(3)})
+        note_store(Path("out"), Path("mlflow.db"))
+        return Path.cwd()
+
+
+@pytest.fixture
+def project(template):
+    """A copy of a whole project, store and all, whose runs are thus its own."""
+    shutil.copytree(template, ".", dirs_exist_ok=True)
+    _artifact_repos_cache.clear()  # MLflow keeps these by run id, which the copies share
+
+
+def test_nothing_in_a_copy_touches_the_runs_of_the_original(project):
+    shutil.copytree("out", "copy")
+    track("copy", [again(A, 4)], retired=[B], study={**STUDY, "finished": day(5)})
+    original = [(1, "out"), (2, False), (3, "out")]
+    assert logged() == [*original, (4, "copy"), (5, "copy")]
+    track("copy", [again(A, 6)], study={**STUDY, "finished": day(7)})
+    assert logged() == [*original, (6, "copy"), (7, "copy")]
+    track("out", [again(A, 8)], "later", retired=[B], study={**STUDY, "finished": day(9)})
+    assert logged() == [(6, "copy"), (7, "copy"), (8, "later"), (9, "later")]
+
+
+def test_a_renamed_folder_keeps_its_runs_from_a_copy_in_its_place(project):
+    track("out", [A, B])
+    Path("out").rename("renamed")
+    shutil.copytree("renamed", "out")
+    track("out", [again(A, 4), B], "copy")
+    assert logged() == [(1, "out"), (2, False), (3, "out"), (4, "copy")]
+    track("renamed", [A, again(B, 5)])
+    assert logged() == [(1, "renamed"), (3, "out"), (4, "copy"), (5, False)]
+
+
+def test_runs_without_a_folder_tag_belong_to_the_folder_that_out_names(project):
+    with closing(sqlite3.connect("mlflow.db")) as database, database:
+        database.execute("DELETE FROM tags WHERE key LIKE 'folder%'")
+    shutil.copytree("out", "copy")
+    track("copy", [again(A, 4), B], study={**STUDY, "finished": day(3)})
+    assert logged() == [(1, "out"), (2, False), (3, "out"), (4, "copy")]
+    track("out", [A, again(B, 5)], study={**STUDY, "finished": day(6)})
+    assert logged() == [(1, "out"), (4, "copy"), (5, False), (6, "out")]
+
+
+def test_sync_from_another_folder_reaches_the_store_of_the_sweep(project, tmp_path, capsys):
+    assert main([*QUICK, "engine=scipy", "out=real"]) == 0
+    store("real", [replace(A, sweep_id=rows("real")[0]["sweep_id"], finished=day(4))])
+    Path("elsewhere").mkdir()
+    Path("real").rename("elsewhere/moved")
+    with chdir("elsewhere"):
+        assert main(["sync", "moved"]) == 0
+        assert main(["ui"]) == 2 and not list(Path().glob("ml*"))
+    out, err = capsys.readouterr()
+    assert f"Logged 1 of 1 results to sqlite:///{tmp_path / 'mlflow.db'}." in out
+    assert f"no store at {tmp_path / 'elsewhere/mlflow.db'}" in err
+    assert len(logged()) == 5
+
+
+def test_sync_makes_no_second_store_for_one_that_it_cannot_find(capsys):
+    store("far", [A])
+    Path("study").mkdir()
+    Path("study/study.json").write_text(json.dumps(STUDY))
+    assert main(["sync", "far"]) == main(["sync", "study"]) == 2
+    assert capsys.readouterr().err.count("name that store with tracking.uri=") == 2
+    assert not list(Path().rglob("mlflow.db*"))
+
+
+def test_finding_the_store(template, tmp_path):
+    def found(folder, typed, identity="abc"):
+        return find_store(Path(folder), Path("mlflow.db"), typed, identity)
+
+    shutil.copytree(template, "project")
+    own = tmp_path / "project/mlflow.db"
+    assert found("project/out", "out") == own  # and not the original's, which the note names
+    Path("project/out", NOTE).unlink()
+    Path("mlflow.db").write_text("another store")
+    assert found("project/out", "out") == found("project/out", "/was/out") == own
+    assert found("project/out", "out", "never logged") == own
+    assert found("project/out", "/was/out", "never logged") is None
+    own.unlink()
+    assert found("project/out", "out") is None
+    with chdir("project"):
+        assert found("out", "out") == own
+    note_store(Path("project/out"), own)
+    assert found("project/out", "out") == own
+
+
+def test_a_resume_from_another_folder_says_that_it_starts_a_second_store(template):
+    shutil.copytree(template / "out", "out")
+    warnings = []
+    Tracker(HERE, warnings.append, Path("out"))
+    (warning,) = warnings
+    assert f"tracking.uri=sqlite:///{template / 'mlflow.db'}" in warning
