@@ -14,11 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gcnbench.graphs.folders import folder_files, is_visible
 from gcnbench.graphs.readers.source import Source
 from gcnbench.units import format_bytes
 
 LEAST_LIMIT, LIMIT_RATIO = 128 * 2**20, 100
-MOST_FILES, MOST_LAYERS = 10_000, 4
+MOST_LAYERS = 4
 _STREAMS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
@@ -76,15 +77,11 @@ def open_path(source: Source, path: Path) -> Source | Folder:
     allowance = Allowance(source.options.max_expanded)
     if not os.path.isdir(path):
         return _unpack(source.holding(_read(source, path, allowance)), allowance, 0)
-    members: dict[str, Callable[[], bytes]] = {}
-    for parent, folders, files in os.walk(path):
-        folders[:] = filter(_visible, folders)
-        for file in (Path(parent, name) for name in files if _visible(name)):
-            name = file.relative_to(path).as_posix()
-            members[name] = partial(_read, source.holding(b"", name), file, allowance)
-        if len(members) > MOST_FILES:
-            raise source.error(f"the folder holds over {MOST_FILES:,} files; name the graph's own")
-    return Folder(source, dict(sorted(members.items())), allowance)
+    members: dict[str, Callable[[], bytes]] = {
+        name: partial(_read, source.holding(b"", name), file, allowance)
+        for name, file in folder_files(path).items()
+    }
+    return Folder(source, members, allowance)
 
 
 def _read(source: Source, path: Path, allowance: Allowance) -> bytes:
@@ -128,13 +125,9 @@ def _unpack(source: Source, allowance: Allowance, layers: int) -> Source | Folde
                     members[entry.name.removeprefix("./")] = partial(_cut, source.data, span)
     else:
         return source
-    visible = {name: members[name] for name in sorted(members) if _visible(name)}
+    visible = {name: members[name] for name in sorted(members) if is_visible(name)}
     return Folder(source, visible, allowance, layers)
 
 
 def _cut(data: bytes, span: slice) -> bytes:
     return data[span]
-
-
-def _visible(name: str) -> bool:
-    return not re.search(r"(^|/)(\.[^/.]|__MACOSX|Thumbs\.db$|desktop\.ini$)", name)
