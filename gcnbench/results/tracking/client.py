@@ -10,12 +10,16 @@ from typing import Any, Self
 from gcnbench.child import Child
 from gcnbench.errors import one_line
 from gcnbench.result import Result
-from gcnbench.results.tracking.defaults import Tracking, choose_tracking
 from gcnbench.results.tracking.store_location import note_store, noted_store
-from gcnbench.results.tracking.uris import QUIET_MLFLOW, redact, scrub, sqlite_file, sqlite_uri
+from gcnbench.uris import Tracking, choose_tracking, redact, scrub, sqlite_file, sqlite_uri
 
 START_SECONDS = 120  # importing MLflow, or creating a store, on a slow disk
 SILENCE_SECONDS = 12
+QUIET_MLFLOW = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}
 SYNCHRONOUS = {"MLFLOW_ENABLE_ASYNC_LOGGING": "false"}  # a queue would die with the child
 

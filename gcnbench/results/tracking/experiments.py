@@ -10,8 +10,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from gcnbench.results.tracking import runs, sqlite_store
-from gcnbench.results.tracking.defaults import Tracking
-from gcnbench.results.tracking.uris import is_databricks, sqlite_file
+from gcnbench.uris import Tracking, is_databricks, sqlite_file
 
 OWN_ARTIFACTS = "gcnbench.artifacts_beside_store"
 DATABRICKS_FOLDER = "/Shared/"

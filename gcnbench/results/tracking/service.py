@@ -13,10 +13,9 @@ from mlflow.exceptions import MlflowException
 from gcnbench.launch import Channel
 from gcnbench.result import Result
 from gcnbench.results.tracking import runs, sqlite_store, study_runs
-from gcnbench.results.tracking.defaults import Tracking
 from gcnbench.results.tracking.experiments import open_experiment
 from gcnbench.results.tracking.ownership import Owner
-from gcnbench.results.tracking.uris import for_mlflow, sqlite_file
+from gcnbench.uris import Tracking, for_mlflow, sqlite_file
 
 METRICS_PER_CALL, PARAMS_PER_CALL = 1000, 100
 REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST"  # of what was sent, by a store that works

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from gcnbench.results.tracking.uris import sqlite_uri
+from gcnbench.uris import sqlite_uri
 
 LOCKED_SECONDS = 5
 ARTIFACTS = "mlartifacts"

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.results.tracking.uris import redact, scrub
+from gcnbench.uris import redact, scrub
 from tests.helpers import (
     QUICK,
     alive,

@@ -14,9 +14,9 @@ from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from gcnbench.cli.main import main
 from gcnbench.findings import Row
 from gcnbench.results.tracking.client import Tracker
-from gcnbench.results.tracking.defaults import Tracking
 from gcnbench.results.tracking.service import Service
 from gcnbench.results.tracking.store_location import NOTE, find_store, note_store
+from gcnbench.uris import Tracking
 from tests.helpers import QUICK, made_up, mlflow_runs, rows, store
 
 HERE = Tracking("sqlite:///mlflow.db", "gcnbench")

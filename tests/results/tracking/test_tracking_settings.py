@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 from gcnbench.cli.main import main
 from gcnbench.config.planning import make_plan
 from gcnbench.results.tracking.client import Connection, Tracker
-from gcnbench.results.tracking.defaults import Tracking, choose_tracking
+from gcnbench.uris import Tracking, choose_tracking
 from tests.helpers import made_up, mlflow_runs, store
 
 URI = "sqlite:///mlflow.db"
