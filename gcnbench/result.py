@@ -77,6 +77,21 @@ class Result:
     def key(self) -> tuple[str, int]:
         return self.case_id, self.repeat
 
+    @property
+    def device_peak_bytes(self) -> int | None:
+        """On the device that trains."""
+        return self.peak_cpu_bytes if self.device == "cpu" else self.peak_gpu_bytes
+
+    @property
+    def device_limit_bytes(self) -> int | None:
+        return self.limit_bytes if self.device == "cpu" else self.gpu_limit_bytes
+
+    @property
+    def time_limit(self) -> float | None:
+        """The `limits.seconds` that it ran under. A float, as in the case's id."""
+        seconds = self.config.get("limits", {}).get("seconds")
+        return None if seconds is None else float(seconds)
+
     def to_json(self) -> str:
         return json.dumps(vars(self), allow_nan=False)
 
@@ -124,6 +139,7 @@ def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+SIZE_KEYS = ("graph.nodes", "graph.edges", "graph.edges_per_node", "graph.density")
 _SWEEP_WIDE = (
     "name", "out", "repeats", "also_on_gpu", "save_arrays", "cache_dir", "cache_size", "report",
     "tracking", "data_dir", "study", "redo",

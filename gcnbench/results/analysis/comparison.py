@@ -8,7 +8,7 @@ from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.analysis.intervals import Estimate, ratio
 from gcnbench.results.analysis.points import Point, grouped, make_points
-from gcnbench.results.analysis.settings import definition, frozen, graph_content
+from gcnbench.results.analysis.settings import definition, graph_content, hashable
 
 # How a case is measured, or with which installation: changing these is what a comparison is for.
 INCIDENTAL = (
@@ -57,7 +57,7 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
     changes = []
     keys: tuple[Callable[[Point], Hashable], ...] = (
         lambda point: (point.first.case_id, graph_content(point.first)),
-        lambda point: frozen(definition(point.first)),
+        lambda point: hashable(definition(point.first)),
         _essentials,
     )
     for key in keys:
@@ -83,7 +83,7 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
 
 def _essentials(point: Point) -> Hashable:
     settings = definition(point.first).items()
-    return frozen({key: value for key, value in settings if not key.startswith(INCIDENTAL)})
+    return hashable({key: value for key, value in settings if not key.startswith(INCIDENTAL)})
 
 
 def _rewired(old: Point, new: Point) -> bool:

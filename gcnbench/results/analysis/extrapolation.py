@@ -11,9 +11,9 @@ from gcnbench.results.analysis.scaling import fit_linear, needed_bytes, sizes_of
 WEIGHT_PER_DECADE = 0.4  # a case ten times further from the target counts this much
 # The cost per node and edge rises as nodes^growth while the graph outgrows the caches.
 GROWTHS, USUAL_GROWTH, GROWTH_SPREAD = np.linspace(0, 0.35, 36), 0.22, 0.05
-# Standard deviations of the log: the least scatter, and the doubt for each decade extrapolated.
-TIME_SCATTER, TIME_DOUBT = 0.08, 0.25
-MEMORY_SCATTER, MEMORY_DOUBT = 0.015, 0.025
+# Standard deviations of the log: the least scatter, and the model's error over one decade.
+TIME_SCATTER, TIME_MODEL_ERROR = 0.08, 0.25
+MEMORY_SCATTER, MEMORY_MODEL_ERROR = 0.015, 0.025
 
 
 class Range(NamedTuple):
@@ -30,7 +30,7 @@ class _Fit(NamedTuple):
 
 def _fit(sizes: np.ndarray, costs: np.ndarray, target: np.ndarray, weights: np.ndarray) -> _Fit:
     """Linear, by relative error."""
-    rates = np.array(fit_linear(sizes, costs, weights / costs))
+    rates = fit_linear(sizes, costs, weights / costs)
     value = float(max(rates @ target, costs.min() * 1e-6))
     errors = weights * np.log((sizes @ rates).clip(1e-300) / costs)
     design = sizes * (weights / costs)[:, None]
@@ -45,7 +45,7 @@ def _weights(sizes: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _margin(
-    fit: _Fit, sizes: np.ndarray, target: np.ndarray, least_scatter: float, doubt: float
+    fit: _Fit, sizes: np.ndarray, target: np.ndarray, least_scatter: float, model_error: float
 ) -> float:
     """The factor that spans a 95% interval."""
     count, weights = len(sizes), _weights(sizes, target)
@@ -53,9 +53,8 @@ def _margin(
     variance = fit.residual / (weights @ weights) * count / max(count - 3, 1)
     variance = max(variance, least_scatter**2 * (1 + 3 / max(count - 3, 1)))
     beyond = max((target / sizes.max(axis=0)).max(), sizes.sum(axis=1).min() / target.sum(), 1)
-    return math.exp(
-        min(2 * math.sqrt(variance * (1 + fit.leverage) + doubt**2 * math.log10(beyond)), 20)
-    )
+    variance = variance * (1 + fit.leverage) + model_error**2 * math.log10(beyond)
+    return math.exp(min(2 * math.sqrt(variance), 20))
 
 
 def estimate_seconds(points: list[Point], nodes: int, edges: int) -> Range:
@@ -64,20 +63,23 @@ def estimate_seconds(points: list[Point], nodes: int, edges: int) -> Range:
     weights, most = _weights(sizes, target), sizes[:, 1].max()
     # Past the measured sizes the growth halves with each decade, as the caches matter ever less.
     decades = math.log10(nodes / most)
-    place = 10 ** (2 * (1 - 0.5**decades) if decades > 0 else decades)
+    target_share = 10 ** (2 * (1 - 0.5**decades) if decades > 0 else decades)
 
     def slowed(rows: np.ndarray, share: np.ndarray | float, growth: float) -> np.ndarray:
         return rows * np.asarray(share)[..., None] ** np.array([0, growth, growth])
 
     fits = [
-        _fit(slowed(sizes, sizes[:, 1] / most, g), seconds, slowed(target, place, g), weights)
+        _fit(
+            slowed(sizes, sizes[:, 1] / most, g), seconds, slowed(target, target_share, g), weights
+        )
         for g in GROWTHS
     ]
     residuals = np.array([fit.residual for fit in fits]) + 1e-4
-    belief = -0.5 * ((GROWTHS - USUAL_GROWTH) / GROWTH_SPREAD) ** 2
-    belief -= 0.5 * min(len(points) - 3, 10) * np.log(residuals)
-    fit = _Fit(*map(float, np.average(fits, axis=0, weights=np.exp(belief - belief.max()))))
-    margin = _margin(fit, sizes, target, TIME_SCATTER, TIME_DOUBT)
+    log_posterior = -0.5 * ((GROWTHS - USUAL_GROWTH) / GROWTH_SPREAD) ** 2
+    log_posterior -= 0.5 * min(len(points) - 3, 10) * np.log(residuals)
+    posterior = np.exp(log_posterior - log_posterior.max())
+    fit = _Fit(*map(float, np.average(fits, axis=0, weights=posterior)))
+    margin = _margin(fit, sizes, target, TIME_SCATTER, TIME_MODEL_ERROR)
     return Range(fit.value, fit.value / margin, fit.value * margin)
 
 
@@ -90,6 +92,6 @@ def estimate_peak(points: list[Point], nodes: int, edges: int) -> Range:
     fit = _fit(sizes, needed, target, weights)
     reserve = float(np.average(peaks - needed, weights=weights**4))
     share = float(np.average(peaks / needed, weights=weights**4))
-    margin = _margin(fit, sizes, target, MEMORY_SCATTER, MEMORY_DOUBT)
+    margin = _margin(fit, sizes, target, MEMORY_SCATTER, MEMORY_MODEL_ERROR)
     value = min(fit.value + reserve, fit.value * share)
     return Range(value, fit.value / margin, fit.value * share * margin)

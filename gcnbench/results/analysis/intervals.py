@@ -14,40 +14,47 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def t_quantile(freedom: float) -> float:
-    from scipy.special import stdtrit  # slow to import, and many reports need no interval
+def t_interval(mean: float, standard_error: float, freedom: int) -> tuple[float, float, float]:
+    """The mean, and the ends of Student's interval around it."""
+    from scipy import stats  # takes a second to import, and many commands need no interval
 
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
-
-
-def around(log_value: float, log_margin: float) -> Estimate:
-    logs = log_value, log_value - log_margin, log_value + log_margin
-    return Estimate(*(math.exp(min(x, 700)) for x in logs))
+    # Scaled here, since SciPy gives NaN for an error of 0, and equal peaks are common.
+    low, high = map(float, stats.t.interval(CONFIDENCE, freedom))
+    return mean, mean + low * standard_error, mean + high * standard_error
 
 
-def typical(samples: Sequence[float]) -> Estimate:
-    """The geometric mean, with its interval when there are two samples or more."""
+def geometric_mean(samples: Sequence[float]) -> Estimate:
+    """With its interval when there are two samples or more."""
     if len(samples) < 2 or min(samples) <= 0:
         return Estimate(statistics.fmean(samples))
     mean, variance = _log_moments(samples)
-    return around(mean, t_quantile(len(samples) - 1) * math.sqrt(variance / len(samples)))
+    return _from_logs(t_interval(mean, math.sqrt(variance / len(samples)), len(samples) - 1))
 
 
 def ratio(top: Sequence[float], bottom: Sequence[float]) -> Estimate:
-    """Of the geometric means, with Student's interval when each side has two samples or more."""
+    """Of the geometric means, with its interval when each side has two samples or more."""
     if min(len(top), len(bottom)) < 2:
         return Estimate(statistics.geometric_mean(top) / statistics.geometric_mean(bottom))
     (a, a_variance), (b, b_variance) = _log_moments(top), _log_moments(bottom)
     freedom = len(top) + len(bottom) - 2
     pooled = ((len(top) - 1) * a_variance + (len(bottom) - 1) * b_variance) / freedom
-    return around(a - b, t_quantile(freedom) * math.sqrt(pooled * (1 / len(top) + 1 / len(bottom))))
+    return _from_logs(
+        t_interval(a - b, math.sqrt(pooled / len(top) + pooled / len(bottom)), freedom)
+    )
 
 
 def _log_moments(samples: Sequence[float]) -> tuple[float, float]:
     logs = [math.log(sample) for sample in samples]
-    mean = statistics.fmean(logs)
-    return mean, sum((x - mean) ** 2 for x in logs) / (len(logs) - 1)
+    return statistics.fmean(logs), statistics.variance(logs)
+
+
+def _from_logs(logs: Sequence[float]) -> Estimate:
+    return Estimate(*(math.exp(min(x, 700)) for x in logs))  # a float ends at e^709
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:
+    """Always one of the samples."""
     return ordered[round(share * (len(ordered) - 1))]
+
+
+typical = geometric_mean  # TEMPORARY

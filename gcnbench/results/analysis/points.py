@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from gcnbench.result import NO_NODE, Result, flatten
-from gcnbench.results.analysis.intervals import Estimate, percentile, typical
-from gcnbench.results.analysis.rows import distinct, standing
+from gcnbench.results.analysis.intervals import Estimate, geometric_mean, percentile
+from gcnbench.results.analysis.rows import distinct, without_superseded
 from gcnbench.results.analysis.settings import (
     definition,
-    frozen,
+    distinguishing_settings,
     graph_content,
-    shared,
-    telling_settings,
+    hashable,
+    workload_settings,
 )
 from gcnbench.results.analysis.software import (
     Versions,
@@ -22,7 +22,7 @@ from gcnbench.results.analysis.software import (
     code_path,
     installation,
     problem_code,
-    split,
+    split_by_version,
 )
 
 T = TypeVar("T")
@@ -55,15 +55,6 @@ def by_machine(results: Iterable[Result]) -> dict[str, list[Result]]:
             machines[", ".join([host, *kinds])] = own
     next(iter(machines.values()), []).extend(lost)
     return machines
-
-
-def peak_bytes(result: Result) -> int | None:
-    """On the device that trains."""
-    return result.peak_cpu_bytes if result.device == "cpu" else result.peak_gpu_bytes
-
-
-def limit_bytes(result: Result) -> int | None:
-    return result.limit_bytes if result.device == "cpu" else result.gpu_limit_bytes
 
 
 @dataclass
@@ -102,19 +93,19 @@ class Point:
 
     @property
     def peaks(self) -> list[int]:
-        return [peak for peak in map(peak_bytes, self.ok) if peak is not None]
+        return [peak for r in self.ok if (peak := r.device_peak_bytes) is not None]
 
     @cached_property
     def seconds(self) -> Estimate | None:
         """With the interval over repeats or, for one repeat, the middle 80% of its epochs."""
         if len(self.medians) != 1:
-            return typical(self.medians) if self.medians else None
+            return geometric_mean(self.medians) if self.medians else None
         epochs = sorted(self.ok[0].epoch_seconds or self.medians)
         return Estimate(self.medians[0], percentile(epochs, 0.1), percentile(epochs, 0.9))
 
     @cached_property
     def memory(self) -> Estimate | None:
-        return typical(self.peaks) if self.peaks else None
+        return geometric_mean(self.peaks) if self.peaks else None
 
     def label(self, without: str = "") -> str:
         """The name of its series."""
@@ -128,7 +119,12 @@ class Point:
     def workload(self) -> tuple[Any, ...]:
         """Equal for points that differ only in engine, device and software."""
         first = self.first
-        return first.nodes, first.edges, graph_content(first), frozen(shared(self.settings))
+        return (
+            first.nodes,
+            first.edges,
+            graph_content(first),
+            hashable(workload_settings(self.settings)),
+        )
 
     def same_problem(self, other: "Point") -> bool:
         """Within a workload: whether no generator or model was edited between the two."""
@@ -143,9 +139,11 @@ def make_points(results: Iterable[Result]) -> list[Point]:
     """In order of size."""
     machines = list(by_machine(distinct(results)).values())
     numbered = [(number, rows) for number, own in enumerate(machines, 1) for rows in _cases(own)]
-    settings = telling_settings([rows[0] for _, rows in numbered])
+    settings = distinguishing_settings([rows[0] for _, rows in numbered])
     cases = [
-        Point(standing(rows), own | ({"machine": f"#{number}"} if len(machines) > 1 else {}))
+        Point(
+            without_superseded(rows), own | ({"machine": f"#{number}"} if len(machines) > 1 else {})
+        )
         for (number, rows), own in zip(numbered, settings, strict=True)
     ]
     points = [point for series in make_series(cases).values() for point in _by_software(series)]
@@ -159,21 +157,21 @@ def _cases(results: list[Result]) -> list[list[Result]]:
     def case(rows: list[Result]) -> Hashable:
         first, flat = rows[0], flatten(rows[0].config)
         targets = graph_content(first) or flat.get("graph.target"), flat.get("model.target")
-        return (frozen(definition(first)), *targets) if first.config else first.case_id
+        return (hashable(definition(first)), *targets) if first.config else first.case_id
 
     by_id = grouped(results, lambda result: (result.case_id, graph_content(result))).values()
     return [[row for rows in same for row in rows] for same in grouped(by_id, case).values()]
 
 
 def _by_software(series: list[Point]) -> list[Point]:
-    groups = split([result for case in series for result in case.results], installation)
+    groups = split_by_version([result for case in series for result in case.results], installation)
     group_of = {id(result): n for n, (_, rows) in enumerate(groups) for result in rows}
     points = []
     for case in series:
         # Of equal times, the last row in the file.
         newest = max(reversed(case.results), key=lambda result: result.finished)
         for n, rows in grouped(case.results, lambda result: group_of[id(result)]).items():
-            for path, own in split(rows, code_path):
+            for path, own in split_by_version(rows, code_path):
                 latest = any(result is newest for result in own)
                 points.append(Point(own, case.settings, groups[n][0] | path, latest))
     return points
@@ -181,3 +179,7 @@ def _by_software(series: list[Point]) -> list[Point]:
 
 def make_series(points: Iterable[Point]) -> dict[str, list[Point]]:
     return grouped(points, Point.label)
+
+
+def limit_bytes(result: Result) -> int | None:  # TEMPORARY
+    return result.device_limit_bytes

@@ -6,15 +6,9 @@ from dataclasses import dataclass
 from gcnbench.case import pairs
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
-from gcnbench.results.analysis.doubts import REMEDIES
+from gcnbench.results.analysis.diagnostics import REMEDIES
 from gcnbench.results.analysis.extrapolation import estimate_peak, estimate_seconds
-from gcnbench.results.analysis.points import (
-    Point,
-    by_machine,
-    limit_bytes,
-    make_points,
-    make_series,
-)
+from gcnbench.results.analysis.points import Point, by_machine, make_points, make_series
 from gcnbench.results.analysis.scaling import separates_nodes_from_edges, sizes_of
 
 FAR = 30  # extrapolating further than this gets a warning
@@ -74,7 +68,7 @@ def _predict(
     label: str, points: list[Point], nodes: int, edges: int, memory: int | None
 ) -> Prediction:
     seconds, peak = estimate_seconds(points, nodes, edges), estimate_peak(points, nodes, edges)
-    first, memory = points[0].first, memory or limit_bytes(points[-1].first)
+    first, memory = points[0].first, memory or points[-1].first.device_limit_bytes
     fits = None
     if memory and not peak.low <= memory < peak.high:
         fits = peak.high <= memory

@@ -25,7 +25,7 @@ def _measurement(result: Result) -> Hashable:
     return result.key, outcome, machine, result.code_hash, result.implementation
 
 
-def standing(tries: list[Result]) -> list[Result]:
+def without_superseded(tries: list[Result]) -> list[Result]:
     """Of the rows of one case, those that no run with a higher `limits.seconds` has replaced."""
 
     def replaces(later: Result, failure: Result) -> bool:
@@ -34,10 +34,10 @@ def standing(tries: list[Result]) -> list[Result]:
         return longer and (same_run or failure.status == "timeout")
 
     highest = max(map(_time_limit, tries))
-    doubtful = (r for r in tries if r.status != "ok" and _time_limit(r) < highest)
-    replaced = {id(r) for r in doubtful if any(replaces(later, r) for later in tries)}
+    failures = (r for r in tries if r.status != "ok" and _time_limit(r) < highest)
+    replaced = {id(r) for r in failures if any(replaces(later, r) for later in tries)}
     return [result for result in tries if id(result) not in replaced]
 
 
 def _time_limit(result: Result) -> float:
-    return result.config.get("limits", {}).get("seconds", math.inf)
+    return result.time_limit or math.inf

@@ -1,23 +1,21 @@
-"""How cost grows with the graph, fitted to one series of points."""
+"""How time and memory grow with the graph, and where memory runs out."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gcnbench.results.analysis.intervals import Estimate, t_quantile
-from gcnbench.results.analysis.points import Point
+from gcnbench.results.analysis.intervals import Estimate, t_interval
+from gcnbench.results.analysis.points import Point, grouped, make_series
 
 MIN_DENSITY_RATIO = 1.5  # below this, nodes and edges grow together and cannot be told apart
 MIN_LIVE_SHARE = 0.4  # below this, the engine must have an allocator of its own
 
 
-class LinearCost(NamedTuple):
-    fixed: float
-    per_node: float
-    per_edge: float
+class MemoryBoundary(NamedTuple):
+    """The sizes on either side of the memory limit, within one series and density."""
 
-    def at(self, nodes: float, edges: float) -> float:
-        return self.fixed + self.per_node * nodes + self.per_edge * edges
+    fits: Point
+    runs_out: Point
 
 
 def sizes_of(points: list[Point]) -> np.ndarray:
@@ -34,13 +32,13 @@ def separates_nodes_from_edges(points: list[Point]) -> bool:
     return bool(independent and density.max() >= MIN_DENSITY_RATIO * density.min())
 
 
-def fit_linear(sizes: np.ndarray, costs: np.ndarray, weights: np.ndarray) -> LinearCost:
-    """Weighted least squares, with no negative rate."""
+def fit_linear(sizes: np.ndarray, costs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The fixed cost, and that per node and per edge: weighted least squares, none negative."""
     from scipy.optimize import nnls  # slow to import, and small reports need no fit
 
     design = sizes * weights[:, None]
     scale = np.linalg.norm(design, axis=0).clip(1e-300)
-    return LinearCost(*map(float, nnls(design / scale, costs * weights)[0] / scale))
+    return nnls(design / scale, costs * weights)[0] / scale
 
 
 def needed_bytes(points: list[Point]) -> np.ndarray:
@@ -58,7 +56,8 @@ def memory_rates(series: list[Point]) -> tuple[float, float] | None:
     points = [point for point in series if point.memory]
     if not separates_nodes_from_edges(points):
         return None
-    return fit_linear(sizes_of(points), needed_bytes(points), np.ones(len(points)))[1:]
+    _, per_node, per_edge = fit_linear(sizes_of(points), needed_bytes(points), np.ones(len(points)))
+    return per_node, per_edge
 
 
 def time_exponent(series: list[Point]) -> Estimate | None:
@@ -77,5 +76,15 @@ def time_exponent(series: list[Point]) -> Estimate | None:
         return None
     slope = float(x @ y / (x @ x))
     error = float(np.sqrt(((y - slope * x) ** 2).sum() / freedom / (x @ x)))
-    margin = t_quantile(freedom) * error
-    return Estimate(slope, slope - margin, slope + margin)
+    return Estimate(*t_interval(slope, error, freedom))
+
+
+def frontier(points: list[Point]) -> dict[str, list[MemoryBoundary]]:
+    """By series. `points` are in order of size."""
+    found: dict[str, list[MemoryBoundary]] = {}
+    for label, series in make_series(points).items():
+        for own in grouped(series, lambda point: point.density).values():
+            failed = next((n for n, point in enumerate(own) if point.status == "oom"), 0)
+            if fitting := [point for point in own[:failed] if point.status == "ok"]:
+                found.setdefault(label, []).append(MemoryBoundary(fitting[-1], own[failed]))
+    return found

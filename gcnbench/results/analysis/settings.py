@@ -6,10 +6,9 @@ from dataclasses import fields
 from typing import Any
 
 from gcnbench.case import GraphSpec
-from gcnbench.result import Result, flatten, is_sweep_wide
+from gcnbench.result import SIZE_KEYS, Result, flatten, is_sweep_wide
 from gcnbench.results.analysis.software import SHOWN_DIGITS
 
-SIZE_KEYS = ("graph.nodes", "graph.edges", "graph.edges_per_node", "graph.density")
 _SHOWN_APART = {
     *SIZE_KEYS,
     "device",
@@ -34,7 +33,7 @@ def measured_settings(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in case_settings(config).items() if key != TIME_LIMIT}
 
 
-def shared(settings: dict[str, Any]) -> dict[str, Any]:
+def workload_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Those that are not one engine's own."""
     return {key: value for key, value in settings.items() if not key.startswith("engine.")}
 
@@ -58,7 +57,7 @@ def definition(result: Result) -> dict[str, Any]:
     return {**own, **settings, "graph": content or result.graph}
 
 
-def frozen(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+def hashable(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((key, repr(value)) for key, value in settings.items()))
 
 
@@ -90,7 +89,7 @@ def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[s
     ]
 
 
-def telling_settings(cases: list[Result]) -> list[dict[str, Any]]:
+def distinguishing_settings(cases: list[Result]) -> list[dict[str, Any]]:
     """As `varying_settings`, but a graph that was read has one name, which no other graph has."""
     sources: dict[str, dict[str, Any]] = {}
     configs = []
@@ -101,7 +100,10 @@ def telling_settings(cases: list[Result]) -> list[dict[str, Any]]:
             config = sources.setdefault(content, source) | config
         configs.append((case.engine, config))
     found = varying_settings(configs)
-    names = [(c.nodes, c.edges, frozen(shared(own))) for c, own in zip(cases, found, strict=True)]
+    names = [
+        (c.nodes, c.edges, hashable(workload_settings(own)))
+        for c, own in zip(cases, found, strict=True)
+    ]
     contents = defaultdict(set)
     for case, name in zip(cases, names, strict=True):
         contents[name].add(graph_content(case))
@@ -109,3 +111,6 @@ def telling_settings(cases: list[Result]) -> list[dict[str, Any]]:
         if len(contents[name]) > 1 and (content := graph_content(case)):
             own["graph.content"] = content[:SHOWN_DIGITS]
     return found
+
+
+frozen = hashable  # TEMPORARY

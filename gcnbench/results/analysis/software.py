@@ -57,7 +57,7 @@ def _shown(name: str, version: str) -> str:
     return version[:SHOWN_DIGITS] if name.startswith("code_hash") else version
 
 
-def split(
+def split_by_version(
     results: list[Result], versions: Callable[[Result], Versions]
 ) -> list[tuple[Versions, list[Result]]]:
     """Groups that agree on all that they record, each with what tells it from the others."""

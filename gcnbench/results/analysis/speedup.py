@@ -26,25 +26,25 @@ def choose_baseline(points: list[Point], named: str | None = None) -> str | None
     return next((name for name in (named, *stored, *USUAL_BASELINES) if name in engines), None)
 
 
-def speedups(points: list[Point], baseline: str) -> list[Speedup]:
+def over_baseline(points: list[Point], baseline: str) -> list[Speedup]:
     found = []
     for group in _workloads(points):
         bases = [point for point in group if point.first.engine == baseline]
         for point in group:
             usable = filter(point.same_problem, bases)
-            base = min(usable, key=partial(_unfitness, point), default=point)
+            base = min(usable, key=partial(_mismatch, point), default=point)
             if base is not point:
                 found.append(_over(base, point))
     return found
 
 
-def _unfitness(point: Point, base: Point) -> tuple[bool, ...]:
+def _mismatch(point: Point, base: Point) -> tuple[bool, ...]:
     """The best base ran on the CPU, with the point's libraries, and last."""
     same_libraries = agree(*(p.first.machine.get("libraries", {}) for p in (point, base)))
     return base.first.device != "cpu", not same_libraries, not base.latest
 
 
-def leads(points: list[Point]) -> list[Speedup]:
+def over_fastest_other(points: list[Point]) -> list[Speedup]:
     """Of one engine over the fastest other on the same device: ours, or else the usual winner."""
     groups = _workloads(points)
     engine = OUR_ENGINE

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gcnbench.findings import Chart, Series
 from gcnbench.results.report.colours import PALETTE
-from gcnbench.results.report.drawing import MARKERS, Sheet, label_ticks, styled
+from gcnbench.results.report.plot import MARKERS, Plot, label_ticks, styled
 from gcnbench.results.report.tables import plain
 
 MOST_MARKERS = 20
@@ -17,11 +17,11 @@ PUBLISHED: dict[str, Any] = {"marker": "x", "linestyle": "none", "markersize": 7
 
 @styled
 def draw_chart(chart: Chart) -> dict[str, bytes]:
-    sheet = Sheet(list(chart.panels), chart.x_label, chart.y_label, False, chart.same_y)
+    plot = Plot(list(chart.panels), chart.x_label, chart.y_label, False, chart.same_y)
     every = [series for own in chart.panels.values() for series in own]
     labels = list(dict.fromkeys(series.label for series in every if series.label))
     names = list(dict.fromkeys(x for series in every for x in series.x if isinstance(x, str)))
-    for panel, own in zip(sheet.panels, chart.panels.values(), strict=True):
+    for panel, own in zip(plot.panels, chart.panels.values(), strict=True):
         panel.set_xscale(chart.x_scale, **({"linthresh": 1} if chart.x_scale == "symlog" else {}))
         panel.set_yscale(chart.y_scale)
         if chart.y_scale != "linear":
@@ -32,7 +32,7 @@ def draw_chart(chart: Chart) -> dict[str, bytes]:
                 panel.plot(*ends, color="#cccccc", linewidth=0.6, zorder=1)
                 panel.set(xticks=[], yticks=[], frame_on=False)
             else:
-                _draw(sheet, panel, series, labels, names)
+                _draw(plot, panel, series, labels, names)
         if names:
             panel.set_yticks(range(len(names)), map(plain, names))
             panel.set_ylim(len(names) - 0.5, -0.5)
@@ -41,10 +41,10 @@ def draw_chart(chart: Chart) -> dict[str, bytes]:
         elif chart.x_label and all(isinstance(x, int) for series in own for x in series.x):
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     bars = any(error for series in every for error in series.errors or ())
-    return sheet.render(chart.caption + " Bars: one standard error." * bars)
+    return plot.render(chart.caption + " Bars: one standard error." * bars)
 
 
-def _draw(sheet: Sheet, panel: Axes, series: Series, labels: list[str], names: list[str]) -> None:
+def _draw(plot: Plot, panel: Axes, series: Series, labels: list[str], names: list[str]) -> None:
     number, x, y = labels.index(series.label), series.x, series.y
     style: dict[str, Any] = {"color": PALETTE[number % len(PALETTE)]}
     if names:  # categories run down the side, and series take turns within each
@@ -52,11 +52,11 @@ def _draw(sheet: Sheet, panel: Axes, series: Series, labels: list[str], names: l
         x, y = y, [names.index(name) + shift for name in series.x]
     if series.style == "published":
         panel.plot(x, y, **PUBLISHED, color="#444444" if names else style["color"])
-        sheet.explain("published", color="#444444", **PUBLISHED)
+        plot.add_to_legend("published", color="#444444", **PUBLISHED)
         return
     marked = series.style == "points" or len(x) <= MOST_MARKERS
     style |= {"marker": MARKERS[number % len(MARKERS)] if marked else "", "markersize": 5}
     style |= {"linestyle": "none" if series.style == "points" else "-", "linewidth": 1.3}
     errors = [error or 0 for error in series.errors] if series.errors else None
     panel.errorbar(x, y, None if names else errors, errors if names else None, **style)
-    sheet.explain(series.label, **style)
+    plot.add_to_legend(series.label, **style)

@@ -5,13 +5,24 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from gcnbench.atomic import write_whole
+from gcnbench.results.report.tables import Table
 from gcnbench.results.report.unlisted import unlisted_files
 
 MANIFEST = ".gcnbench-files.json"  # the checksums of what we wrote, by name
+
+
+@dataclass
+class Report:
+    """What a command shows of a report that was written."""
+
+    headline: list[Table]
+    warnings: list[str]
+    files: list[Path]
 
 
 def other_names(name: str) -> Iterable[str]:

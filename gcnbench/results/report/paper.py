@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from gcnbench.results.report.drawing import Sheet
+from gcnbench.results.report.plot import Plot
 
 EDGES_PER_NODE = 2
 CPU = {1e3: 0.0027, 1e4: 0.013, 1e5: 0.114, 1e6: 1.07, 1e7: 9.0}
@@ -17,11 +17,11 @@ CAPTION = (
 )
 
 
-def draw_paper(sheet: Sheet, panel: Axes) -> None:
+def draw_paper(plot: Plot, panel: Axes) -> None:
     for label, seconds, dashes, marker in (
         ("paper, CPU", CPU, "--", "o"),
         ("paper, GPU", GPU, ":", "s"),
     ):
         style: Any = {"color": GREY, "linestyle": dashes, "marker": marker, "markersize": 4}
         panel.plot(list(seconds), list(seconds.values()), fillstyle="none", zorder=1.9, **style)
-        sheet.explain(label, fillstyle="none", **style)
+        plot.add_to_legend(label, fillstyle="none", **style)

@@ -5,9 +5,8 @@ from typing import Any
 
 from gcnbench.findings import Findings, Row
 from gcnbench.results.analysis.points import grouped, machine_name
-from gcnbench.results.report.build import Report
 from gcnbench.results.report.charts import draw_chart
-from gcnbench.results.report.output import Output
+from gcnbench.results.report.output import Output, Report
 from gcnbench.results.report.pages import markdown_page
 from gcnbench.results.report.tables import Table
 

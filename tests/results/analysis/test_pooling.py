@@ -10,7 +10,7 @@ import pytest
 import gcnbench
 from gcnbench.cli.main import main
 from gcnbench.results.analysis.points import make_points, make_series
-from gcnbench.results.analysis.speedup import leads, speedups
+from gcnbench.results.analysis.speedup import over_baseline, over_fastest_other
 from tests.helpers import MIB, made_up, store, sweep
 
 HOST = {**made_up().machine, "gcnbench": "0.1.0", "libraries": {"numpy": "2.0"}}
@@ -52,15 +52,15 @@ def test_engines_are_divided_only_on_the_same_content():
     rewired = from_file("e.txt", "b" * 16, seconds=2, engine="torch")
     moved = from_file("/data/e.txt", "a" * 16, seconds=3, engine="torch")
     points = make_points([ours, rewired])
-    assert speedups(points, "torch") == leads(points) == []
+    assert over_baseline(points, "torch") == over_fastest_other(points) == []
     points = make_points([ours, rewired, moved])
     assert [point.label() for point in points] == [
         "fused, graph.content=aaaaaaaa",
         "torch, graph.content=bbbbbbbb",
         "torch, graph.content=aaaaaaaa",
     ]
-    (over_baseline,), (over_fastest,) = speedups(points, "torch"), leads(points)
-    assert over_baseline.factor.value == over_fastest.factor.value == pytest.approx(3)
+    (baseline,), (fastest,) = over_baseline(points, "torch"), over_fastest_other(points)
+    assert baseline.factor.value == fastest.factor.value == pytest.approx(3)
     two_files = [ours, from_file("f.txt", "c" * 16)]
     assert labels(two_files) == [("fused, graph.path=e.txt", 1), ("fused, graph.path=f.txt", 1)]
 
@@ -139,7 +139,7 @@ def test_a_speed_up_takes_the_baseline_with_the_same_libraries():
         for machine, times in ((HOST, (1, 4)), (UPGRADED, (2, 6)))
         for engine, seconds in zip(("fused", "torch"), times, strict=True)
     ]
-    found = speedups(make_points(results), "torch")
+    found = over_baseline(make_points(results), "torch")
     assert {item.point.label(): item.factor.value for item in found} == pytest.approx(
         {"fused, numpy=2.0": 4, "fused, numpy=2.1": 3}
     )
@@ -154,8 +154,8 @@ def test_engines_are_not_divided_across_an_edited_generator():
         "yours": "graph=b engine=c",
     }
     points = make_points(made_up(engine=name, code_hash=code) for name, code in hashes.items())
-    assert [item.point.label() for item in speedups(points, "torch")] == ["scipy", "mine"]
-    assert [item.base.label() for item in leads(points)] == ["yours"]
+    assert [item.point.label() for item in over_baseline(points, "torch")] == ["scipy", "mine"]
+    assert [item.base.label() for item in over_fastest_other(points)] == ["yours"]
 
 
 def test_a_copied_folder_counts_once(capsys):
@@ -189,7 +189,7 @@ def test_the_time_limit_splits_nothing():
         ("torch", "ok", [0.1]),
         ("fused", "ok", [0.01]),
     ]
-    assert speedups(points, "torch")[0].factor.value == pytest.approx(5)
+    assert over_baseline(points, "torch")[0].factor.value == pytest.approx(5)
     assert gcnbench.compare([first], [timed_out, limited(100, repeat=1)]) == []
     assert gcnbench.compare([timed_out, rerun], [limited(50, seconds=1)]) != []
 

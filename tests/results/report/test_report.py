@@ -10,13 +10,13 @@ from markdown_it import MarkdownIt
 
 from gcnbench.cli.main import main
 from gcnbench.result import NO_NODE, STATUSES
-from gcnbench.results.analysis.doubts import find_doubts
-from gcnbench.results.analysis.intervals import ratio, typical
+from gcnbench.results.analysis.diagnostics import diagnose
+from gcnbench.results.analysis.intervals import geometric_mean, ratio
 from gcnbench.results.analysis.points import make_points, make_series
-from gcnbench.results.analysis.speedup import leads
-from gcnbench.results.report import drawing, figures
-from gcnbench.results.report.point_sheet import MARKS
-from gcnbench.results.report.sections import setup_table
+from gcnbench.results.analysis.speedup import over_fastest_other
+from gcnbench.results.report import plot, sweep_figures
+from gcnbench.results.report.point_plot import MARKS
+from gcnbench.results.report.sweep_tables import setup_table
 from tests.helpers import MIB, made_up, store
 
 
@@ -37,8 +37,8 @@ class Page(HTMLParser):
 @pytest.fixture
 def sheets(monkeypatch):
     """The figures that get rendered."""
-    seen, render = [], drawing.Sheet.render
-    monkeypatch.setattr(drawing.Sheet, "render", lambda s, text: seen.append(s) or render(s, text))
+    seen, render = [], plot.Plot.render
+    monkeypatch.setattr(plot.Plot, "render", lambda s, text: seen.append(s) or render(s, text))
     return seen
 
 
@@ -64,12 +64,12 @@ def test_report_rebuilds_everything_from_the_results_alone():
 
 
 def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out(sheets):
-    figures.time_per_epoch(make_points(grid()), "hardware")
+    sweep_figures.time_per_epoch(make_points(grid()), "hardware")
     (sheet,) = sheets
     assert [panel.get_title() for panel in sheet.panels] == ["2 edges per node", "8 edges per node"]
     assert {(p.get_xscale(), p.get_yscale()) for p in sheet.panels} == {("log", "log")}
     asterisks = [
-        [list(line.get_xdata()) for line in panel.lines if line.get_marker() == drawing.ASTERISK]
+        [list(line.get_xdata()) for line in panel.lines if line.get_marker() == plot.ASTERISK]
         for panel in sheet.panels
     ]
     assert asterisks == [[[200_000]], []]
@@ -81,8 +81,8 @@ def test_both_devices_and_the_paper_are_drawn(sheets):
     config = {"report": {"paper": True}}
     on_gpu = made_up(engine="torch", device="cuda", peak_gpu_bytes=7 * MIB, config=config)
     points = make_points([made_up(engine="torch", config=config), on_gpu])
-    figures.time_per_epoch(points, "hardware")
-    figures.peak_memory(points, "hardware")
+    sweep_figures.time_per_epoch(points, "hardware")
+    sweep_figures.peak_memory(points, "hardware")
     assert list(sheets[0].legend)[:4] == ["torch", "torch, cuda", "paper, CPU", "paper, GPU"]
     assert [line.get_ydata()[0] for line in sheets[1].panels[0].lines] == [100, 7]
 
@@ -135,13 +135,13 @@ def test_machines_and_settings_are_never_pooled():
     ],
 )
 def test_doubts_about_timings(epochs, expected):
-    (found,) = find_doubts(make_points([made_up(epoch_seconds=epochs)]))
+    (found,) = diagnose(make_points([made_up(epoch_seconds=epochs)]))
     assert found == expected
 
 
 def test_intervals_hold_the_truth_19_times_in_20():
     samples = np.random.default_rng(0).lognormal(0, 0.1, (2000, 2, 3))
-    means = [typical(a) for a, _ in samples]
+    means = [geometric_mean(a) for a, _ in samples]
     ratios = [ratio(2 * a, b) for a, b in samples]
     assert np.mean([e.low < 1 < e.high for e in means]) == pytest.approx(0.95, abs=0.015)
     assert np.mean([e.low < 2 < e.high for e in ratios]) == pytest.approx(0.95, abs=0.015)
@@ -173,9 +173,9 @@ def test_the_lead_is_over_the_fastest_other_engine_at_each_size():
     assert "| 2,000 | 4,000 |  | fused | 1 s | torch | 8 s | 8× |" in text
     assert "| geometric mean | fused |  |  |  | 4× |" in text
     without_ours = make_points(r for r in results[:3] if r.engine != "fused")
-    assert [(item.point.label(), item.factor.value) for item in leads(without_ours)] == [
-        ("scipy", pytest.approx(4))
-    ]
+    assert [
+        (item.point.label(), item.factor.value) for item in over_fastest_other(without_ours)
+    ] == [("scipy", pytest.approx(4))]
 
 
 def test_set_up_implementation_blas_and_divergence_are_shown(sheets):

@@ -34,7 +34,7 @@ COLUMNS, MOST_LEGEND_ENTRIES, LABEL_LENGTH = 3, 30, 70
 ASTERISK = (6, 2, 0)
 
 
-class Sheet:
+class Plot:
     """A figure under construction. Use it inside `matplotlib.rc_context(STYLE)`."""
 
     def __init__(
@@ -84,10 +84,10 @@ class Sheet:
                 "linewidth": 1.3,
             }
             self._variants[engine] += 1
-            self.explain(label, **self._styles[label])
+            self.add_to_legend(label, **self._styles[label])
         return self._styles[label]
 
-    def explain(self, label: str, **style: Any) -> None:
+    def add_to_legend(self, label: str, **style: Any) -> None:
         self.legend.setdefault(label, Line2D([], [], **style))
 
     def curve(self, panel: Axes, data: Iterable[tuple[float, Estimate]], style: Any) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from gcnbench.results.analysis.points import Point, grouped
-from gcnbench.results.report.drawing import ASTERISK, Sheet
+from gcnbench.results.report.plot import ASTERISK, Plot
+from gcnbench.results.report.wording import size_name
 from gcnbench.units import format_count
 
 MOST_PANELS, MARK_ROWS, MOST_TICKS = 9, 12, 10
@@ -20,10 +21,6 @@ MARKS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def size_name(point: Point) -> str:
-    return f"{format_count(point.first.nodes)} nodes, {format_count(point.first.edges)} edges"
-
-
 def _panels(points: list[Point]) -> dict[str, list[Point]]:
     """One per density; or one per node count, where the sweep holds that fixed instead."""
     by_density = dict(sorted(grouped(points, lambda point: point.density).items()))
@@ -35,7 +32,7 @@ def _panels(points: list[Point]) -> dict[str, list[Point]]:
     return {f"{density:g} edges per node": own for density, own in by_density.items()}
 
 
-class PointSheet(Sheet):
+class PointPlot(Plot):
     def __init__(
         self, points: list[Point], y_label: str, value: Callable[[Point], Any], key: str | None
     ) -> None:
@@ -74,7 +71,7 @@ class PointSheet(Sheet):
     def render(self, caption: str) -> dict[str, bytes]:
         for status, (label, style) in MARKS.items():
             if status in self.statuses:
-                self.explain(label, color="#444444", linestyle="none", **style)
+                self.add_to_legend(label, color="#444444", linestyle="none", **style)
         taken = 0.02 + 0.045 * min(len(self.mark_rows), MARK_ROWS) if self.mark_rows else 0
         self.headroom = taken / (1 - taken)
         caption += " The height of a mark above the curves means nothing." * bool(self.statuses)

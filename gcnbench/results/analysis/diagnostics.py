@@ -1,0 +1,72 @@
+"""Reasons not to trust a number, each with its remedy."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from gcnbench.result import Result
+from gcnbench.results.analysis.intervals import percentile
+from gcnbench.results.analysis.points import Point, grouped
+
+UNSTABLE = 0.25  # the quartiles' distance, or the repeats' range, over the median
+DRIFT = 1.25  # between the first and the last third of the epochs
+FEWEST_EPOCHS = 9
+# Rounding grows from epoch to epoch, so only the first ones are held to agree.
+COMPARED_LOSSES, LOSS_TOLERANCE = 5, 2e-3
+
+REMEDIES = {
+    "mixed software": "rows that were measured with different versions are kept apart. To measure "
+    "the stored cases again, add redo=true to the sweep's command, with the same out",
+    "losses differ": "engines disagree on the losses of the same case, so one of them does other "
+    "work. Replay it with save_arrays=true before comparing their times",
+    "disturbed": "other work competed for the cores. Rerun on an idle machine, or lower threads",
+    "unstable": "the times scatter widely. Use repeats=5, and more train.epochs",
+    "drifting": "the last epochs differ in speed from the first. Raise train.warmup, and check "
+    "for thermal throttling",
+}
+
+
+def diagnose(points: list[Point]) -> list[list[str]]:
+    """For each point, the keys of REMEDIES that apply."""
+    disagreeing = {id(point) for point in _disagreeing(points)}
+    tests: dict[str, Callable[[Point], bool]] = {
+        "mixed software": lambda point: bool(point.software),
+        "losses differ": lambda point: id(point) in disagreeing,
+        "disturbed": lambda point: any(result.disturbed for result in point.ok),
+        "unstable": _unstable,
+        "drifting": lambda point: 2 * sum(map(_drifts, point.ok)) > len(point.ok),
+    }
+    return [[name for name, applies in tests.items() if applies(point)] for point in points]
+
+
+def _unstable(point: Point) -> bool:
+    if len(medians := point.medians) > 1:
+        return max(medians) - min(medians) > UNSTABLE * statistics.median(medians)
+    epochs = sorted(point.ok[0].epoch_seconds or []) if point.ok else []
+    if len(epochs) < 3:
+        return False
+    return percentile(epochs, 0.75) - percentile(epochs, 0.25) > UNSTABLE * percentile(epochs, 0.5)
+
+
+def _drifts(result: Result) -> bool:
+    epochs = result.epoch_seconds or []
+    if len(epochs) < FEWEST_EPOCHS:
+        return False
+    third = len(epochs) // 3
+    early, late = statistics.median(epochs[:third]), statistics.median(epochs[-third:])
+    return max(early, late) > DRIFT * min(early, late)
+
+
+def _disagreeing(points: list[Point]) -> Iterator[Point]:
+    # Each engine draws its own dropout masks, so losses are comparable only without dropout.
+    comparable = [p for p in points if p.ok and not p.first.config.get("model", {}).get("dropout")]
+    for group in grouped(comparable, lambda point: point.workload).values():
+        for a, b in combinations(group, 2):
+            pairs = zip(
+                (a.ok[0].losses or [])[:COMPARED_LOSSES], b.ok[0].losses or [], strict=False
+            )
+            if a.same_problem(b) and not all(
+                math.isclose(x or 0, y or 0, rel_tol=LOSS_TOLERANCE, abs_tol=1e-5) for x, y in pairs
+            ):
+                yield from (a, b)

@@ -1,0 +1,204 @@
+"""The tables of a sweep's report."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import replace
+
+from gcnbench.result import Result
+from gcnbench.results.analysis.diagnostics import diagnose
+from gcnbench.results.analysis.points import Point, grouped, make_series
+from gcnbench.results.analysis.scaling import MemoryBoundary, memory_rates, time_exponent
+from gcnbench.results.analysis.settings import workload_settings
+from gcnbench.results.analysis.software import installation, split_by_version
+from gcnbench.results.analysis.speedup import Speedup
+from gcnbench.results.report.tables import Table
+from gcnbench.results.report.wording import (
+    DIVERGED,
+    describe,
+    format_estimate,
+    format_interval,
+    hardware,
+    spread_note,
+)
+from gcnbench.units import format_bytes, format_seconds
+
+
+def results_table(points: list[Point]) -> Table:
+    def row(point: Point, notes: list[str]) -> list[str]:
+        status = point.status
+        if point.failure and point.failure.phase and status != "unsupported":
+            status += f" in {point.failure.phase}"
+        if point.failure and point.ok:
+            status += f" ({len(point.ok)} of {len(point.results)} ok)"
+        return [
+            point.label(),
+            f"{point.first.nodes:,}",
+            f"{point.first.edges:,}",
+            _top_degree(point) if degrees_matter else "",
+            status,
+            format_seconds(point.seconds and point.seconds.value),
+            format_interval(point.seconds, format_seconds),
+            _median(point, "setup_seconds"),
+            *(_median(point, f"{part}_seconds") for part in ("forward", "backward", "step")),
+            format_bytes(point.memory and point.memory.value),
+            _median(point, "test_accuracy", "{:.1%}".format),
+            _median(point, "converged_seconds"),
+            next(filter(None, (result.implementation for result in point.results)), ""),
+            ", ".join(notes),
+        ]
+
+    degrees_matter = any(point.first.graph != "random" for point in points)
+    columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", "Epoch", "Spread", "Set-up"]
+    columns += ["Forward", "Backward", "Step", "Peak", "Accuracy", "Training", "Implementation"]
+    finished = [result for point in points for result in point.ok]
+    note = f"Epoch is the median time. Spread is the {spread_note(points)}. " if finished else ""
+    if any(result.setup_seconds is not None for result in finished):
+        note += "Set-up is the engine's preparation of the graph and the model, done once. "
+    note += "Peak is the memory above the loaded libraries, on the device that trains."
+    if any(result.test_accuracy is not None for result in finished):
+        note += " Accuracy is on the test nodes. Training is the time of all epochs together."
+    rows = [row(point, notes) for point, notes in zip(points, diagnose(points), strict=True)]
+    return Table("Results", [*columns, "Notes"], rows, note)
+
+
+def _top_degree(point: Point) -> str:
+    return "" if point.first.max_degree is None else f"{point.first.max_degree:,}"
+
+
+def _median(point: Point, name: str, show: Callable[[float], str] = format_seconds) -> str:
+    values = [value for result in point.ok if (value := getattr(result, name)) is not None]
+    return show(statistics.median(values)) if values else ""
+
+
+def baseline_table(found: list[Speedup], baseline: str | None) -> Table:
+    columns = grouped(found, lambda item: _engine_label(item.point))
+    rows = []
+    for items in grouped(found, lambda item: item.point.workload).values():
+        cells = {_engine_label(item.point): format_estimate(item.factor, _times) for item in items}
+        rows.append([*_workload_cells(items[0].point), *(cells.get(name, "") for name in columns)])
+    if len(rows) > 1:
+        rows.append(["", "", "geometric mean", *map(_mean, columns.values())])
+    note = f"The time of {baseline} over each engine's, where both finished. Above 1 is faster."
+    title = f"Speed-up over {baseline}"
+    return Table(title, ["Nodes", "Edges", "Case", *columns], rows, note + _blas_note(found))
+
+
+def fastest_other_table(found: list[Speedup]) -> Table:
+    def timed(point: Point) -> list[str]:
+        return [_engine_label(point), format_seconds(point.seconds and point.seconds.value)]
+
+    rows = []
+    for name, items in grouped(found, lambda item: _engine_label(item.point)).items():
+        for point, factor, base in items:
+            rows.append(
+                [
+                    *_workload_cells(point),
+                    *timed(point),
+                    *timed(base),
+                    format_estimate(factor, _times),
+                ]
+            )
+        if len(items) > 1:
+            rows.append(["", "", "geometric mean", name, "", "", "", _mean(items)])
+    columns = ["Nodes", "Edges", "Case", "Engine", "Epoch", "Fastest other", "Its epoch"]
+    note = (
+        "The time of the fastest other engine that finished on the same device, over the engine's. "
+        "Above 1 is faster."
+    )
+    title = "Speed-up over the fastest other engine"
+    return Table(title, [*columns, "Speed-up"], rows, note + _blas_note(found))
+
+
+def _engine_label(point: Point) -> str:
+    own = {key: value for key, value in point.settings.items() if key.startswith("engine.")}
+    return replace(point, settings=own).label()
+
+
+def _workload_cells(point: Point) -> list[str]:
+    case = ", ".join(f"{key}={value}" for key, value in workload_settings(point.settings).items())
+    return [f"{point.first.nodes:,}", f"{point.first.edges:,}", case]
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.3g}×" if factor < 100 else f"{factor:.0f}×"
+
+
+def _mean(found: list[Speedup]) -> str:
+    return _times(statistics.geometric_mean(item.factor.value for item in found))
+
+
+def _blas_note(found: list[Speedup]) -> str:
+    points = (point for item in found for point in (item.point, item.base))
+    used = {installation(result).get("blas") for point in points for result in point.ok} - {None}
+    note = (
+        " The engines use different BLAS libraries, which the last table names. Where dense "
+        "products take most of an epoch, that is part of the ratio."
+    )
+    return note * (len(used) > 1)
+
+
+def unfinished_table(points: list[Point]) -> Table:
+    rows = [
+        [describe(point), failure.case_id, failure.status, failure.error or "", failure.log or ""]
+        for point in points
+        if (failure := point.failure)
+    ]
+    columns = ["Case", "Id", "Status", "Reason", "Log"]
+    note = DIVERGED * any(point.status == "diverged" for point in points)
+    return Table("Cases that did not finish", columns, rows, note)
+
+
+def scaling_table(points: list[Point]) -> Table:
+    rows = []
+    for label, series in make_series(points).items():
+        rates = memory_rates(series)
+        cells = [f"{rate:,.1f}" for rate in rates] if rates else ["", ""]
+        cells.append(format_estimate(time_exponent(series), lambda exponent: f"{exponent:.2f}"))
+        if any(cells):
+            rows.append([label, *cells])
+    note = (
+        "Bytes come from a linear fit of the peak, which needs two densities or more. The exponent "
+        "is the slope of log time against log edges at fixed density, with its 95% interval: 1 is "
+        "linear cost. Fixed overhead pulls it down, and outgrowing the caches pushes it up."
+    )
+    return Table("Scaling", ["Engine", "Bytes per node", "Bytes per edge", "Exponent"], rows, note)
+
+
+def frontier_table(boundaries: dict[str, list[MemoryBoundary]]) -> Table:
+    rows = [
+        [
+            label,
+            f"{fits.density:g}",
+            format_bytes(runs_out.first.device_limit_bytes),
+            *(f"{count:,}" for count in (fits.first.nodes, runs_out.first.nodes)),
+        ]
+        for label, own in boundaries.items()
+        for fits, runs_out in own
+    ]
+    columns = ["Engine", "Edges per node", "Limit", "Nodes that fit", "Nodes that do not"]
+    return Table("Where memory ran out", columns, rows)
+
+
+def setup_table(results: list[Result]) -> Table:
+    def distinct(title: str, value: Callable[[Result], object]) -> list[list[str]]:
+        return [[title, str(item)] for item in dict.fromkeys(map(value, results)) if item]
+
+    def version(result: Result) -> str:
+        machine = result.machine
+        commit = f", commit {machine['commit']}" if machine.get("commit") else ""
+        return f"{machine.get('gcnbench')}{commit}, on {machine.get('system')}"
+
+    def software(agreeing: list[Result]) -> str:
+        """A case that ended early recorded only part of it."""
+        versions = max(map(installation, agreeing), key=len).items()
+        return ", ".join(f"{name} {v}" for name, v in versions if name != "gcnbench")
+
+    rows = [
+        *distinct("Command", lambda r: r.command),
+        *(["Hardware", h] for h in hardware(results)),
+    ]
+    rows += distinct("gcnbench", version) + distinct("Memory method", lambda r: r.memory_method)
+    for engine, own in grouped(results, lambda result: result.engine).items():
+        lines = (software(agreeing) for _, agreeing in split_by_version(own, installation))
+        rows += [[engine, line] for line in lines if line]
+    return Table("Set-up", ["What", "Value"], rows)
