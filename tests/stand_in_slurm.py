@@ -71,7 +71,7 @@ def within_reach(site, words):
 
 def squeue(site, words):
     if "--Format=tres-alloc:1000" in words:
-        print(site.get("allotted", ""))
+        print(site.get("allocated", ""))
     elif "SQUEUE_PARTITION" not in os.environ:
         for job in within_reach(site, words):
             if not job.get("dropped"):

@@ -1,15 +1,35 @@
-"""The submitting process: hand out the cases that are still to do, and wait for their results."""
+"""The submitting process: hand out the cases that are still to do, and wait for their results.
 
+A sweep calls `check_launcher`, `collect_left_over` and `run_as_jobs`, in that order.
+"""
+
+import importlib.util
+import shutil
+import signal
+import threading
 import time
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Protocol
 
 from gcnbench.errors import HungUp, UsageError
-from gcnbench.runner.cluster.interrupts import uninterrupted
-from gcnbench.runner.cluster.job import Task, make_task
+from gcnbench.runner.cluster.collect import (
+    job_limit_was_raised,
+    result_of_ended_job,
+    store_job_result,
+)
+from gcnbench.runner.cluster.job import Task, make_tasks
+from gcnbench.runner.cluster.job_directory import (
+    PROGRESS,
+    RECORD,
+    RESULT,
+    JobDirectory,
+    JobRecord,
+    JobResult,
+    run_name,
+)
 from gcnbench.runner.cluster.launcher import Launcher
-from gcnbench.runner.cluster.mailbox import PROGRESS, RESULT, Delivery, Mailbox, Ticket
-from gcnbench.runner.cluster.merge import merge, post_mortem
-from gcnbench.runner.cluster.queue import Queue
-from gcnbench.runner.cluster.verdict import outgrown
 from gcnbench.runner.display import case_labels
 from gcnbench.runner.plan import Plan
 from gcnbench.runner.session import Session
@@ -17,19 +37,89 @@ from gcnbench.runner.session import Session
 POLL_SECONDS = {"local": 0.2, "slurm": 1.0}
 
 
-class Dispatcher:
-    def __init__(self, plan: Plan, launcher: Launcher, queue: Queue, session: Session) -> None:
-        self.launcher, self.queue, self.session = launcher, queue, session
+def check_launcher(launcher: Launcher) -> None:
+    """Call it before `out` is made, so that a refusal leaves no folder behind."""
+    if not importlib.util.find_spec("submitit"):
+        raise UsageError(
+            f"hydra/launcher=submitit_{launcher.cluster} needs submitit, from the extra `slurm`. "
+            'Run: pip install "gcnbench[slurm]"'
+        )
+    for program in "sbatch", "squeue", "scancel", "srun":
+        if launcher.remote and not shutil.which(program):
+            raise UsageError(
+                f"hydra/launcher=submitit_slurm: {program} is not on the path; run this on a "
+                "cluster's login node, or try hydra/launcher=submitit_local"
+            )
+
+
+def collect_left_over(plan: Plan, session: Session) -> None:
+    """Store the results of jobs that ended while no sweep was open, whatever the plan's launcher,
+    and warn of jobs that this launcher cannot wait for."""
+    directory = JobDirectory(plan.settings.out)
+    ended = directory.final_results().values()
+    if results := [store_job_result(session, job, left_over=True) for job in ended]:
+        session.display.say(f"Merged the results of {len(results)} job(s) of an earlier run.")
+        session.tracker.log(results)
+    cluster = plan.launcher and plan.launcher.cluster
+    for planned, repeat in plan.runs() if directory.names(RECORD) else ():
+        record = directory.read_record(run_name(planned.case.id, repeat))
+        if record and record.cluster != cluster and not session.stored(planned.case, repeat):
+            session.display.warn_once(
+                "Jobs of an earlier run may still be going. Their cases are run anew; to wait "
+                f"for them instead, add hydra/launcher=submitit_{record.cluster}."
+            )
+
+
+def run_as_jobs(plan: Plan, session: Session) -> None:
+    """Until the session has a result for every case. Only an interrupt cancels jobs: after any
+    other end they go on, and the next run takes their results."""
+    from gcnbench.runner.cluster.local import LocalScheduler  # submitit is an extra
+    from gcnbench.runner.cluster.slurm import SlurmScheduler
+
+    launcher, jobs = plan.launcher, JobDirectory(plan.settings.out).folder
+    assert launcher
+    jobs.mkdir(exist_ok=True)
+    # A folder for each run, since job ids come round again and logs are appended to.
+    folder = launcher.folder or jobs / f"submitit-{datetime.now():%Y%m%d-%H%M%S}"
+    scheduler = (
+        SlurmScheduler(launcher, folder, session.display.warn_once)
+        if launcher.remote
+        else LocalScheduler(launcher, folder)
+    )
+    _Dispatcher(plan, launcher, scheduler, session).run()
+
+
+class Scheduler(Protocol):
+    def next_batch(self, waiting: Sequence[Task], active: Sequence[JobRecord]) -> list[Task]:
+        """The tasks to submit together now, if any."""
+
+    def submit(self, batch: Sequence[Task]) -> list[JobRecord]:
+        """Records for as many of the first tasks as there is room for, which may be none.
+        Raises UsageError if the batch is refused for another reason."""
+
+    def ended(self, records: Sequence[JobRecord], with_result: Set[str]) -> dict[str, str]:
+        """The ids of the jobs that are over, each with its last state or, if unknown, "".
+        `with_result` are the ids of those whose result file can be seen."""
+
+    def cancel(self, records: Sequence[JobRecord]) -> None: ...
+
+
+class _Dispatcher:
+    """A task is `waiting` until it is submitted, and then `active` until its result is stored."""
+
+    def __init__(
+        self, plan: Plan, launcher: Launcher, scheduler: Scheduler, session: Session
+    ) -> None:
+        self.launcher, self.scheduler, self.session = launcher, scheduler, session
         self.display, self.labels = session.display, case_labels(plan)
-        self.mailbox = Mailbox(plan.settings.out)
-        tasks = [make_task(p, n, plan.settings, launcher.request(p.case)) for p, n in plan.runs()]
+        self.directory = JobDirectory(plan.settings.out)
+        tasks = make_tasks(plan, launcher)
         self.tasks = {task.name: task for task in tasks if self._is_to_do(task)}
         self.total, self.done = len(tasks), len(tasks) - len(self.tasks)
-        tickets = ((name, self.mailbox.ticket(name)) for name in self.tasks)
-        self.active: dict[str, Ticket] = {
-            name: ticket
-            for name, ticket in tickets
-            if ticket and ticket.cluster == launcher.cluster
+        self.active = {
+            name: record
+            for name in self.tasks
+            if (record := self.directory.read_record(name)) and record.cluster == launcher.cluster
         }
         self.adopted = set(self.active)  # submitted by a run that was killed
         self.waiting = {name: task for name, task in self.tasks.items() if name not in self.active}
@@ -37,30 +127,28 @@ class Dispatcher:
 
     def _is_to_do(self, task: Task) -> bool:
         stored = self.session.stored(task.planned.case, task.repeat)
-        return stored is None or outgrown(stored, task.planned.case, task.request)
+        return stored is None or job_limit_was_raised(stored, task)
 
     def run(self) -> None:
-        """Until every case has a result. Only an interrupt cancels jobs: after any other end
-        they go on, and the next run takes their results."""
-        self.mailbox.folder.mkdir(exist_ok=True)
         if self.adopted:
             self.display.say(f"Taking over {len(self.adopted)} job(s) of an earlier run.")
         try:
             with self.display.running("Jobs:") as show:
                 while self.waiting or self.active:
                     self._submit()
-                    running = len(self.mailbox.names(PROGRESS) & self.active.keys())
+                    running = len(self.directory.names(PROGRESS) & self.active.keys())
                     show(f"{running} running, {self.total - self.done - running} waiting")
                     time.sleep(POLL_SECONDS[self.launcher.cluster])
-                    self._collect()
+                    self._collect_results()
+                    self._collect_ended()
         except KeyboardInterrupt as end:
-            if not (isinstance(end, HungUp) and self.launcher.remote):
+            if self.active and not (isinstance(end, HungUp) and self.launcher.remote):
                 self._cancel()
             raise
 
     def _submit(self) -> None:
         while self.waiting and not (self.refused and self.active):
-            batch = self.queue.next_batch([*self.waiting.values()], [*self.active.values()])
+            batch = self.scheduler.next_batch([*self.waiting.values()], [*self.active.values()])
             if not batch:
                 return
             try:
@@ -73,39 +161,34 @@ class Dispatcher:
 
     def _submit_batch(self, batch: list[Task]) -> None:
         for task in batch:
-            self.mailbox.clear(task.name)
-        with uninterrupted():
-            tickets = self.queue.submit(batch)
-            for task, ticket in zip(batch, tickets, strict=False):
-                self.active[task.name] = ticket
-                self.mailbox.write_ticket(task.name, ticket)
+            self.directory.clear(task.name)
+        with _uninterrupted():  # so that no job is submitted without a record
+            records = self.scheduler.submit(batch)
+            for task, record in zip(batch, records, strict=False):
+                self.active[task.name] = record
+                self.directory.write_record(task.name, record)
                 del self.waiting[task.name]
         self.refused = False
-        if tickets and self.launcher.remote:
-            job_id, size = tickets[0].job_id.partition("_")[0], batch[0].request.describe()
-            self.display.say(f"Submitted {len(tickets)} job(s) of {size}, as {job_id}.")
+        if records and self.launcher.remote:
+            job_id, size = records[0].job_id.partition("_")[0], batch[0].request.describe()
+            self.display.say(f"Submitted {len(records)} job(s) of {size}, as {job_id}.")
 
-    def _collect(self) -> None:
-        self._collect_delivered()
-        delivered = {self.active[name].job_id for name in self._delivered()}
-        ended = self.queue.ended([*self.active.values()], delivered) if self.active else {}
-        for name, ticket in list(self.active.items()):
-            if ticket.job_id in ended:
-                state = ended[ticket.job_id]
-                self._finish(name, post_mortem(self.session, self.tasks[name], ticket, state))
+    def _collect_results(self) -> None:
+        for name, job in self.directory.final_results().items():
+            if name in self.active:
+                self._finish(name, job)
 
-    def _delivered(self) -> list[str]:
-        return sorted(self.mailbox.names(RESULT) & self.active.keys())
+    def _collect_ended(self) -> None:
+        names = self.directory.names(RESULT) & self.active.keys()
+        with_result = {self.active[name].job_id for name in names}
+        states = self.scheduler.ended([*self.active.values()], with_result)
+        for name, record in list(self.active.items()):
+            if record.job_id in states:
+                task, state = self.tasks[name], states[record.job_id]
+                self._finish(name, result_of_ended_job(self.session, task, record, state))
 
-    def _collect_delivered(self) -> None:
-        """A crash waits for the end of its job, which may show that Slurm caused it."""
-        for name in self._delivered():
-            delivery = self.mailbox.delivery(name)
-            if delivery and delivery.result.status != "crashed":
-                self._finish(name, delivery)
-
-    def _finish(self, name: str, delivery: Delivery) -> None:
-        result = merge(self.session, delivery, left_over=name in self.adopted)
+    def _finish(self, name: str, job: JobResult) -> None:
+        result = store_job_result(self.session, job, left_over=name in self.adopted)
         task = self.tasks[name]
         del self.active[name]
         if name in self.adopted and self._is_to_do(task):
@@ -118,15 +201,37 @@ class Dispatcher:
         self.session.tracker.log([result])
 
     def _cancel(self) -> None:
-        if not self.active:
-            return
-        with uninterrupted():
+        with _uninterrupted():
             try:
-                self.queue.cancel([*self.active.values()])
+                self.scheduler.cancel([*self.active.values()])
             except OSError as error:
                 self.display.warn(f"Could not cancel the jobs ({error}); they may still run.")
                 return
-            self._collect_delivered()
+            self._collect_results()
             for name in self.active:
-                self.mailbox.clear(name)
+                self.directory.clear(name)
         self.display.warn(f"Cancelled {len(self.active)} job(s).")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold signals back. Processes started meanwhile never see Ctrl-C; we end them in order."""
+    caught: list[int] = []
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
+    handlers = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # children inherit it
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def Dispatcher(plan, launcher, queue, session):  # type: ignore  # TEMPORARY: use run_as_jobs
+    from types import SimpleNamespace
+
+    return SimpleNamespace(run=lambda: run_as_jobs(plan, session))

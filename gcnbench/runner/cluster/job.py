@@ -4,18 +4,21 @@ import os
 import signal
 import socket
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import psutil
 
 from gcnbench.case import Case
 from gcnbench.errors import UsageError, one_line
 from gcnbench.launch import on_parent_death
 from gcnbench.procfs import host_memory
-from gcnbench.runner.cluster.allotment import job_memory
 from gcnbench.runner.cluster.cores import own_cores
-from gcnbench.runner.cluster.launcher import Request
-from gcnbench.runner.cluster.mailbox import Mailbox, run_name
+from gcnbench.runner.cluster.job_directory import JobDirectory, run_name
+from gcnbench.runner.cluster.launcher import Launcher, Request
+from gcnbench.runner.cluster.slurm_commands import allocated_memory
 from gcnbench.runner.machine import describe_machine, gpu_count
-from gcnbench.runner.plan import Planned, Settings
+from gcnbench.runner.plan import Plan, Planned, Settings
 from gcnbench.runner.resources import JOB_MEMORY
 from gcnbench.runner.runner import CaseRunner
 
@@ -24,6 +27,8 @@ CACHE_GRACE_SECONDS = 900
 
 @dataclass(frozen=True)
 class Task:
+    """What a job is sent: one run of one case."""
+
     planned: Planned
     repeat: int
     settings: Settings
@@ -34,17 +39,20 @@ class Task:
         return run_name(self.planned.case.id, self.repeat)
 
 
-def make_task(planned: Planned, repeat: int, settings: Settings, request: Request) -> Task:
-    own = replace(
-        settings,
-        out=settings.out.absolute(),
-        cache_dir=settings.cache_dir.absolute(),
-        data_dir=settings.data_dir.absolute(),
+def make_tasks(plan: Plan, launcher: Launcher) -> list[Task]:
+    first = replace(
+        plan.settings,
+        out=plan.settings.out.absolute(),
+        cache_dir=plan.settings.cache_dir.absolute(),
+        data_dir=plan.settings.data_dir.absolute(),
         tracking=None,  # its address may hold a password, and a task is written to disk
-        save_arrays=settings.save_arrays and repeat == 0,  # repeats would write the same file
         cache_grace=CACHE_GRACE_SECONDS,
     )
-    return Task(planned, repeat, own, request)
+    later = replace(first, save_arrays=False)  # repeats would write the same file
+    return [
+        Task(planned, repeat, later if repeat else first, launcher.request(planned.case))
+        for planned, repeat in plan.runs()
+    ]
 
 
 def job_facts(job_id: str, request: Request) -> dict[str, Any]:
@@ -59,38 +67,53 @@ def run_on_slurm(task: Task) -> None:
     _run(task, node, job_memory(task.request, memory), task.request.gpus)
 
 
-def run_locally(task: Task, allowance: int, visible_gpus: str | None) -> None:
+def job_memory(request: Request, node_memory: int) -> int:
+    """Of this Slurm job's allocation. One without a figure gets the node's share for its CPUs."""
+
+    def slurm(name: str) -> int:
+        return int(os.environ.get(f"SLURM_{name}", 0))
+
+    cpus, gpus = slurm("CPUS_ON_NODE") or request.cores, slurm("GPUS_ON_NODE") or request.gpus
+    mebibytes = slurm("MEM_PER_GPU") * gpus or slurm("MEM_PER_NODE") or slurm("MEM_PER_CPU") * cpus
+    node_cpus = psutil.cpu_count(logical=slurm("THREADS_PER_CORE") != 1) or cpus
+    return (
+        mebibytes * 2**20
+        or allocated_memory(os.environ["SLURM_JOB_ID"])  # no variable tells DefMemPerGPU or --mem=0
+        or node_memory * cpus // node_cpus
+    )
+
+
+def run_locally(task: Task, memory: int, visible_gpus: str | None) -> None:
     on_parent_death(signal.SIGKILL)  # without submitit's controller, nothing could end the job
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # submitit has overwritten the user's
     if visible_gpus is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = visible_gpus
-    _run(task, describe_machine(), allowance, gpus_to_find=0)  # the plan has looked for them
+    _run(task, describe_machine(), memory, gpus_to_find=0)  # the plan has looked for them
 
 
-def _run(task: Task, node: dict[str, Any], allowance: int, gpus_to_find: int) -> None:
+def _run(task: Task, node: dict[str, Any], memory: int, gpus_to_find: int) -> None:
     import submitit
 
     # submitit ignores it; we would then take the worker's end for a crash.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.environ[JOB_MEMORY] = str(allowance)
+    os.environ[JOB_MEMORY] = str(memory)
     node["host"] = socket.gethostname()
     node |= job_facts(submitit.JobEnvironment().job_id, task.request)
-    mailbox = Mailbox(task.settings.out)
+    directory = JobDirectory(task.settings.out)
+    on_phase = partial(directory.write_progress, task.name, node)
+    on_phase(None)
     warnings: list[str] = []
-    mailbox.write_progress(task.name, node, None)
     runner = CaseRunner(task.settings, "", warnings.append)
     with own_cores(task.request.cores) as cpus:
         node["job_cpus"] = ",".join(map(str, cpus))
         try:
             _require_gpus(task.planned.case, gpus_to_find)
-            result = runner.run(
-                task.planned, task.repeat, lambda now: mailbox.write_progress(task.name, node, now)
-            )
+            result = runner.run(task.planned, task.repeat, on_phase)
         except UsageError as error:
             told = one_line(str(error))
             result = runner.result(task.planned, task.repeat, status="crashed", error=told)
-        gpu = result.machine.get("gpu")
-        mailbox.deliver(replace(result, machine={**result.machine, **node, "gpu": gpu}), warnings)
+        machine = {**result.machine, **node, "gpu": result.machine.get("gpu")}
+        directory.write_result(replace(result, machine=machine), warnings)
 
 
 def _require_gpus(case: Case, needed: int) -> None:

@@ -10,14 +10,14 @@ import submitit
 
 from gcnbench.runner.cluster.cores import CAN_PIN, physical_cores
 from gcnbench.runner.cluster.job import Task, run_locally
+from gcnbench.runner.cluster.job_directory import JobRecord
 from gcnbench.runner.cluster.launcher import Launcher, Request
-from gcnbench.runner.cluster.mailbox import Ticket
 from gcnbench.runner.resources import USABLE_SHARE, available_memory, usable_cores
 
 KILL_DELAY_SECONDS = 10  # from the signal that time is up to the kill
 
 
-class LocalQueue:
+class LocalScheduler:
     def __init__(self, launcher: Launcher, folder: Path) -> None:
         self.folder = folder.absolute()
         self.parallelism = launcher.parallelism if CAN_PIN else 1
@@ -25,12 +25,12 @@ class LocalQueue:
         self.memory = int(available_memory() / USABLE_SHARE)
         self._jobs: dict[str, submitit.Job] = {}
 
-    def next_batch(self, waiting: Sequence[Task], active: Sequence[Ticket]) -> list[Task]:
-        requests = [waiting[0].request, *(ticket.request for ticket in active)]
+    def next_batch(self, waiting: Sequence[Task], active: Sequence[JobRecord]) -> list[Task]:
+        requests = [waiting[0].request, *(record.request for record in active)]
         fits = (
             len(requests) <= self.parallelism
             and sum(map(self._cores, requests)) <= self.cores
-            and sum(map(self._allowance, requests)) <= self.memory
+            and sum(map(self._memory, requests)) <= self.memory
             and sum(request.gpus > 0 for request in requests) <= 1
         )
         return [waiting[0]] if fits or not active else []
@@ -38,11 +38,11 @@ class LocalQueue:
     def _cores(self, request: Request) -> int:
         return min(self.cores, request.cores)
 
-    def _allowance(self, request: Request) -> int:
+    def _memory(self, request: Request) -> int:
         by_cores = self.memory * self._cores(request) // self.cores
         return request.memory or max(by_cores, self.memory // self.parallelism)
 
-    def submit(self, batch: Sequence[Task]) -> list[Ticket]:
+    def submit(self, batch: Sequence[Task]) -> list[JobRecord]:
         (task,) = batch
         executor = submitit.LocalExecutor(self.folder)
         executor.update_parameters(
@@ -50,26 +50,27 @@ class LocalQueue:
             signal_delay_s=KILL_DELAY_SECONDS,
         )
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
-        job = executor.submit(run_locally, task, self._allowance(task.request), gpus)
+        job = executor.submit(run_locally, task, self._memory(task.request), gpus)
         self._jobs[job.job_id] = job
-        return [Ticket("local", job.job_id, str(self.folder), str(job.paths.stderr), task.request)]
+        log = str(job.paths.stderr)
+        return [JobRecord("local", job.job_id, str(self.folder), log, task.request)]
 
-    def ended(self, tickets: Sequence[Ticket], delivered: Set[str]) -> dict[str, str]:
-        return {ticket.job_id: "" for ticket in tickets if not self._controller(ticket)}
+    def ended(self, records: Sequence[JobRecord], with_result: Set[str]) -> dict[str, str]:
+        return {record.job_id: "" for record in records if not self._controller(record)}
 
-    def cancel(self, tickets: Sequence[Ticket]) -> None:
-        for controller in filter(None, map(self._controller, tickets)):
+    def cancel(self, records: Sequence[JobRecord]) -> None:
+        for controller in filter(None, map(self._controller, records)):
             with suppress(psutil.Error):
                 controller.suspend()  # so that it starts nothing that the list would miss
                 for process in *controller.children(recursive=True), controller:
                     with suppress(psutil.Error):
                         process.kill()
 
-    def _controller(self, ticket: Ticket) -> psutil.Process | None:
+    def _controller(self, record: JobRecord) -> psutil.Process | None:
         """submitit's process for the job, while it runs. An earlier run may have started it."""
-        job = self._jobs.get(ticket.job_id)
+        job = self._jobs.get(record.job_id)
         with suppress(psutil.Error):
             if not (job and job.done()):
-                process = psutil.Process(int(ticket.job_id))
-                return process if job or ticket.mark in process.cmdline() else None
+                process = psutil.Process(int(record.job_id))
+                return process if job or record.mark in process.cmdline() else None
         return None

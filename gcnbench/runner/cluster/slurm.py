@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import shutil
 import time
 import uuid
 from collections import Counter
@@ -16,11 +15,11 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from gcnbench.errors import UsageError, one_line
 from gcnbench.runner.cluster.job import Task, run_on_slurm
+from gcnbench.runner.cluster.job_directory import JobRecord
 from gcnbench.runner.cluster.launcher import Launcher
-from gcnbench.runner.cluster.mailbox import Ticket
 from gcnbench.runner.cluster.sbatch import chosen_clusters, script_parameters, user_variables
 from gcnbench.runner.cluster.slurm_commands import (
-    Listed,
+    JobInfo,
     accounted_jobs,
     cancel_jobs,
     listed_jobs,
@@ -39,7 +38,7 @@ _TOO_MANY_JOBS = re.compile("(Max|Grp)Submit")
 _NO_SUCH_NODE = re.compile("node configuration|CPU count")
 
 
-class _Pace:
+class _Backoff:
     """Spares the controller: the longer a sweep lasts, the less often it asks."""
 
     def __init__(self) -> None:
@@ -53,24 +52,18 @@ class _Pace:
         return True
 
 
-class SlurmQueue:
+class SlurmScheduler:
     def __init__(self, launcher: Launcher, folder: Path, warn: Callable[[str], None]) -> None:
-        for program in "sbatch", "squeue", "scancel", "srun":
-            if not shutil.which(program):
-                raise UsageError(
-                    f"hydra/launcher=submitit_slurm: {program} is not on the path; run this on a "
-                    "cluster's login node, or try hydra/launcher=submitit_local"
-                )
         self.launcher, self.folder, self.warn = launcher, folder, warn
         self.name = launcher.name or f"gcnbench-{uuid.uuid4().hex[:6]}"
         self.clusters = chosen_clusters(launcher)
-        self._state_pace, self._room_pace = _Pace(), _Pace()
+        self._state_backoff, self._room_backoff = _Backoff(), _Backoff()
         self._awaited: dict[str, float] = {}  # since when, for the file of each ended job
         self._array_size = MAX_ARRAY
         self._room = MAX_ARRAY  # a guess at how many more jobs the user may queue
-        self._blocking: set[str] = set()  # the user's jobs when that was last none
+        self._blocking: set[str] = set()  # the user's jobs, while they leave no room
 
-    def next_batch(self, waiting: Sequence[Task], active: Sequence[Ticket]) -> list[Task]:
+    def next_batch(self, waiting: Sequence[Task], active: Sequence[JobRecord]) -> list[Task]:
         """An array holds jobs of one size."""
         if not self._has_room():
             return []
@@ -84,7 +77,8 @@ class SlurmQueue:
         return alike[: min(places, self._array_size, self._room)]
 
     def _has_room(self) -> bool:
-        if self._blocking and self._room_pace.due():
+        """At the limit on queued jobs, each job of the user's that ends makes room for one."""
+        if self._blocking and self._room_backoff.due():
             live = self._live_jobs()
             if live is not None and (gone := self._blocking - live):
                 self._blocking, self._room = set(), len(gone)
@@ -94,7 +88,7 @@ class SlurmQueue:
         jobs = self._listed(self.clusters)
         return None if jobs is None else {j.job_id for j in jobs if j.state not in FINAL_STATES}
 
-    def submit(self, batch: Sequence[Task]) -> list[Ticket]:
+    def submit(self, batch: Sequence[Task]) -> list[JobRecord]:
         """Halves the batch until the cluster's limits admit it."""
         may_retry = True
         while True:
@@ -116,7 +110,7 @@ class SlurmQueue:
                     raise _refusal(batch, str(error)) from error
                 batch = batch[: min(self._array_size, self._room)]
 
-    def _sbatch(self, batch: Sequence[Task]) -> list[Ticket]:
+    def _sbatch(self, batch: Sequence[Task]) -> list[JobRecord]:
         request = batch[0].request
         parameters = script_parameters(self.launcher, request, self.name)
         kept, overriding = user_variables(parameters)
@@ -129,57 +123,60 @@ class SlurmQueue:
             os.environ.update(kept)
             jobs = executor.map_array(run_on_slurm, batch)
         log = "stdout" if self.launcher.options.get("stderr_to_stdout") else "stderr"
-        logs = {job.job_id: str(getattr(job.paths, log)) for job in jobs}
-        return [Ticket("slurm", id_, self.name, logs[id_], request, self.clusters) for id_ in logs]
+        logs = ((job.job_id, str(getattr(job.paths, log))) for job in jobs)
+        return [
+            JobRecord("slurm", job_id, self.name, file, request, self.clusters)
+            for job_id, file in logs
+        ]
 
-    def ended(self, tickets: Sequence[Ticket], delivered: Set[str]) -> dict[str, str]:
-        if not self._state_pace.due():
+    def ended(self, records: Sequence[JobRecord], with_result: Set[str]) -> dict[str, str]:
+        if not self._state_backoff.due():
             return {}
         ended, now = {}, time.monotonic()
-        for clusters in {ticket.slurm_clusters for ticket in tickets}:
-            there = [ticket for ticket in tickets if ticket.slurm_clusters == clusters]
+        for clusters in {record.slurm_clusters for record in records}:
+            there = [record for record in records if record.slurm_clusters == clusters]
             for job_id, state in self._last_states(clusters, there).items():
-                may_deliver = job_id not in delivered and state in ("COMPLETED", "")
-                since = self._awaited.setdefault(job_id, now) if may_deliver else None
+                may_yet_appear = job_id not in with_result and state in ("COMPLETED", "")
+                since = self._awaited.setdefault(job_id, now) if may_yet_appear else None
                 if since is None or now - since > FILE_DELAY_SECONDS:
                     ended[job_id] = state
         return ended
 
-    def _last_states(self, clusters: str | None, tickets: Sequence[Ticket]) -> dict[str, str]:
+    def _last_states(self, clusters: str | None, records: Sequence[JobRecord]) -> dict[str, str]:
         """Of the jobs that are over. Silence from Slurm does not make a job lost."""
         listed = self._listed(clusters)
         if listed is None:
             return {}
-        jobs = _ours(listed, tickets)
+        jobs = _ours(listed, records)
         for job in jobs.values():
             if job.state == "PENDING" and job.reason not in ORDINARY_REASONS:
                 self.warn(f"Slurm holds jobs back, for the reason {job.reason}.")
-        states = {ticket.job_id: "" for ticket in tickets if ticket.job_id not in jobs}
+        states = {record.job_id: "" for record in records if record.job_id not in jobs}
         if states:
-            for job_id, job in _ours(accounted_jobs(clusters, states), tickets).items():
+            for job_id, job in _ours(accounted_jobs(clusters, states), records).items():
                 # The accounts can lag. They give a cancelled job as "CANCELLED by 1000".
                 if job_id in states and job.state.partition(" ")[0] in FINAL_STATES:
                     states[job_id] = job.state
         return states | {id_: job.state for id_, job in jobs.items() if job.state in FINAL_STATES}
 
-    def _listed(self, clusters: str | None) -> list[Listed] | None:
+    def _listed(self, clusters: str | None) -> list[JobInfo] | None:
         try:
             return listed_jobs(clusters)
         except OSError as error:
             self.warn(f"squeue failed ({error}). The jobs go on, and it is asked again.")
             return None
 
-    def cancel(self, tickets: Sequence[Ticket]) -> None:
+    def cancel(self, records: Sequence[JobRecord]) -> None:
         groups: dict[tuple[str | None, str], list[str]] = {}
         # The last first, or they would start on the cores that the first give up.
-        for ticket in reversed(tickets):
-            groups.setdefault((ticket.slurm_clusters, ticket.mark), []).append(ticket.job_id)
+        for record in reversed(records):
+            groups.setdefault((record.slurm_clusters, record.mark), []).append(record.job_id)
         for (clusters, name), job_ids in groups.items():
             cancel_jobs(clusters, name, job_ids)
 
 
-def _ours(jobs: Sequence[Listed], tickets: Sequence[Ticket]) -> dict[str, Listed]:
-    ours = {(ticket.job_id, ticket.mark) for ticket in tickets}
+def _ours(jobs: Sequence[JobInfo], records: Sequence[JobRecord]) -> dict[str, JobInfo]:
+    ours = {(record.job_id, record.mark) for record in records}
     return {job.job_id: job for job in jobs if (job.job_id, job.name) in ours}
 
 

@@ -13,20 +13,20 @@ from gcnbench.units import parse_bytes
 _DEFAULTS = ("SQUEUE_", "SCANCEL_", "SACCT_", "SLURM_CLUSTERS")
 
 
-class Listed(NamedTuple):
+class JobInfo(NamedTuple):
     job_id: str
     state: str
     reason: str
     name: str
 
 
-def listed_jobs(clusters: str | None) -> list[Listed]:
+def listed_jobs(clusters: str | None) -> list[JobInfo]:
     """All of the user's, those that have just ended included."""
     flags = "--noheader", "--array", "--all", "--states=all", f"--user={os.getuid()}"
     return _rows(_call("squeue", clusters, *flags, "--format=%i|%T|%r|%j"))
 
 
-def accounted_jobs(clusters: str | None, job_ids: Iterable[str]) -> list[Listed]:
+def accounted_jobs(clusters: str | None, job_ids: Iterable[str]) -> list[JobInfo]:
     """Nothing if the cluster keeps no accounts."""
     arrays = ",".join({job_id.partition("_")[0] for job_id in job_ids})
     flags = "--noheader", "--parsable2", "--allocations", "--format=JobID,State,Reason,JobName"
@@ -36,15 +36,14 @@ def accounted_jobs(clusters: str | None, job_ids: Iterable[str]) -> list[Listed]
         return []
 
 
-def allotted_memory(job_id: str) -> int | None:
-    """Of a running job. None if Slurm does not answer, or does not allot memory."""
+def allocated_memory(job_id: str) -> int | None:
+    """Of a running job. None if Slurm does not answer, or does not allocate memory."""
     flags = "--noheader", "--states=running", "--Format=tres-alloc:1000"
     try:
-        found = re.search(
-            r"\bmem=([\d.]+[KMGT])", _call("squeue", None, *flags, f"--jobs={job_id}")
-        )
+        resources = _call("squeue", None, *flags, f"--jobs={job_id}")
     except OSError:
         return None
+    found = re.search(r"\bmem=([\d.]+[KMGT])", resources)
     return parse_bytes(found[1]) if found else None
 
 
@@ -52,8 +51,8 @@ def cancel_jobs(clusters: str | None, name: str, job_ids: Iterable[str]) -> None
     _call("scancel", clusters, "--quiet", f"--name={name}", *job_ids)
 
 
-def _rows(output: str) -> list[Listed]:
-    return [Listed(*line.split("|", 3)) for line in output.splitlines() if line.count("|") >= 3]
+def _rows(output: str) -> list[JobInfo]:
+    return [JobInfo(*line.split("|", 3)) for line in output.splitlines() if line.count("|") >= 3]
 
 
 def _call(program: str, clusters: str | None, *words: str) -> str:

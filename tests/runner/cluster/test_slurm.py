@@ -12,8 +12,7 @@ from gcnbench.cli.main import main
 from gcnbench.config.planning import make_plan
 from gcnbench.errors import UsageError
 from gcnbench.runner.cluster import slurm
-from gcnbench.runner.cluster.allotment import job_memory
-from gcnbench.runner.cluster.job import make_task
+from gcnbench.runner.cluster.job import job_memory, make_tasks
 from gcnbench.runner.cluster.launcher import GIB, Request
 from tests import stand_in_slurm
 from tests.helpers import QUICK, UNTRACKED, heed_hang_ups, rows, start
@@ -32,7 +31,7 @@ def commands(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     for name in [name for name in os.environ if name.startswith(("SLURM_", "SBATCH_"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr(slurm._Pace, "due", lambda _: True)
+    monkeypatch.setattr(slurm._Backoff, "due", lambda _: True)
     STATE.write_text('{"jobs": []}')
 
 
@@ -51,27 +50,24 @@ def change(job_id, **changes):
 class Submitter:
     def __init__(self, *words):
         plan = make_plan([*QUICK, SLURM, *words])
-        self.waiting = [
-            make_task(planned, repeat, plan.settings, plan.launcher.request(planned.case))
-            for planned, repeat in plan.runs()
-        ]
-        self.warnings, self.tickets = [], []
-        self.queue = slurm.SlurmQueue(plan.launcher, Path("jobs"), self.warnings.append)
+        self.waiting = make_tasks(plan, plan.launcher)
+        self.warnings, self.records = [], []
+        self.scheduler = slurm.SlurmScheduler(plan.launcher, Path("jobs"), self.warnings.append)
         self.fill()
 
     def fill(self):
-        while batch := self.queue.next_batch(self.waiting, self.tickets):
-            for task, ticket in zip(batch, self.queue.submit(batch), strict=False):
+        while batch := self.scheduler.next_batch(self.waiting, self.records):
+            for task, record in zip(batch, self.scheduler.submit(batch), strict=False):
                 self.waiting.remove(task)
-                self.tickets.append(ticket)
+                self.records.append(record)
 
     def finish(self, count):
         for _ in range(count):
-            change(self.tickets.pop(0).job_id, state="COMPLETED")
+            change(self.records.pop(0).job_id, state="COMPLETED")
         self.fill()
 
-    def ended(self, *delivered):
-        return self.queue.ended(self.tickets, set(delivered))
+    def ended(self, *with_result):
+        return self.scheduler.ended(self.records, set(with_result))
 
 
 def test_the_users_variables_are_defaults_and_override_nothing(monkeypatch):
@@ -91,7 +87,7 @@ def test_the_users_variables_are_defaults_and_override_nothing(monkeypatch):
     assert not {"wait", "mem-per-cpu"} & set(job) and job["output"] != "elsewhere"
     assert ", ".join(f"SBATCH_{name}" for name in overriding) + ":" in sweep.warnings[0]
     assert sweep.ended() == {}
-    sweep.queue.cancel(sweep.tickets)
+    sweep.scheduler.cancel(sweep.records)
     assert sweep.ended() == {"1": "CANCELLED"}
 
 
@@ -112,16 +108,16 @@ def test_a_later_run_finds_jobs_on_the_cluster_that_they_went_to(source, monkeyp
     site(accounts=True)
     change("1_0", state="TIMEOUT", dropped=True)
     later = Submitter()
-    later.tickets += first.tickets
+    later.records += first.records
     assert later.ended() == {"1_0": "TIMEOUT"}
-    later.queue.cancel(later.tickets[::2])
+    later.scheduler.cancel(later.records[::2])
     assert later.ended() == {"1_0": "TIMEOUT", "1_1": "CANCELLED", "3": "CANCELLED"}
 
 
 @pytest.mark.parametrize(("limit", "sizes"), [(3, [3, 3, 1]), (0, [1] * 7)])
 def test_an_array_above_the_largest_size_is_split(limit, sizes):
     site(MaxArraySize=limit)
-    arrays = [ticket.job_id.partition("_")[0] for ticket in Submitter("repeats=7").tickets]
+    arrays = [record.job_id.partition("_")[0] for record in Submitter("repeats=7").records]
     assert [arrays.count(array) for array in dict.fromkeys(arrays)] == sizes
 
 
@@ -137,12 +133,12 @@ def test_the_queue_is_topped_up_to_the_limit_which_other_jobs_share():
     site(MaxSubmitJobs=4)
     other = Submitter("repeats=4")
     sweep = Submitter("repeats=9")
-    assert not sweep.tickets and "limit on queued jobs" in sweep.warnings[0]
+    assert not sweep.records and "limit on queued jobs" in sweep.warnings[0]
     other.finish(3)
     sweep.fill()
-    assert len(sweep.tickets) == 3
+    assert len(sweep.records) == 3
     sweep.finish(2)
-    assert (len(sweep.tickets), len(sweep.waiting)) == (3, 4)
+    assert (len(sweep.records), len(sweep.waiting)) == (3, 4)
 
 
 def test_a_limit_of_no_jobs_is_an_error_and_not_a_wait():
@@ -151,8 +147,7 @@ def test_a_limit_of_no_jobs_is_an_error_and_not_a_wait():
         Submitter("repeats=2")
 
 
-def test_a_sweep_above_the_limit_on_jobs_ends_with_every_result(monkeypatch):
-    monkeypatch.setattr("gcnbench.runner.session.Session.conclude", lambda _: None)
+def test_a_sweep_above_the_limit_on_jobs_ends_with_every_result(no_report, monkeypatch):
     monkeypatch.setenv("SBATCH_JOB_NAME", "other")
     site(MaxSubmitJobs=1, runs=True)
     assert main([*QUICK, UNTRACKED, SLURM, "engine=scipy", "repeats=2"]) == 0
@@ -180,8 +175,8 @@ def test_mem_per_gpu_is_for_the_jobs_that_have_gpus():
 
 def test_a_job_that_squeue_has_dropped_gets_time_for_its_file(monkeypatch):
     sweep = Submitter("repeats=3")
-    for ticket, state in zip(sweep.tickets, ("COMPLETED", "RUNNING", "TIMEOUT"), strict=True):
-        change(ticket.job_id, state=state, dropped=True)
+    for record, state in zip(sweep.records, ("COMPLETED", "RUNNING", "TIMEOUT"), strict=True):
+        change(record.job_id, state=state, dropped=True)
     assert sweep.ended() == {} and sweep.ended("1_0") == {"1_0": ""}
     site(accounts=True)
     assert sweep.ended() == {"1_2": "TIMEOUT"}
@@ -190,7 +185,7 @@ def test_a_job_that_squeue_has_dropped_gets_time_for_its_file(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("variables", "allotted", "gib"),
+    ("variables", "allocated", "gib"),
     [
         ({"MEM_PER_GPU": 20480, "GPUS_ON_NODE": 2}, "", 40),
         ({"MEM_PER_NODE": 3072}, "", 3),
@@ -200,11 +195,11 @@ def test_a_job_that_squeue_has_dropped_gets_time_for_its_file(monkeypatch):
         ({"THREADS_PER_CORE": 1}, "cpu=4,node=1", 16),
     ],
 )
-def test_a_job_knows_its_memory(variables, allotted, gib, monkeypatch):
+def test_a_job_knows_its_memory(variables, allocated, gib, monkeypatch):
     monkeypatch.setattr("psutil.cpu_count", lambda logical: 16 if logical else 8)
     for name, value in {"JOB_ID": 1, "CPUS_ON_NODE": 2, **variables}.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
-    site(allotted=allotted)
+    site(allocated=allocated)
     assert job_memory(Request(1, 1, None, 1), 64 * GIB) == gib * GIB
 
 
