@@ -60,6 +60,11 @@ class EngineSpec:
     install: str | None = None  # the command that installs what the engine imports
     env: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
+    ranks: int | None = None  # the processes that share the graph, if the engine is distributed
+
+    @property
+    def distributed(self) -> bool:
+        return self.ranks is not None
 
 
 @dataclass(frozen=True)
@@ -107,12 +112,16 @@ class Case:
         }
         return cls(**{**data, **parts})
 
+    @property
+    def ranks(self) -> int:
+        return self.engine.ranks or 1
+
     def definition(self) -> dict[str, Any]:
         """All that defines the case. Fields at their defaults are left out, so that a release
         can add a field without changing the id of every stored case."""
         blank = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))
         data = asdict(self)
-        data["engine"]["install"] = None
+        data["engine"] |= {"install": None, "ranks": None}
         for name, part in data.items():
             if isinstance(part, dict):
                 data[name] = {key: v for key, v in part.items() if v != blank[name][key]}

@@ -140,15 +140,16 @@ def _engine(values: Values, model: ModelSpec) -> EngineSpec:
     env = values["engine.env"] or {}
     if model.target != ModelSpec.target or model.options:
         env = {**(values["engine.torch_env"] or {}), **env}
+    options = own_options(values, "engine", EngineSpec, "cuda_target", "cuda_install", "torch_env")
+    distributed = values["engine.name"] == "distributed" or ".engines.distributed" in target
     return EngineSpec(
         name=values["engine.name"],
         target=target,
         python=python,
         install=install,
         env={name: str(value) for name, value in env.items()},
-        options=own_options(
-            values, "engine", EngineSpec, "cuda_target", "cuda_install", "torch_env"
-        ),
+        options=options,
+        ranks=options.get("workers", 1) if distributed else None,
     )
 
 

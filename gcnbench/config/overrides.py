@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Glob, IntervalSweep, Override, Rang
 from hydra.errors import HydraException
 
 from gcnbench.errors import UsageError, one_line
-from gcnbench.results.tracking.uris import redact
+from gcnbench.uris import redact
 
 MAX_RUNS = 10_000
 # Taken as typed: Hydra's grammar would trip over the spaces, commas and accents in them.
@@ -33,16 +33,28 @@ VERBATIM = (
 Axes = dict[str, list[Any]]
 
 
+def split_override(text: str) -> tuple[str, str]:
+    """The key without Hydra's `+`, and the value as it was typed."""
+    key, equals, value = text.lstrip("+").rstrip("\r\n").partition("=")
+    if not (key and equals) or key.startswith("~"):
+        raise UsageError(f"{redact(text)!r} is not of the form key=value; see gcnbench --help")
+    if "\0" in text:
+        raise UsageError(f"{key!r}: an override cannot hold a null character")
+    return key, value
+
+
+def given_keys(words: Iterable[str]) -> dict[str, str]:
+    """The overrides among a command's words, by key. Options and their values are passed over."""
+    overrides = (word for word in words if "=" in word[1:] and not word.startswith(("-", "~")))
+    return dict(map(split_override, overrides))
+
+
 def parse_axes(overrides: Iterable[str]) -> Axes:
     """Each key's values; of two overrides of one key, the later holds."""
     parser = OverridesParser.create()
     axes: Axes = {}
     for text in overrides:
-        key, equals, value = text.lstrip("+").partition("=")
-        if not (key and equals) or key.startswith("~"):
-            raise UsageError(f"{redact(text)!r} is not of the form key=value; see gcnbench --help")
-        if "\0" in text:
-            raise UsageError(f"{key!r}: an override cannot hold a null character")
+        key, value = split_override(text)
         if key in VERBATIM:
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
             axes[key] = [None if value == "null" else value[1:-1] if quoted else value]
