@@ -1,3 +1,4 @@
+import functools
 import importlib.util
 import json
 import os
@@ -13,8 +14,11 @@ import yaml
 
 from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec, digest
 from gcnbench.cli.main import main
+from gcnbench.config.planning import make_plan
+from gcnbench.graphs.dataset import as_dataset
 from gcnbench.result import Result
 from gcnbench.targets import load_target
+from gcnbench.training.inputs import make_problem
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = f"--config-dir={ROOT / 'tests' / 'plugins'}"
@@ -95,6 +99,29 @@ def mlflow_runs(uri="mlflow.db", experiment="gcnbench"):
 
     client = MlflowClient(uri if "://" in uri else f"sqlite:///{Path(uri).resolve()}")
     return client, client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def cases_of(*overrides):
+    return [planned.case for planned in make_plan(overrides).cases]
+
+
+@functools.cache
+def case_of(*overrides):
+    """On one thread, unless an override says otherwise."""
+    (case,) = cases_of("threads=1", *overrides)
+    return case
+
+
+def dataset_of(case):
+    arguments = case.graph.arguments(case.seed)
+    if "data_dir" in case.graph.takes:
+        arguments["data_dir"] = str(public_data())
+    return as_dataset(load_target(case.graph.target)(**arguments))
+
+
+def engine_of(case):
+    """The case's engine on the case's graph, in this process."""
+    return engine_class(case.engine.name)(make_problem(case, dataset_of(case)))
 
 
 def make_case(graph=None, model=None, train=None, **others):
