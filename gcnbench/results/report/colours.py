@@ -14,7 +14,9 @@ ENGINE_COLOURS = {
 }
 SPARE_COLOURS = ("#882255", "#117733", "#332288", "#44AA99", "#AA4499")  # Paul Tol's muted set
 PALETTE = (*ENGINE_COLOURS.values(), *SPARE_COLOURS)
+DARK_GREY = "#444444"  # for what belongs to no series
 
 
 def engine_colour(engine: str) -> str:
-    return ENGINE_COLOURS.get(engine) or SPARE_COLOURS[zlib.crc32(engine.encode()) % 5]
+    spare = SPARE_COLOURS[zlib.crc32(engine.encode()) % len(SPARE_COLOURS)]
+    return ENGINE_COLOURS.get(engine, spare)

@@ -1,38 +1,41 @@
-"""report.md, and report.html as one file that needs nothing beside it."""
+"""report.md and report.html, from templates/. Whatever a name or an error holds stays text."""
 
 import base64
+import html
+import re
 
-from gcnbench.results.report.tables import Table, html_text, markdown_text
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-CSS = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
-img { max-width: 100%; max-height: 40rem; display: block; margin: 1rem 0; }
-div { overflow-x: auto; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.2rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left; }
-.n { text-align: right; white-space: nowrap; }
-.warning { border-left: 4px solid #E69F00; padding-left: 0.7rem; }
-"""
+from gcnbench.results.report.tables import Table, plain
+
+# Markdown's marks, an underscore at either end of a word, and the colon that makes a URL a link.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)")
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", html.escape(plain(text), quote=False))
+
+
+_HTML = Environment(
+    loader=PackageLoader("gcnbench.results.report"),
+    autoescape=True,
+    finalize=plain,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+# Jinja's own escaping knows only HTML. `finalize` sees every value that a template shows.
+_MARKDOWN = _HTML.overlay(autoescape=False, finalize=_markdown_text)
 
 
 def markdown_page(title: str, warnings: list[str], figures: list[str], tables: list[Table]) -> str:
-    parts = [f"# {markdown_text(title)}", *(f"> {markdown_text(line)}" for line in warnings)]
-    parts += [f"![{file.partition('.')[0].replace('_', ' ')}]({file})" for file in figures]
-    return "\n\n".join([*parts, *(table.markdown() for table in tables)]) + "\n"
+    """`figures` are the names of image files beside the page."""
+    template = _MARKDOWN.get_template("report.md.j2")
+    return template.render(title=title, warnings=warnings, figures=figures, tables=tables)
 
 
 def html_page(title: str, warnings: list[str], pngs: dict[str, bytes], tables: list[Table]) -> str:
-    images = (
-        f'<img alt="{name.replace("_", " ")}" '
-        f'src="data:image/png;base64,{base64.b64encode(png).decode()}">'
-        for name, png in pngs.items()
-    )
-    parts = [
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{html_text(title)}</title>\n<style>{CSS}</style>\n<h1>{html_text(title)}</h1>",
-        *(f'<p class="warning">{html_text(line)}</p>' for line in warnings),
-        *images,
-        *(table.html() for table in tables),
-    ]
-    return "\n".join(parts) + "\n</html>\n"
+    """One file that needs nothing beside it."""
+    figures = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
+    template = _HTML.get_template("report.html.j2")
+    return template.render(title=title, warnings=warnings, figures=figures, tables=tables)

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from gcnbench.results.report.plot import Plot
+from gcnbench.results.report.point_plot import PointPlot
 
 EDGES_PER_NODE = 2
 CPU = {1e3: 0.0027, 1e4: 0.013, 1e5: 0.114, 1e6: 1.07, 1e7: 9.0}
@@ -17,7 +17,7 @@ CAPTION = (
 )
 
 
-def draw_paper(plot: Plot, panel: Axes) -> None:
+def draw_paper(plot: PointPlot, panel: Axes) -> None:
     for label, seconds, dashes, marker in (
         ("paper, CPU", CPU, "--", "o"),
         ("paper, GPU", GPU, ":", "s"),
@@ -25,3 +25,5 @@ def draw_paper(plot: Plot, panel: Axes) -> None:
         style: Any = {"color": GREY, "linestyle": dashes, "marker": marker, "markersize": 4}
         panel.plot(list(seconds), list(seconds.values()), fillstyle="none", zorder=1.9, **style)
         plot.add_to_legend(label, fillstyle="none", **style)
+    plot.mark(panel, [GPU_OUT_OF_MEMORY], "paper", "oom", GREY)
+    plot.caption += " " + CAPTION

@@ -10,12 +10,14 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gcnbench.results.analysis.intervals import Estimate
-from gcnbench.results.report.colours import PALETTE, engine_colour
+from gcnbench.results.report.colours import DARK_GREY, PALETTE, engine_colour
 from gcnbench.results.report.tables import plain
 from gcnbench.units import format_count
 
@@ -24,6 +26,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.titley": 1.0,  # or each drawing measures every tick label to place the title
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "text.parse_math": False,  # names are text, whatever they hold
@@ -31,11 +34,11 @@ STYLE: Any = {
 }
 MARKERS, DASHES = "osD^vP<>X", ("-", "--", ":", "-.")
 COLUMNS, MOST_LEGEND_ENTRIES, LABEL_LENGTH = 3, 30, 70
-ASTERISK = (6, 2, 0)
+DPI = 160
 
 
 class Plot:
-    """A figure under construction. Use it inside `matplotlib.rc_context(STYLE)`."""
+    """A figure under construction. Make it and draw on it inside `matplotlib.rc_context(STYLE)`."""
 
     def __init__(
         self,
@@ -48,9 +51,9 @@ class Plot:
         """Unless `log`, the scales and limits are the caller's."""
         self.log = log
         columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
-        rows = -(-len(titles) // columns)
+        rows = math.ceil(len(titles) / columns)
         self.size = max(7.0, 3.6 * columns), 3.3 * rows + 0.3
-        self.figure = Figure(self.size, layout="constrained")
+        self.figure = Figure(self.size, DPI, layout="none")
         grid = self.figure.subplots(rows, columns, sharey=same_y, squeeze=False)
         self.panels: list[Axes] = list(grid.flat)
         for spare in self.panels[len(titles) :]:
@@ -63,6 +66,7 @@ class Plot:
                 panel.set(xscale="log", yscale="log", autoscale_on=False)
                 label_ticks(panel.xaxis, format_count)
                 label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
+        self.caption = ""
         self.headroom = 0.0  # empty height above the data, as a share of theirs
         self.one_engine = False  # the colours are then free to tell its series apart
         self.legend: dict[str, Line2D] = {}
@@ -98,36 +102,44 @@ class Plot:
             xs, lows, highs = zip(*bars, strict=True)
             panel.vlines(xs, lows, highs, color=style["color"], linewidth=1)
 
-    def render(self, caption: str) -> dict[str, bytes]:
+    @matplotlib.rc_context(STYLE)
+    def render(self) -> dict[str, bytes]:
         """The image in each format."""
         heights = [end for panel in self.panels for end in panel.dataLim.intervaly]
         for panel in self.panels if self.log else ():
             panel.set_xlim(_fit_axis(panel.xaxis, panel.dataLim.intervalx))
             panel.set_ylim(_fit_axis(panel.yaxis, heights, self.headroom))
-        entries = list(self.legend.items())[:MOST_LEGEND_ENTRIES]
-        labels = [plain(label)[:LABEL_LENGTH] for label, _ in entries]
-        if len(self.legend) > len(entries):
-            caption += f" The legend names {len(entries)} of {len(self.legend)} series."
         width, height = self.size
-        columns = max(1, int(width / (0.6 + 0.065 * max(map(len, labels), default=1))))
-        if sum(0.6 + 0.06 * len(label) for label in labels) < width:
-            columns = max(1, len(labels))
-        if entries:
-            handles = [handle for _, handle in entries]
-            self.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
-        lines = textwrap.wrap(plain(caption), int(width * 17))
-        self.figure.supxlabel("\n".join(lines), fontsize=7.5, color="#444444")
-        self.figure.set_size_inches(
-            width, height + 0.2 * -(-len(labels) // columns) + 0.13 * len(lines)
-        )
+        self.figure.set_size_inches(width, height + self._draw_legend() + self._draw_caption())
         images = {}
-        for kind, metadata in ("png", {}), ("svg", {"Date": None}):
-            with io.BytesIO() as stream, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")
-                self.figure.savefig(stream, format=kind, dpi=160, metadata=metadata)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            # A figure that owns a layout engine is drawn twice for each format.
+            ConstrainedLayoutEngine().execute(FigureCanvasAgg(self.figure).figure)
+            for kind, metadata in ("png", {}), ("svg", {"Date": None}):
+                self.figure.savefig(stream := io.BytesIO(), format=kind, dpi=DPI, metadata=metadata)
                 images[kind] = stream.getvalue()
-            self.figure.set_layout_engine("none")  # the second format reuses the layout
         return images
+
+    def _draw_legend(self) -> float:
+        """Returns the height that it takes, in inches."""
+        if not (entries := list(self.legend.items())[:MOST_LEGEND_ENTRIES]):
+            return 0
+        if len(self.legend) > len(entries):
+            self.caption += f" The legend names {len(entries)} of {len(self.legend)} series."
+        labels, width = [plain(label)[:LABEL_LENGTH] for label, _ in entries], self.size[0]
+        columns = max(1, int(width / (0.6 + 0.065 * max(map(len, labels)))))
+        if sum(0.6 + 0.06 * len(label) for label in labels) < width:
+            columns = len(labels)
+        handles = [handle for _, handle in entries]
+        self.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+        return 0.2 * math.ceil(len(labels) / columns)
+
+    def _draw_caption(self) -> float:
+        """Returns the height that it takes, in inches."""
+        lines = textwrap.wrap(plain(self.caption), int(self.size[0] * 17))
+        self.figure.supxlabel("\n".join(lines), fontsize=7.5, color=DARK_GREY)
+        return 0.13 * len(lines)
 
 
 def label_ticks(axis: Any, show: Callable[[float], str]) -> None:
@@ -143,7 +155,3 @@ def _fit_axis(axis: Any, ends: Iterable[float], headroom: float = 0) -> tuple[fl
     if reach < 8 and isinstance(axis.get_major_locator(), LogLocator):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     return middle / reach, middle * reach ** (1 + 2 * headroom)
-
-
-def styled(draw: Callable[..., dict[str, bytes]]) -> Callable[..., dict[str, bytes]]:
-    return matplotlib.rc_context(STYLE)(draw)

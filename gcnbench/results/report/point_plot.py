@@ -6,11 +6,13 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from gcnbench.results.analysis.points import Point, grouped
-from gcnbench.results.report.plot import ASTERISK, Plot
+from gcnbench.results.report.colours import DARK_GREY
+from gcnbench.results.report.plot import Plot
 from gcnbench.results.report.wording import size_name
 from gcnbench.units import format_count
 
 MOST_PANELS, MARK_ROWS, MOST_TICKS = 9, 12, 10
+ASTERISK = (6, 2, 0)
 MARKS: dict[str, tuple[str, dict[str, Any]]] = {
     "oom": ("out of memory", {"marker": ASTERISK, "markersize": 9, "markeredgewidth": 1.3}),
     "skipped": ("skipped: a smaller case ran out", {"marker": "o", "fillstyle": "none"}),
@@ -68,13 +70,15 @@ class PointPlot(Plot):
         panel.plot(places, heights, transform=place, **style)
         self.statuses.add(status)
 
-    def render(self, caption: str) -> dict[str, bytes]:
+    def render(self) -> dict[str, bytes]:
         for status, (label, style) in MARKS.items():
             if status in self.statuses:
-                self.add_to_legend(label, color="#444444", linestyle="none", **style)
+                self.add_to_legend(label, color=DARK_GREY, linestyle="none", **style)
         taken = 0.02 + 0.045 * min(len(self.mark_rows), MARK_ROWS) if self.mark_rows else 0
         self.headroom = taken / (1 - taken)
-        caption += " The height of a mark above the curves means nothing." * bool(self.statuses)
+        self.caption += " The height of a mark above the curves means nothing." * bool(
+            self.statuses
+        )
         if not (self.key or all(p.first.edges for own in self.groups.values() for p in own)):
-            caption += " Graphs without edges are in the table only."
-        return super().render(caption)
+            self.caption += " Graphs without edges are in the table only."
+        return super().render()

@@ -5,9 +5,9 @@ from typing import Any
 
 from gcnbench.findings import Findings, Row
 from gcnbench.results.analysis.points import grouped, machine_name
-from gcnbench.results.report.charts import draw_chart
 from gcnbench.results.report.output import Output, Report
 from gcnbench.results.report.pages import markdown_page
+from gcnbench.results.report.study_figures import draw_chart
 from gcnbench.results.report.tables import Table
 
 NOTABLE_POINTS = 2
@@ -30,24 +30,22 @@ def build_study_report(study: dict[str, Any], folder: Path) -> Report:
     note += f"(!) marks a difference of more than {NOTABLE_POINTS} points."
     warnings = ["This is the quick form: too few runs and epochs to judge by."] * study["quick"]
     last = Table("Set-up", ["What", "Value"], setup, note)
-    output = Output(folder, [chart.name for chart in findings.charts])
-    links = output.add_figures({chart.name: draw_chart(chart) for chart in findings.charts})
-    output.add(
-        "report.md", markdown_page(findings.title, warnings, links, [*tables, last]).encode()
-    )
+    images = {chart.name: draw_chart(chart).render() for chart in findings.charts}
+    output = Output(folder, images)
+    page = markdown_page(findings.title, warnings, output.add_figures(images), [*tables, last])
+    output.add("report.md", page.encode())
     return Report(tables, warnings + output.warnings, output.write())
 
 
 def _cells(row: Row) -> list[str]:
-    form = ".1f" if row.unit == "%" and (row.mean >= 1 or row.mean == 0) else ".3g"
-    error = (
-        "" if row.standard_error is None else f" ± {row.standard_error:{form.replace('3', '2')}}"
-    )
-    unit = row.unit
-    cells = [row.graph, row.name, f"{row.mean:{form}}{error}{unit}", str(row.runs)]
+    percent = row.unit == "%"
+    tenths = percent and (row.mean >= 1 or row.mean == 0)
+    form, error_form = (".1f", ".1f") if tenths else (".3g", ".2g")
+    error = "" if row.standard_error is None else f" ± {row.standard_error:{error_form}}"
+    cells = [row.graph, row.name, f"{row.mean:{form}}{error}{row.unit}", str(row.runs)]
     if row.published is None:
         return [*cells, "", ""]
     difference = row.mean - row.published
-    notable = row.unit == "%" and abs(difference) > NOTABLE_POINTS
-    shown = f"{difference:+.1f}" if row.unit == "%" else f"{difference:+.2f}"
-    return [*cells, f"{row.published:{form}}{unit}", shown + " (!)" * notable]
+    notable = percent and abs(difference) > NOTABLE_POINTS
+    shown = f"{difference:+.1f}" if percent else f"{difference:+.2f}"
+    return [*cells, f"{row.published:{form}}{row.unit}", shown + " (!)" * notable]

@@ -1,111 +1,125 @@
-"""The figures of a sweep."""
+"""The figures of a sweep's report."""
 
+import re
 from itertools import accumulate
 from typing import Any
 
+import matplotlib
+
+from gcnbench.result import Result, flatten
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.points import Point, grouped
-from gcnbench.results.analysis.scaling import MemoryBoundary
+from gcnbench.results.analysis.scaling import MemoryBoundary, frontier
 from gcnbench.results.analysis.speedup import Speedup
 from gcnbench.results.report import paper
-from gcnbench.results.report.plot import Plot, label_ticks, styled
+from gcnbench.results.report.colours import DARK_GREY
+from gcnbench.results.report.plot import STYLE, Plot, label_ticks
 from gcnbench.results.report.point_plot import MOST_PANELS, PointPlot
 from gcnbench.results.report.wording import size_name, spread_note
 from gcnbench.units import format_bytes, format_count
 
 MOST_LIMITS = 3
 MIB = 2**20
-Images = dict[str, bytes]
+REPEAT_BARS = "Bars: 95% interval over repeats. "
 
 
-def _time_caption(points: list[Point]) -> str:
-    spread = spread_note(points)
-    return (
-        "Median time of forward pass, loss, backward pass and Adam step. "
-        + f"Bars: {spread}. " * bool(spread)
-    )
+@matplotlib.rc_context(STYLE)
+def sweep_figures(points: list[Point], speedups: list[Speedup], hardware: str) -> dict[str, Plot]:
+    """Those that the points call for, by the names of their files."""
+    plots = {}
+    for key in None, *_swept_keys(points):
+        axis = _axis_name(key or "edges")
+        plots[f"time_vs_{axis}"] = _time_per_epoch(points, key, hardware)
+        plots[f"memory_vs_{axis}"] = _peak_memory(points, key, hardware)
+    if validated := [point for point in points if point.ok and point.ok[0].validation_accuracies]:
+        plots["accuracy_vs_time"] = _accuracy_vs_time(validated, hardware)
+    if speedups:
+        plots["speedup"] = _speedup(speedups, hardware)
+    boundaries = frontier(points)
+    if len({fits.density for own in boundaries.values() for fits, _ in own}) > 1:
+        plots["frontier"] = _frontier(boundaries, hardware)
+    return plots
 
 
-@styled
-def time_per_epoch(points: list[Point], hardware: str, key: str | None = None) -> Images:
-    plot = PointPlot(points, "Time per epoch (s)", lambda point: point.seconds, key)
-    caption = _time_caption(points) + hardware
-    for panel, own in zip(plot.panels, plot.groups.values(), strict=True):
-        wanted = any(point.first.config.get("report", {}).get("paper") for point in own)
-        if wanted and not key and {point.density for point in own} == {paper.EDGES_PER_NODE}:
-            paper.draw_paper(plot, panel)
-            plot.mark(panel, [paper.GPU_OUT_OF_MEMORY], "paper", "oom", paper.GREY)
-            caption += " " + paper.CAPTION
-    return plot.render(caption)
+def possible_figures(results: list[Result]) -> list[str]:
+    """The names that an earlier report in the same folder may have used."""
+    axes = {"edges", *map(_axis_name, {key for r in results for key in flatten(r.config)})}
+    plots = [f"{what}_vs_{axis}" for what in ("time", "memory") for axis in axes]
+    return [*plots, "accuracy_vs_time", "speedup", "frontier"]
 
 
-@styled
-def peak_memory(points: list[Point], hardware: str, key: str | None = None) -> Images:
-    def mebibytes(point: Point) -> Estimate | None:
-        return point.memory and Estimate(*(x and x / MIB for x in point.memory))  # type: ignore[arg-type]
-
-    plot = PointPlot(points, "Peak memory (MiB)", mebibytes, key)
-    hit = {
-        format_bytes(n): n
-        for p in points
-        if p.status == "oom" and (n := p.first.device_limit_bytes)
-    }
-    for name, limit in list(hit.items())[:MOST_LIMITS]:
-        style: Any = {"color": "#444444", "linestyle": (0, (6, 3)), "linewidth": 0.8}
-        plot.add_to_legend(f"limit, {name}", **style)
-        for panel in plot.panels:
-            panel.axhline(limit / MIB, **style)
-    caption = "Peak memory above the loaded libraries: resident on the CPU, allocated on a GPU. "
-    caption += "Bars: 95% interval over repeats. " * any(len(point.peaks) > 1 for point in points)
-    return plot.render(caption + hardware)
+def _axis_name(key: str) -> str:
+    return re.sub(r"\W", "_", key.rpartition(".")[2])
 
 
-def swept_keys(points: list[Point]) -> list[str]:
+def _swept_keys(points: list[Point]) -> list[str]:
     """The settings that can be an axis: positive numbers at every point that has a time."""
     timed = [point for point in points if point.seconds]
 
     def is_axis(key: str) -> bool:
-        values = [point.settings.get(key) for point in timed]
-        return (
-            all(type(x) in (int, float) and (x or 0) > 0 for x in values) and len(set(values)) > 1
-        )
+        values: list[Any] = [point.settings.get(key) for point in timed]
+        return all(type(x) in (int, float) and x > 0 for x in values) and len(set(values)) > 1
 
     keys = timed[0].settings if timed else ()
     return [key for key in keys if key.startswith(("threads", "model.", "graph.")) and is_axis(key)]
 
 
-@styled
-def speedup(found: list[Speedup], baseline: str, hardware: str) -> Images:
-    points = [item.point for item in found]
-    keys = swept_keys(points) if len(set(map(size_name, points))) == 1 else []
+def _time_per_epoch(points: list[Point], key: str | None, hardware: str) -> Plot:
+    plot = PointPlot(points, "Time per epoch (s)", lambda point: point.seconds, key)
+    bars = f"Bars: {spread}. " if (spread := spread_note(points)) else ""
+    plot.caption = "Median time of forward pass, loss, backward pass and Adam step. "
+    plot.caption += bars + hardware
+    for panel, own in zip(plot.panels, plot.groups.values(), strict=True):
+        wanted = any(point.first.config.get("report", {}).get("paper") for point in own)
+        if wanted and not key and {point.density for point in own} == {paper.EDGES_PER_NODE}:
+            paper.draw_paper(plot, panel)
+    return plot
+
+
+def _peak_memory(points: list[Point], key: str | None, hardware: str) -> Plot:
+    def mebibytes(point: Point) -> Estimate | None:
+        return point.memory and Estimate._make(x and x / MIB for x in point.memory)
+
+    plot = PointPlot(points, "Peak memory (MiB)", mebibytes, key)
+    limits = (point.first.device_limit_bytes for point in points if point.status == "oom")
+    reached = {format_bytes(limit): limit for limit in limits if limit}
+    for name, limit in list(reached.items())[:MOST_LIMITS]:
+        style: Any = {"color": DARK_GREY, "linestyle": (0, (6, 3)), "linewidth": 0.8}
+        plot.add_to_legend(f"limit, {name}", **style)
+        for panel in plot.panels:
+            panel.axhline(limit / MIB, **style)
+    plot.caption = "Peak memory above the loaded libraries: "
+    plot.caption += "resident on the CPU, allocated on a GPU. "
+    plot.caption += REPEAT_BARS * any(len(point.peaks) > 1 for point in points) + hardware
+    return plot
+
+
+def _speedup(found: list[Speedup], hardware: str) -> Plot:
+    points, baseline = [item.point for item in found], found[0].base.first.engine
+    keys = _swept_keys(points) if len(set(map(size_name, points))) == 1 else []
     factors = {id(item.point): item.factor for item in found}
     plot = PointPlot(points, "Speed-up (×)", lambda p: factors[id(p)], keys[0] if keys else None)
     for panel in plot.panels:
-        panel.axhline(1, color="#444444", linewidth=0.8)
-    bars = "Bars: 95% interval over repeats. " * any(item.factor.low is not None for item in found)
-    return plot.render(f"The median epoch of {baseline} over each engine's. {bars}{hardware}")
+        panel.axhline(1, color=DARK_GREY, linewidth=0.8)
+    bars = REPEAT_BARS * any(item.factor.low is not None for item in found)
+    plot.caption = f"The median epoch of {baseline} over each engine's. {bars}{hardware}"
+    return plot
 
 
-@styled
-def frontier(boundaries: dict[str, list[MemoryBoundary]], hardware: str) -> Images:
-    plot = Plot(["The largest graph that fits"], "Edges per node", "Nodes")
+def _frontier(boundaries: dict[str, list[MemoryBoundary]], hardware: str) -> Plot:
+    plot, limits = Plot(["The largest graph that fits"], "Edges per node", "Nodes"), set()
     label_ticks(plot.panels[0].yaxis, format_count)
     for label, own in boundaries.items():
         sizes = [(fits.density, fits.first.nodes, fails.first.nodes) for fits, fails in own]
         curve = [(density, Estimate(fits, fits, fails)) for density, fits, fails in sizes]
         plot.curve(plot.panels[0], curve, plot.style(label, own[0].fits.first.engine))
-    limits = {
-        format_bytes(e.runs_out.first.device_limit_bytes)
-        for own in boundaries.values()
-        for e in own
-    }
-    caption = f"Limit: {', '.join(sorted(limits))}. Bars reach the smallest graph that ran out. "
-    return plot.render(caption + hardware)
+        limits |= {format_bytes(fails.first.device_limit_bytes) for _, fails in own}
+    plot.caption = f"Limit: {', '.join(sorted(limits))}. "
+    plot.caption += f"Bars reach the smallest graph that ran out. {hardware}"
+    return plot
 
 
-@styled
-def accuracy_vs_time(points: list[Point], hardware: str) -> Images:
-    """Of the points that have validation accuracies."""
+def _accuracy_vs_time(points: list[Point], hardware: str) -> Plot:
     groups = grouped(points, lambda point: f"{point.first.graph}, {size_name(point)}")
     groups = dict(list(groups.items())[-MOST_PANELS:])
     plot = Plot(list(groups), "Training time (s)", "Validation accuracy (%)", log=False)
@@ -121,5 +135,6 @@ def accuracy_vs_time(points: list[Point], hardware: str) -> Images:
             style = plot.style(point.label(without="graph"), result.engine)
             percent = [100 * accuracy for accuracy in accuracies[-len(timed) :]]
             panel.plot(seconds, percent, markevery=[-1], **style)
-    caption = "Accuracy after each epoch of the first repeat. Set-up and validation are not timed. "
-    return plot.render(caption + hardware)
+    plot.caption = "Accuracy after each epoch of the first repeat. "
+    plot.caption += f"Set-up and validation are not timed. {hardware}"
+    return plot

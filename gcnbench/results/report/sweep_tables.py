@@ -7,10 +7,10 @@ from dataclasses import replace
 from gcnbench.result import Result
 from gcnbench.results.analysis.diagnostics import diagnose
 from gcnbench.results.analysis.points import Point, grouped, make_series
-from gcnbench.results.analysis.scaling import MemoryBoundary, memory_rates, time_exponent
+from gcnbench.results.analysis.scaling import frontier, memory_rates, time_exponent
 from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.software import installation, split_by_version
-from gcnbench.results.analysis.speedup import Speedup
+from gcnbench.results.analysis.speedup import Speedup, over_fastest_other
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.wording import (
     DIVERGED,
@@ -23,7 +23,22 @@ from gcnbench.results.report.wording import (
 from gcnbench.units import format_bytes, format_seconds
 
 
-def results_table(points: list[Point]) -> Table:
+def sweep_tables(
+    results: list[Result], points: list[Point], speedups: list[Speedup]
+) -> tuple[list[Table], list[Table]]:
+    """Those that the terminal shows too, and those that only the pages hold. None is empty."""
+    headline = [_results(points)]
+    details: list[Table] = []
+    if speedups:
+        headline.append(_baseline(speedups))
+    # With two engines, the fastest other one is the baseline, and its table is no news.
+    repeats_baseline = speedups and len({point.first.engine for point in points}) <= 2
+    (details if repeats_baseline else headline).append(_fastest_other(over_fastest_other(points)))
+    details += [_frontier(points), _scaling(points), _unfinished(points), _setup(results)]
+    return [table for table in headline if table.rows], [table for table in details if table.rows]
+
+
+def _results(points: list[Point]) -> Table:
     def row(point: Point, notes: list[str]) -> list[str]:
         status = point.status
         if point.failure and point.failure.phase and status != "unsupported":
@@ -70,7 +85,8 @@ def _median(point: Point, name: str, show: Callable[[float], str] = format_secon
     return show(statistics.median(values)) if values else ""
 
 
-def baseline_table(found: list[Speedup], baseline: str | None) -> Table:
+def _baseline(found: list[Speedup]) -> Table:
+    baseline = found[0].base.first.engine
     columns = grouped(found, lambda item: _engine_label(item.point))
     rows = []
     for items in grouped(found, lambda item: item.point.workload).values():
@@ -83,7 +99,7 @@ def baseline_table(found: list[Speedup], baseline: str | None) -> Table:
     return Table(title, ["Nodes", "Edges", "Case", *columns], rows, note + _blas_note(found))
 
 
-def fastest_other_table(found: list[Speedup]) -> Table:
+def _fastest_other(found: list[Speedup]) -> Table:
     def timed(point: Point) -> list[str]:
         return [_engine_label(point), format_seconds(point.seconds and point.seconds.value)]
 
@@ -137,7 +153,7 @@ def _blas_note(found: list[Speedup]) -> str:
     return note * (len(used) > 1)
 
 
-def unfinished_table(points: list[Point]) -> Table:
+def _unfinished(points: list[Point]) -> Table:
     rows = [
         [describe(point), failure.case_id, failure.status, failure.error or "", failure.log or ""]
         for point in points
@@ -148,7 +164,7 @@ def unfinished_table(points: list[Point]) -> Table:
     return Table("Cases that did not finish", columns, rows, note)
 
 
-def scaling_table(points: list[Point]) -> Table:
+def _scaling(points: list[Point]) -> Table:
     rows = []
     for label, series in make_series(points).items():
         rates = memory_rates(series)
@@ -164,7 +180,7 @@ def scaling_table(points: list[Point]) -> Table:
     return Table("Scaling", ["Engine", "Bytes per node", "Bytes per edge", "Exponent"], rows, note)
 
 
-def frontier_table(boundaries: dict[str, list[MemoryBoundary]]) -> Table:
+def _frontier(points: list[Point]) -> Table:
     rows = [
         [
             label,
@@ -172,14 +188,14 @@ def frontier_table(boundaries: dict[str, list[MemoryBoundary]]) -> Table:
             format_bytes(runs_out.first.device_limit_bytes),
             *(f"{count:,}" for count in (fits.first.nodes, runs_out.first.nodes)),
         ]
-        for label, own in boundaries.items()
+        for label, own in frontier(points).items()
         for fits, runs_out in own
     ]
     columns = ["Engine", "Edges per node", "Limit", "Nodes that fit", "Nodes that do not"]
     return Table("Where memory ran out", columns, rows)
 
 
-def setup_table(results: list[Result]) -> Table:
+def _setup(results: list[Result]) -> Table:
     def distinct(title: str, value: Callable[[Result], object]) -> list[list[str]]:
         return [[title, str(item)] for item in dict.fromkeys(map(value, results)) if item]
 

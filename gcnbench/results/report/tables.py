@@ -1,11 +1,9 @@
-"""A table of text cells, and its forms. Whatever a cell holds stays text in each of them."""
+"""A table of text cells, for the pages and the terminal."""
 
-import html
 import re
 from dataclasses import dataclass
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)")
 
 
 @dataclass
@@ -24,33 +22,12 @@ class Table:
     def is_numeric(self, column: int) -> bool:
         return all(row[column][:1].isdigit() for row in self.rows if row[column])
 
-    def markdown(self) -> str:
-        rule = ["--:" if self.is_numeric(k) else "---" for k in range(len(self.columns))]
-        header, *rows = ([markdown_text(c) for c in row] for row in (self.columns, *self.rows))
-        grid = "\n".join("| " + " | ".join(row) + " |" for row in (header, rule, *rows))
-        parts = f"## {markdown_text(self.title)}", grid, markdown_text(self.note)
-        return "\n\n".join(filter(None, parts))
-
-    def html(self) -> str:
-        classes = [' class="n"' * self.is_numeric(k) for k in range(len(self.columns))]
-
-        def line(tag: str, cells: list[str]) -> str:
-            pairs = zip(classes, cells, strict=True)
-            return "<tr>" + "".join(f"<{tag}{c}>{html_text(t)}</{tag}>" for c, t in pairs) + "</tr>"
-
-        grid = "\n".join([line("th", self.columns), *(line("td", row) for row in self.rows)])
-        note = f"<p>{html_text(self.note)}</p>" if self.note else ""
-        return f"<h2>{html_text(self.title)}</h2>\n<div><table>\n{grid}\n</table></div>{note}"
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds figures, which are aligned to the right."""
+        return [self.is_numeric(column) for column in range(len(self.columns))]
 
 
 def plain(text: str) -> str:
     """Without line breaks or terminal control codes."""
     return _CONTROL.sub(" ", text)
-
-
-def html_text(text: str) -> str:
-    return html.escape(plain(text))
-
-
-def markdown_text(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", html.escape(plain(text), quote=False))

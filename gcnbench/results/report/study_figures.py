@@ -2,21 +2,22 @@
 
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gcnbench.findings import Chart, Series
-from gcnbench.results.report.colours import PALETTE
-from gcnbench.results.report.plot import MARKERS, Plot, label_ticks, styled
+from gcnbench.results.report.colours import DARK_GREY, PALETTE
+from gcnbench.results.report.plot import MARKERS, STYLE, Plot, label_ticks
 from gcnbench.results.report.tables import plain
 
 MOST_MARKERS = 20
 PUBLISHED: dict[str, Any] = {"marker": "x", "linestyle": "none", "markersize": 7}
 
 
-@styled
-def draw_chart(chart: Chart) -> dict[str, bytes]:
+@matplotlib.rc_context(STYLE)
+def draw_chart(chart: Chart) -> Plot:
     plot = Plot(list(chart.panels), chart.x_label, chart.y_label, False, chart.same_y)
     every = [series for own in chart.panels.values() for series in own]
     labels = list(dict.fromkeys(series.label for series in every if series.label))
@@ -41,7 +42,8 @@ def draw_chart(chart: Chart) -> dict[str, bytes]:
         elif chart.x_label and all(isinstance(x, int) for series in own for x in series.x):
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     bars = any(error for series in every for error in series.errors or ())
-    return plot.render(chart.caption + " Bars: one standard error." * bars)
+    plot.caption = chart.caption + " Bars: one standard error." * bars
+    return plot
 
 
 def _draw(plot: Plot, panel: Axes, series: Series, labels: list[str], names: list[str]) -> None:
@@ -51,8 +53,8 @@ def _draw(plot: Plot, panel: Axes, series: Series, labels: list[str], names: lis
         shift = 0.2 * (number - (len(labels) - 1) / 2) * (series.style != "published")
         x, y = y, [names.index(name) + shift for name in series.x]
     if series.style == "published":
-        panel.plot(x, y, **PUBLISHED, color="#444444" if names else style["color"])
-        plot.add_to_legend("published", color="#444444", **PUBLISHED)
+        panel.plot(x, y, **PUBLISHED, color=DARK_GREY if names else style["color"])
+        plot.add_to_legend("published", color=DARK_GREY, **PUBLISHED)
         return
     marked = series.style == "points" or len(x) <= MOST_MARKERS
     style |= {"marker": MARKERS[number % len(MARKERS)] if marked else "", "markersize": 5}
