@@ -1,1 +1,4 @@
-"""`engine=distributed`: one graph, with its rows divided among several processes."""
+"""`engine=distributed`: one graph, with its rows divided among several processes, the ranks.
+
+The modules here are the parent's half, which starts the ranks. `rank/` is what each one runs.
+"""

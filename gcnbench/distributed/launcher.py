@@ -1,93 +1,104 @@
-"""Run a case of `engine=distributed`: a child for each rank, and one outcome from all of them."""
+"""Start the processes of a case, one for each rank, and make one outcome of theirs."""
 
 import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gcnbench import procfs
 from gcnbench.case import Case
-from gcnbench.runner.resources import WORKER_BASELINE, memory_limit
-from gcnbench.runner.supervise import Job, OnPhase, engine_environment, supervise_together
+from gcnbench.process import procfs
+from gcnbench.process.outcome import Cause, Outcome
+from gcnbench.process.resources import memory_limit
+from gcnbench.process.supervise import (
+    Job,
+    OnPhase,
+    engine_environment,
+    supervise,
+    supervise_together,
+)
 
-Outcome = dict[str, Any]
-
+TRAIN, TRAIN_RANK = "gcnbench.worker.jobs:train", "gcnbench.distributed.rank.job:train"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), _LOOPBACK)
 _LARGEST = (
     "peak_cpu_bytes", "baseline_cpu_bytes", "live_cpu_bytes", "peak_gpu_bytes",
-    "reserved_gpu_bytes", "setup_seconds", "disturbed",
+    "reserved_gpu_bytes", "setup_seconds", "disturbed", "limit_bytes",
 )  # fmt: skip
 _BY_RANK = "peak_cpu_bytes", "peak_gpu_bytes", "exchanged_bytes", "wait_seconds"
 _OF_A_FAILURE = (
-    "status", "phase", "error", "limit_bytes", "ulimit_bytes", "gpu_limit_bytes", "corrupt_graph",
-    "libraries", "losses", "wall_seconds",
+    "phase", "limit_bytes", "ulimit_bytes", "gpu_limit_bytes", "libraries", "losses",
+    "wall_seconds",
 )  # fmt: skip
+# A rank is blamed for these only if no other has a cause of its own.
+_INNOCENCE: dict[Cause | None, int] = {Cause.BYSTANDER: 1, Cause.CUT_SHORT: 2}
 
 
-def is_distributed(case: Case) -> bool:
-    """Not by its `workers` key, which a user's engine may have for another purpose."""
+def is_distributed(case: Case) -> bool:  # TEMPORARY: until Case has the property
     engine = case.engine
     return engine.name == "distributed" or engine.target.startswith("gcnbench.engines.distributed")
 
 
-def rank_count(case: Case) -> int:
+def rank_count(case: Case) -> int:  # TEMPORARY: until Case has the property
     return case.engine.options.get("workers", 1) if is_distributed(case) else 1
 
 
-@dataclass(frozen=True)
-class Placement:
-    """The ranks that one machine runs, of `total`, and the store where they find the others."""
+class RankLauncher:
+    """Starts every rank on this machine. An ordinary case is simply one process."""
 
-    ranks: range
-    total: int
-    meeting: dict[str, Any]
+    def run(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
+        """`request` is what each process needs to know: the case, and where its files are."""
+        if is_distributed(case):
+            return self.run_ranks(case, request, on_phase)
+        limit = memory_limit(case.limits.memory)
+        env = engine_environment(case.threads, case.engine.env)
+        job = Job(TRAIN, request, case.limits.seconds, limit, case.engine.python, env)
+        return supervise(job, on_phase)
 
-    def jobs(self, case: Case, request: dict[str, Any]) -> list[Job]:
-        count, jobs = len(self.ranks), []
-        limit = shared_limit(case.limits.memory, count)
-        network = ON_LOOPBACK if count == self.total else {}
-        for place, rank in enumerate(self.ranks):
-            threads = max(1, case.threads // count + (place < case.threads % count))
-            own = {
-                **request, "limit": limit, "threads": threads, "meeting": self.meeting,
-                "rank": rank, "ranks": self.total, "local_rank": place, "local_ranks": count,
-            }  # fmt: skip
-            env = engine_environment(threads, case.engine.env) | network
-            name = "gcnbench.distributed.rank.job:train"
-            jobs.append(Job(name, own, case.limits.seconds, limit, case.engine.python, env))
-        return jobs
+    def run_ranks(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
+        with _rendezvous_file() as file:
+            workers = rank_count(case)
+            jobs = rank_jobs(case, request, range(workers), workers, {"file": file})
+            with supervise_together(jobs, on_phase) as outcomes:
+                return merge_ranks(outcomes).with_defaults(machines=1)
 
 
-def shared_limit(asked: int | None, ranks: int) -> int:
-    """`limits.memory` for each of the ranks on this machine: together they fit what is free."""
-    room = memory_limit(None)
-    each = max(room - (ranks - 1) * WORKER_BASELINE, room // 4) // ranks
-    return each if asked is None else min(asked, each)
+LOCAL = RankLauncher()
 
 
-def run_locally(case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
-    workers = rank_count(case)
-    with _meeting_file() as file:
-        jobs = Placement(range(workers), workers, {"file": file}).jobs(case, request)
-        with supervise_together(jobs, on_phase) as outcomes:
-            return {**merged(with_limits(outcomes, jobs)), "machines": 1}
+def rank_jobs(
+    case: Case, request: dict[str, Any], ranks: range, world_size: int, rendezvous: dict[str, Any]
+) -> list[Job]:
+    """For the `ranks` that this machine runs, which share its threads and its free memory.
 
-
-# How a case's ranks are started. Under torchrun it is another function.
-RUN_RANKS: ContextVar[Callable[[Case, dict[str, Any], OnPhase], Outcome]] = ContextVar(
-    "run_ranks", default=run_locally
-)
+    `rendezvous` names the store in which all `world_size` ranks find each other.
+    """
+    count, jobs = len(ranks), []
+    limit = memory_limit(case.limits.memory, count)
+    network = ON_LOOPBACK if count == world_size else {}
+    for local_rank, rank in enumerate(ranks):
+        threads = max(1, case.threads // count + (local_rank < case.threads % count))
+        own = {
+            **request,
+            "threads": threads,
+            "rendezvous": rendezvous,
+            "meeting": rendezvous,  # TEMPORARY: read "rendezvous"
+            "rank": rank,
+            "ranks": world_size,
+            "local_rank": local_rank,
+            "local_ranks": count,
+        }
+        env = engine_environment(threads, case.engine.env) | network
+        jobs.append(Job(TRAIN_RANK, own, case.limits.seconds, limit, case.engine.python, env))
+    return jobs
 
 
 @contextmanager
-def _meeting_file() -> Iterator[str]:
+def _rendezvous_file() -> Iterator[str]:
     if procfs.HAS_PROC:  # a file without a name is gone even after kill -9
         with tempfile.TemporaryFile() as file:
             yield f"/proc/{os.getpid()}/fd/{file.fileno()}"
@@ -96,36 +107,42 @@ def _meeting_file() -> Iterator[str]:
             yield str(Path(folder, "ranks"))
 
 
-def with_limits(outcomes: list[Outcome], jobs: list[Job]) -> list[Outcome]:
-    return [{"limit_bytes": job.limit, **one} for one, job in zip(outcomes, jobs, strict=True)]
+def merge_ranks(outcomes: list[Outcome]) -> Outcome:
+    """The outcome of a case, from those of all its ranks in order."""
+    merged = _finished(outcomes) if all(one.ok for one in outcomes) else _failed(outcomes)
+    return merged.with_defaults(workers=len(outcomes))
 
 
-def merged(outcomes: list[Outcome]) -> Outcome:
-    """The result's fields. A rank that was stopped for another's failure has no status."""
-    output = "".join(
-        f"--- rank {rank} ---\n{one['output']}\n"
-        for rank, one in enumerate(outcomes)
-        if one.get("output")
-    )
-    failed = [rank for rank, one in enumerate(outcomes) if one.get("status", "ok") != "ok"]
-    if failed:
-        rank = min(failed, key=lambda rank: outcomes[rank].get("bystander", False))
-        fields = {name: value for name, value in outcomes[rank].items() if name in _OF_A_FAILURE}
-        if fields["status"] not in ("unsupported", "timeout"):  # these are no one rank's doing
-            fields["error"] = f"rank {rank}: {fields['error']}"
-        return {**fields, "workers": len(outcomes), "output": f"{fields['error']}\n{output}"}
-
+def _finished(outcomes: list[Outcome]) -> Outcome:
     def of_each(name: str) -> list[Any]:
-        return [one[name] for one in outcomes if one.get(name) is not None]
+        values = (one.measurements.get(name) for one in outcomes)
+        return [value for value in values if value is not None]
 
-    fields = {name: value for name, value in outcomes[0].items() if name != "own_nodes"}
-    return {
-        **fields,
+    measurements = {
+        **outcomes[0].measurements,
         **{name: max(of_each(name), default=None) for name in _LARGEST},
         **{f"rank_{name}": of_each(name) or None for name in _BY_RANK},
         "rank_nodes": of_each("own_nodes"),
         "exchanged_bytes": sum(of_each("exchanged_bytes")),
         "wait_seconds": statistics.fmean(of_each("wait_seconds")),
-        "limit_bytes": max(of_each("limit_bytes")),
-        "workers": len(outcomes),
     }
+    del measurements["own_nodes"]
+    return Outcome(measurements=measurements)
+
+
+def _failed(outcomes: list[Outcome]) -> Outcome:
+    """That of the first rank that is to blame, with the output of all."""
+    failures = [(rank, one) for rank, one in enumerate(outcomes) if not one.ok]
+    rank, failure = min(failures, key=lambda item: _INNOCENCE.get(item[1].cause, 0))
+    if failure.status not in ("unsupported", "timeout"):  # these are no one rank's doing
+        failure = replace(failure, error=f"rank {rank}: {failure.error}")
+    logs = (f"--- rank {k} ---\n{one.output}\n" for k, one in enumerate(outcomes) if one.output)
+    kept = {name: value for name, value in failure.measurements.items() if name in _OF_A_FAILURE}
+    return replace(failure, measurements=kept, output=f"{failure.error}\n{''.join(logs)}")
+
+
+def shared_limit(asked: int | None, ranks: int) -> int:  # TEMPORARY: use memory_limit
+    return memory_limit(asked, ranks)
+
+
+Placement = merged = None  # TEMPORARY: tests/distributed/test_distributed.py imports them

@@ -3,12 +3,12 @@
 from dataclasses import asdict, replace
 
 from gcnbench.case import MAX_NODES, digest
+from gcnbench.distributed.launcher import LOCAL, RankLauncher
 from gcnbench.result import Result
 from gcnbench.results.analysis.bracket import Bracket
-from gcnbench.results.analysis.points import limit_bytes
 from gcnbench.results.analysis.settings import measured_settings
-from gcnbench.results.report.sections import DIVERGED
 from gcnbench.results.report.tables import Table
+from gcnbench.results.report.wording import DIVERGED
 from gcnbench.runner.capacity_file import Capacity, CapacityFile
 from gcnbench.runner.display import Display
 from gcnbench.runner.plan import Plan, Planned
@@ -16,7 +16,7 @@ from gcnbench.runner.session import Session, open_session
 from gcnbench.units import format_bytes, format_seconds
 
 
-def find_capacities(plan: Plan, display: Display) -> list[Capacity]:
+def find_capacities(plan: Plan, display: Display, launcher: RankLauncher = LOCAL) -> list[Capacity]:
     """One search for each case, starting from its `graph.nodes`. Adds to capacity.json."""
     starts: dict[str, Planned] = {}
     for planned in sorted(plan.cases, key=lambda planned: planned.case.graph.nodes):
@@ -25,7 +25,7 @@ def find_capacities(plan: Plan, display: Display) -> list[Capacity]:
     settings = replace(plan.settings, skip_larger=False)  # only a real run is a probe
     display.plan(Plan(searches, settings), "search")
     found: list[Capacity] = []
-    with open_session(settings, display) as session:
+    with open_session(settings, display, launcher=launcher) as session:
         file = CapacityFile(settings.out, session.store.results.values(), display.warn)
         for start in searches:
             found.append(_search(session, start))
@@ -51,7 +51,7 @@ def _search(session: Session, start: Planned) -> Capacity:
         label = f"[probe {found.probes}] {found.engine} {case.device} {sizes}"
         repeats = [session.run(probe, n, label) for n in range(session.settings.repeats)]
         result = next((result for result in repeats if result.status != "ok"), repeats[0])
-        found.limit_bytes = limit_bytes(result) or found.limit_bytes
+        found.limit_bytes = result.device_limit_bytes or found.limit_bytes
         if result.status == "ok":
             bracket.fits(nodes, max(map(_share_of_limit, repeats)))
             found.largest_ok_edges, found.epoch_seconds = result.edges, result.epoch_median_seconds

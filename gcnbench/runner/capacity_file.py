@@ -11,7 +11,7 @@ from gcnbench.atomic import write_whole
 from gcnbench.result import Result
 from gcnbench.results.analysis.settings import (
     case_settings,
-    frozen,
+    hashable,
     measured_settings,
     varying_settings,
 )
@@ -80,7 +80,7 @@ def _edge_rule(entry: Capacity) -> dict[str, Any]:
 
 
 def _search(entry: Capacity) -> Hashable:
-    return entry.engine, entry.device, frozen(_edge_rule(entry) | (entry.case or {}))
+    return entry.engine, entry.device, hashable(_edge_rule(entry) | (entry.case or {}))
 
 
 def _probe_of(entry: Capacity, probes: list[Result]) -> Result | None:

@@ -1,9 +1,9 @@
 """What a sweep prints. Nothing redraws on a timer, which would take a core from the case."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -11,17 +11,17 @@ from rich.live import Live
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gcnbench import procfs
 from gcnbench.case import Case
+from gcnbench.distributed.launcher import is_distributed
+from gcnbench.process import procfs
+from gcnbench.process.resources import memory_limit, memory_room, usable_cores
+from gcnbench.process.supervise import OnPhase, ignore
 from gcnbench.result import Result
 from gcnbench.results.analysis.settings import varying_settings
+from gcnbench.results.report.output import Report
 from gcnbench.results.report.tables import Table, plain
 from gcnbench.runner.plan import Plan
-from gcnbench.runner.resources import memory_limit, usable_cores
 from gcnbench.units import format_bytes, format_count, format_seconds
-
-if TYPE_CHECKING:
-    from gcnbench.results.report.build import Report
 
 COLOURS = {"ok": "green", "crashed": "red", "incorrect": "red"}
 PIPE_WIDTH = 240
@@ -44,9 +44,9 @@ def case_labels(plan: Plan) -> dict[str, str]:
 
 
 def _limit(case: Case, room: int) -> str:
-    if case.engine.name != "distributed":
-        return format_bytes(min(case.limits.memory or room, room))
     limit = case.limits.memory
+    if not is_distributed(case):
+        return format_bytes(memory_limit(limit, room=room))
     return f"{format_bytes(limit)} a rank" if limit else f"{format_bytes(room)} for all ranks"
 
 
@@ -68,6 +68,9 @@ class Display:
             self._warned.add(text)
             self.warn(text)
 
+    def interrupted(self, out: Path) -> None:
+        self.warn(f"Interrupted. To resume, add out={out} to the same command.")
+
     def plan(self, plan: Plan, noun: str = "case") -> None:
         cases, settings = [planned.case for planned in plan.cases], plan.settings
         repeats = f" x {settings.repeats} repeats" if settings.repeats > 1 else ""
@@ -75,7 +78,7 @@ class Display:
         for note in plan.notes:
             self.say(note)
         self.say(f"Plan: {len(cases)} {noun}{plural}{repeats}, into {settings.out}")
-        room = memory_limit(None)
+        room = memory_room()
         axes = {
             "nodes": [format_count(case.graph.nodes) for case in cases],
             "edges per node": [f"{case.graph.edges / case.graph.nodes:.3g}" for case in cases],
@@ -106,10 +109,10 @@ class Display:
             self.warn("Outside Linux, memory is sampled with psutil, which can miss short spikes.")
 
     @contextmanager
-    def running(self, label: str) -> Iterator[Callable[[str], None]]:
+    def running(self, label: str) -> Iterator[OnPhase]:
         """Gives the function to call with each phase."""
         if not self.out.is_terminal:
-            yield lambda _: None
+            yield ignore
             return
         with Live(console=self.out, auto_refresh=False, transient=True) as live:
             yield lambda phase: live.update(Text(plain(f"{label}  {phase}…")), refresh=True)
@@ -151,7 +154,7 @@ class Display:
         if len(table.rows) > MOST_ROWS:
             self.say(f"… and {len(table.rows) - MOST_ROWS} more rows.")
 
-    def summary(self, report: "Report", hint: str | None = None) -> None:
+    def summary(self, report: Report, hint: str | None = None) -> None:
         self.say()
         for table in report.headline:
             self.table(table)

@@ -6,25 +6,28 @@ import re
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case, GraphSpec, digest
 from gcnbench.errors import UsageError
-from gcnbench.procfs import is_running
-from gcnbench.runner.fingerprint import fingerprint
-from gcnbench.runner.own_code import target_hash
+from gcnbench.process.outcome import Cause, Outcome
+from gcnbench.process.procfs import is_running
+from gcnbench.process.resources import memory_room
+from gcnbench.process.supervise import Job, ignore, supervise
+from gcnbench.runner.fingerprint import path_hash, target_hash
 from gcnbench.runner.plan import Settings
-from gcnbench.runner.resources import memory_limit
-from gcnbench.runner.supervise import Job, supervise
 from gcnbench.version import __version__
 
 LAYOUT = 2  # raise it when the file's layout or a generator's output changes
+MAKE_GRAPH = "gcnbench.worker.jobs:make_graph"
 _DESCRIPTION = (
     "content", "nodes", "edges", "features", "feature_density", "classes", "labelled", "train",
     "validation", "test", "notes",
 )  # fmt: skip
+_FACTS = "nodes", "edges", "max_degree", "graph_seconds"  # what a result says of its graph
 _CACHED = re.compile(r"[0-9a-f]{16}\.npz")
 _HELD = re.compile(  # by a process that is writing a graph, or has leased one
     r"(?P<graph>[0-9a-f]{16})\.(?:(?P<host>[0-9a-f]{16})\.)?(?P<pid>\d+)\.(?:part|lease)"
@@ -34,9 +37,9 @@ _ABANDONED_SECONDS = 24 * 3600
 
 
 class GraphCache:
-    def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = ignore) -> None:
         self.settings, self.warn, self.folder = settings, warn, settings.cache_dir / "graphs"
-        self._failures: dict[tuple[Path, float], dict[str, Any]] = {}
+        self._failures: dict[tuple[Path, float], Outcome] = {}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -54,84 +57,100 @@ class GraphCache:
 
     def read(self, graph: GraphSpec, seconds: float) -> dict[str, Any]:
         """The description of a graph that is not generated. A file is parsed only once."""
-        arguments, record = graph.arguments(0), None
+        arguments = graph.arguments(0)
         if path := arguments.pop("path", None):
-            arguments["source"] = __version__, fingerprint(Path(path))
-            record = self.folder / f"{self._key(graph, arguments)}.source.json"
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                return {name: json.loads(record.read_text())[name] for name in _DESCRIPTION}
-        fields = self._make(graph, 0, seconds)
-        if fields["status"] != "ok":
-            raise UsageError(
-                f"cannot read {path or graph.name} ({fields['status']}): {fields['error']}"
-            )
-        description = {name: fields[name] for name in _DESCRIPTION}
-        if record:
+            arguments["source"] = __version__, path_hash(Path(path))
+        key = self._key(graph, arguments)
+        record = self.folder / f"{key}.source.json"
+        if path and (known := _load(record, _DESCRIPTION)):
+            return known
+        made = self._make(graph, 0, seconds, self.folder / f"{key}.npz")
+        if not made.ok:
+            raise UsageError(f"cannot read {path or graph.name} ({made.status}): {made.error}")
+        description = _pick(made.measurements, _DESCRIPTION)
+        if path:
             with suppress(OSError):
                 record.write_text(json.dumps(description))
         return description
 
+    def run_with(self, cases: list[Case], work: Callable[[list[Path]], Outcome]) -> Outcome:
+        """Give `work` the file of each case's graph. If it finds one damaged, all are made again
+        and it gets a second try. The outcome may instead be that of a graph that was not made."""
+        with ExitStack() as leases:
+            files = [leases.enter_context(self.lease(case)) for case in cases]
+
+            def attempt() -> Outcome:
+                for case, file in zip(cases, files, strict=True):
+                    if not (graph := self.provide(case, file)).ok:
+                        return graph
+                return work(files).with_defaults(**graph.measurements)
+
+            if (outcome := attempt()).cause is not Cause.DAMAGED_GRAPH:
+                return outcome
+            self.warn(f"A cached graph is damaged ({outcome.error}). Making it again.")
+            for file in files:
+                self.discard(file)
+            return attempt()
+
     @contextmanager
-    def lease(self, case: Case) -> Iterator[None]:
-        """Keep other sweeps from evicting the case's graph."""
-        lease = self.file(case).with_suffix(f".{_HOST}.{os.getpid()}.lease")
+    def lease(self, case: Case) -> Iterator[Path]:
+        """Gives the file of the case's graph, and keeps other sweeps from evicting it."""
+        file = self.file(case)
+        lease = _held_name(file, "lease")
         with suppress(OSError):  # making the graph gives the message, if it has to be made
             lease.touch()
         try:
-            yield
+            yield file
         finally:
             with suppress(OSError):
                 lease.unlink()
 
-    def provide(self, case: Case) -> dict[str, Any]:
-        """Make sure that the graph's file exists. Returns result fields; the status says if so."""
-        file, graph = self.file(case), case.graph
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            facts = _facts(json.loads(file.with_suffix(".json").read_text()))
-            os.utime(file)  # it is now the last in line for eviction
-            return facts
+    def provide(self, case: Case, file: Path | None = None) -> Outcome:
+        """Make sure that the graph's file exists. A caller that knows `file` saves hashing code."""
+        file, graph = file or self.file(case), case.graph
+        if facts := _load(file.with_suffix(".json"), _FACTS):
+            with suppress(OSError):
+                os.utime(file)  # it is now the last in line for eviction
+                return Outcome(measurements=facts)
         attempt = file, case.limits.seconds  # with more time, it may yet be made
-        if attempt not in self._failures:
-            fields = self._make(graph, case.seed, case.limits.seconds)
-            if fields["status"] == "ok":
-                if fields.get("content") != graph.content:
-                    name = graph.options.get("path", graph.name)
-                    raise UsageError(f"{name} changed during the sweep; run the command again")
-                for note in fields["notes"] if graph.generated else ():
-                    self.warn(note)
-                return _facts(fields)
-            told = {name: fields[name] for name in ("status", "error", "output", "limit_bytes")}
-            self._failures[attempt] = {**told, "phase": "graph"}
-        return self._failures[attempt]
+        if attempt in self._failures:
+            return self._failures[attempt]
+        made = self._make(graph, case.seed, case.limits.seconds, file)
+        found = made.measurements
+        if not made.ok:
+            told = {"phase": "graph", "limit_bytes": found["limit_bytes"]}
+            return self._failures.setdefault(attempt, replace(made, measurements=told))
+        if found.get("content") != graph.content:
+            name = graph.options.get("path", graph.name)
+            raise UsageError(f"{name} changed during the sweep; run the command again")
+        for note in found["notes"] if graph.generated else ():
+            self.warn(note)
+        return Outcome(measurements=_pick(found, _FACTS))
 
-    def _make(self, graph: GraphSpec, seed: int, seconds: float) -> dict[str, Any]:
-        arguments = graph.arguments(seed)
-        key = self._key(graph, arguments)
+    def _make(self, graph: GraphSpec, seed: int, seconds: float, file: Path) -> Outcome:
+        """A graph that is read gets the hash of its content as its name, in place of `file`'s."""
+        arguments, unfinished = graph.arguments(seed), _held_name(file, "part")
         if "data_dir" in graph.takes:
             arguments["data_dir"] = str(self.settings.data_dir)
-        unfinished = self.folder / f"{key}.{_HOST}.{os.getpid()}.part"
         request = {
             "target": graph.target,
             "arguments": arguments,
             "identify": not graph.generated,
-            "file": str(unfinished),
-            "limit": memory_limit(None),
+            "file": str(file),
+            "unfinished": str(unfinished),
             "import_paths": self.settings.import_paths,
         }
         try:
-            fields = supervise(Job("make_graph", request, seconds))
-            fields["limit_bytes"] = request["limit"]
-            if fields.get("bad_input"):
-                raise UsageError(fields["error"])
-            if fields["status"] == "ok":
-                file = self.folder / f"{fields.get('content', key)}.npz"
-                if not file.exists():  # another host may have made it too, and be reading it
-                    unfinished.replace(file)
-                file.with_suffix(".json").write_text(json.dumps(_facts(fields)))
-                self.trim(keep=file)
-            return fields
+            made = supervise(Job(MAKE_GRAPH, request, seconds, memory_room()))
         finally:
-            unfinished.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)  # what a child that was killed has left
+        if made.cause is Cause.BAD_INPUT:
+            raise UsageError(made.error)
+        if made.ok:
+            file = Path(made.measurements["file"])
+            file.with_suffix(".json").write_text(json.dumps(_pick(made.measurements, _FACTS)))
+            self.trim(keep=file)
+        return made
 
     def discard(self, file: Path) -> None:
         file.with_suffix(".json").unlink(missing_ok=True)
@@ -158,6 +177,10 @@ class GraphCache:
                 excess -= size
 
 
+def _held_name(file: Path, kind: str) -> Path:
+    return file.with_suffix(f".{_HOST}.{os.getpid()}.{kind}")
+
+
 def _is_abandoned(file: Path, holder: re.Match[str]) -> bool:
     """A process id means something only on its own host."""
     if holder["host"] in (_HOST, None):
@@ -165,6 +188,12 @@ def _is_abandoned(file: Path, holder: re.Match[str]) -> bool:
     return time.time() - file.stat().st_mtime > _ABANDONED_SECONDS
 
 
-def _facts(fields: dict[str, Any]) -> dict[str, Any]:
-    names = "nodes", "edges", "max_degree", "graph_seconds"
-    return {"status": "ok", **{name: fields[name] for name in names}}
+def _pick(fields: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: fields[name] for name in names}
+
+
+def _load(record: Path, names: tuple[str, ...]) -> dict[str, Any] | None:
+    """None if the record is missing or damaged, and the graph has to be made to get it again."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return _pick(json.loads(record.read_text()), names)
+    return None

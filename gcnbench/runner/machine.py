@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gcnbench.runner.resources import total_memory, usable_cores
-from gcnbench.runner.supervise import Job, supervise
+from gcnbench.process.resources import total_memory, usable_cores
+from gcnbench.process.supervise import Job, supervise
 from gcnbench.version import __version__
 
 PROBE_SECONDS = 120
@@ -37,12 +37,14 @@ def gpu_count(python: str | None = None) -> int:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return 0  # no driver, so no need to wait for torch to load
-    return supervise(Job("count_gpus", {}, PROBE_SECONDS, python=python)).get("gpus", 0)
+    job = Job("gcnbench.worker.jobs:count_gpus", {}, PROBE_SECONDS, python=python)
+    return supervise(job).measurements.get("gpus", 0)
 
 
 def free_gpu_memory(device: str, python: str | None) -> int:
-    job = Job("free_gpu_memory", {"device": device}, PROBE_SECONDS, python=python)
-    return supervise(job).get("free", 0)
+    target = "gcnbench.worker.jobs:free_gpu_memory"
+    job = Job(target, {"device": device}, PROBE_SECONDS, python=python)
+    return supervise(job).measurements.get("free", 0)
 
 
 def _cpu_name() -> str:

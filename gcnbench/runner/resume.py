@@ -1,16 +1,17 @@
 """Which stored results still hold, so that a resumed sweep need not measure them again."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import replace
 
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import rank_count, shared_limit
+from gcnbench.distributed.launcher import rank_count
+from gcnbench.process.resources import memory_limit, memory_room, ulimit
 from gcnbench.result import NOT_INSTALLED, Result
 from gcnbench.results.store import ResultStore
+from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.machine import free_gpu_memory
-from gcnbench.runner.own_code import code_hash
 from gcnbench.runner.plan import Settings
-from gcnbench.runner.resources import memory_limit, ulimit
 
 MORE_ROOM = 1.05  # free memory wavers by less than this on an idle machine
 
@@ -20,7 +21,7 @@ class Resume:
         """`in_jobs`: a launcher runs the cases, so this process's limits say nothing of theirs."""
         self.store, self.settings, self.in_jobs = store, settings, in_jobs
         self.earlier = dict(store.results)
-        self._time_limits = sorted({*filter(None, map(_seconds, self.earlier.values()))})
+        self._time_limits = sorted({r.time_limit for r in self.earlier.values() if r.time_limit})
         self._free_gpu_memory = functools.cache(free_gpu_memory)
 
     def standing(self, case: Case, repeat: int) -> Result | None:
@@ -34,6 +35,17 @@ class Resume:
         """Of a case that a sweep is done with."""
         own = self.store.results.get((case.id, repeat))
         return own or self.standing(case, repeat) or self._with_less_time(case, repeat)[0]
+
+    def smaller_oom(self, case: Case, among: Iterable[Result]) -> Result | None:
+        """The reason to skip a case: the same one on a smaller graph, whose `oom` still holds."""
+        for result in among if self.settings.skip_larger else ():
+            nodes, edges = asked_size(result)
+            if result.status == "oom" and nodes <= case.graph.nodes and edges <= case.graph.edges:
+                smaller = replace(case, graph=replace(case.graph, nodes=nodes, edges=edges))
+                same = _with_seconds(smaller, result.time_limit or case.limits.seconds)
+                if smaller != case and same.id == result.case_id and self._holds(result, smaller):
+                    return result
+        return None
 
     def superseded(self, runs: list[tuple[Case, int]]) -> list[Result]:
         """The rows of these runs under a lower time limit, where they have now been run again."""
@@ -57,6 +69,7 @@ class Resume:
     def _holds(self, result: Result, case: Case) -> bool:
         if result.status == "crashed":
             return False
+        # A stored row has no cause, so only its words tell.
         if result.status == "unsupported" and (result.error or "").startswith(NOT_INSTALLED):
             return False
         if result.code_hash and result.code_hash != code_hash(case, self.settings.import_paths):
@@ -66,19 +79,8 @@ class Resume:
         if self.settings.redo:
             return False
         if result.status == "skipped":
-            return self.settings.skip_larger and self._smaller_ran_out(case)
+            return self.smaller_oom(case, self.store.results.values()) is not None
         return result.status != "oom" or self.in_jobs or not self._has_more_room(result, case)
-
-    def _smaller_ran_out(self, case: Case) -> bool:
-        for result in self.store.results.values():
-            asked = result.config.get("graph", {})
-            nodes, edges = asked.get("nodes", result.nodes), asked.get("edges", result.edges)
-            if result.status == "oom" and nodes <= case.graph.nodes and edges <= case.graph.edges:
-                smaller = replace(case, graph=replace(case.graph, nodes=nodes, edges=edges))
-                same = _with_seconds(smaller, _seconds(result) or case.limits.seconds)
-                if same.id == result.case_id and self._holds(result, smaller):
-                    return True
-        return False
 
     def _has_more_room(self, result: Result, case: Case) -> bool:
         if result.gpu_limit_bytes and result.gpu_limit_bytes != case.limits.gpu_memory:
@@ -88,20 +90,21 @@ class Resume:
         if (then := result.machine.get("ulimit_bytes")) and (ulimit() or then + 1) <= then:
             return False  # only a child can tell how much of a ulimit is left for it
         if result.wall_seconds is None and result.phase == "graph":  # the generator ran out
-            return _is_higher(memory_limit(None), None, result.limit_bytes)
-        ranks = rank_count(case)
-        return _is_higher(shared_limit(None, ranks), case.limits.memory, result.limit_bytes)
+            return _is_higher(memory_room(), None, result.limit_bytes)
+        room = memory_limit(None, rank_count(case))
+        return _is_higher(room, case.limits.memory, result.limit_bytes)
+
+
+def asked_size(result: Result) -> tuple[int, int]:
+    """The nodes and edges of its case. A generator may have given others."""
+    asked = result.config.get("graph", {})
+    return asked.get("nodes", result.nodes), asked.get("edges", result.edges)
 
 
 def _is_higher(room: int, asked: int | None, enforced: int | None) -> bool:
     if enforced is None:
         return False
     return asked > enforced if asked and asked <= room else room > MORE_ROOM * enforced
-
-
-def _seconds(result: Result) -> float | None:
-    seconds = result.config.get("limits", {}).get("seconds")
-    return float(seconds) if isinstance(seconds, int | float) else None
 
 
 def _with_seconds(case: Case, seconds: float) -> Case:

@@ -1,91 +1,91 @@
 """Turn one planned case into one result."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+from gcnbench.atomic import replacing
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import RUN_RANKS, is_distributed
-from gcnbench.result import FAILURES, Result
+from gcnbench.distributed.launcher import LOCAL, RankLauncher
+from gcnbench.process.outcome import Cause, Outcome
+from gcnbench.process.supervise import Job, OnPhase, engine_environment, ignore, supervise
+from gcnbench.result import Result
+from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.graph_cache import GraphCache
 from gcnbench.runner.machine import describe_machine
-from gcnbench.runner.own_code import code_hash
 from gcnbench.runner.plan import Planned, Settings
-from gcnbench.runner.resources import memory_limit
-from gcnbench.runner.supervise import Job, engine_environment, supervise
 
-LOGGED = (*FAILURES, "oom", "timeout", "diverged")
 OF_THE_MACHINE = "gpu", "libraries", "blas", "ulimit_bytes"
 
 
 class CaseRunner:
-    def __init__(self, settings: Settings, sweep_id: str, warn: Callable[[str], None]) -> None:
-        self.settings, self.sweep_id, self.warn = settings, sweep_id, warn
+    def __init__(
+        self,
+        settings: Settings,
+        sweep_id: str,
+        warn: Callable[[str], None],
+        launcher: RankLauncher = LOCAL,
+    ) -> None:
+        self.settings, self.sweep_id, self.warn, self.launcher = settings, sweep_id, warn, launcher
         self.graphs = GraphCache(settings, warn)
         self.machine = describe_machine()
-        self._noticed: set[str] = set()
-        self._saved: set[str] = set()
+        self._saved: set[str] = set()  # the ids of the cases whose arrays this run has written
 
-    def run(self, planned: Planned, repeat: int, on_phase: Callable[[str], None]) -> Result:
+    def run(self, planned: Planned, repeat: int, on_phase: OnPhase = ignore) -> Result:
         case = planned.case
-        code = code_hash(case, self.settings.import_paths)  # the files may be edited meanwhile
-        with self.graphs.lease(case):
-            fields = self._attempt(case, on_phase)
-            if fields.pop("corrupt_graph", False):
-                self.warn(f"A cached graph is damaged ({fields['error']}). Making it again.")
-                self.graphs.discard(self.graphs.file(case))
-                fields = self._attempt(case, on_phase)
-                fields.pop("corrupt_graph", None)
-        output = fields.pop("output", "")
-        fields.pop("bad_input", None)
+        code = code_hash(case, self.settings.import_paths)  # now, as it may be edited meanwhile
+        on_phase("graph")
+        outcome = self.graphs.run_with(
+            [case], lambda files: self._measure(case, files[0], bool(code), on_phase)
+        )
+        fields = {**outcome.measurements, "status": outcome.status, "error": outcome.error}
         for notice in fields.pop("notices", ()):
-            if notice not in self._noticed:
-                self._noticed.add(notice)
-                self.warn(f"{notice}.")
-        if fields["status"] in LOGGED:
-            fields["log"] = f"logs/{case.id}-{repeat}.log"
-            (self.settings.out / "logs").mkdir(exist_ok=True)
-            (self.settings.out / fields["log"]).write_text(output or fields["error"], "utf-8")
+            self.warn(f"{notice}.")
+        if outcome.status not in ("ok", "unsupported"):
+            fields["log"] = self.write_log(case, repeat, outcome.output or outcome.error or "")
         return self.result(planned, repeat, **fields, code_hash=code)
 
-    def _attempt(self, case: Case, on_phase: Callable[[str], None]) -> dict[str, Any]:
-        on_phase("graph")
-        graph = self.graphs.provide(case)
-        if graph["status"] != "ok":
-            return dict(graph)
-        limit = memory_limit(case.limits.memory)
+    def _measure(self, case: Case, graph_file: Path, own_code: bool, on_phase: OnPhase) -> Outcome:
         request = {
             "case": asdict(case),
-            "graph_file": str(self.graphs.file(case)),
-            "limit": limit,
+            "graph_file": str(graph_file),
             "import_paths": self.settings.import_paths,
         }
-        run = RUN_RANKS.get() if is_distributed(case) else _run_alone
-        fields = {**graph, "phase": "setup", "limit_bytes": limit, **run(case, request, on_phase)}
-        if fields["status"] == "diverged" and fields["phase"] == "train":
-            fields |= _second_opinion(case, request, fields)
-        if self.settings.save_arrays and "corrupt_graph" not in fields:
-            self._save_arrays(case, request)
-        return fields
+        outcome = self.launcher.run(case, request, on_phase).with_defaults(phase="setup")
+        if outcome.cause is Cause.DIVERGED and outcome.measurements["phase"] == "train":
+            outcome = _with_second_opinion(outcome, case, request)
+        if self.settings.save_arrays and outcome.cause is not Cause.DAMAGED_GRAPH:
+            self._save_arrays(case, request, own_code)
+        return outcome
 
-    def _save_arrays(self, case: Case, request: dict[str, Any]) -> None:
+    def _save_arrays(self, case: Case, request: dict[str, Any], own_code: bool) -> None:
         """In a child of its own, so that the copies are not charged to the engine."""
         file = self.settings.out / "arrays" / f"{case.id}.npz"
-        current = case.id in self._saved or not code_hash(case, self.settings.import_paths)
-        if file.exists() and current:
+        # The user's own code may have changed since an earlier run wrote the file.
+        if file.exists() and (case.id in self._saved or not own_code):
             return
         self._saved.add(case.id)
         file.parent.mkdir(exist_ok=True)
-        unfinished = file.with_suffix(".part")
-        job = Job("save_arrays", {**request, "file": str(unfinished)}, case.limits.seconds)
-        if error := supervise(job).get("error"):
-            unfinished.unlink(missing_ok=True)
-            self.warn(f"Could not write {file}: {error}")
-        else:
-            unfinished.replace(file)
+        with replacing(file) as unfinished:
+            request = {**request, "file": str(unfinished)}
+            saved = supervise(Job("gcnbench.worker.jobs:save_arrays", request, case.limits.seconds))
+            if not saved.ok:
+                unfinished.unlink(missing_ok=True)
+                self.warn(f"Could not write {file}: {saved.error}")
+
+    def write_log(self, case: Case, repeat: int, text: str, append: bool = False) -> str:
+        """Keep the output of a run that failed. Returns the path within `out`, for its `log`."""
+        name = f"logs/{case.id}-{repeat}.log"
+        file = self.settings.out / name
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a" if append else "w", encoding="utf-8") as stream:
+            stream.write(f"\n{text}" if append else text)
+        return name
 
     def result(self, planned: Planned, repeat: int, **fields: Any) -> Result:
+        """With `fields`, which hold a status at least, and all that is known without a run."""
         case = planned.case
         seen = {name: fields.pop(name) for name in OF_THE_MACHINE if name in fields}
         if "code_hash" not in fields:
@@ -108,23 +108,16 @@ class CaseRunner:
         )
 
 
-def _run_alone(
-    case: Case, request: dict[str, Any], on_phase: Callable[[str], None]
-) -> dict[str, Any]:
-    env = engine_environment(case.threads, case.engine.env)
-    job = Job("train", request, case.limits.seconds, request["limit"], case.engine.python, env)
-    return supervise(job, on_phase)
-
-
-def _second_opinion(case: Case, request: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+def _with_second_opinion(diverged: Outcome, case: Case, request: dict[str, Any]) -> Outcome:
     """The check saw only a small graph, so on this one the fault could still be the engine's."""
-    request = {**request, "epoch": len(fields["losses"])}
-    env = engine_environment(case.threads, {})
-    name = "gcnbench.worker.divergence:second_opinion"
-    opinion = supervise(Job(name, request, case.limits.seconds, env=env))
-    status, error = opinion["status"], fields["error"]
-    if status != "ok":
-        return {"error": f"{error}; plain torch could not confirm it ({status})"}
-    if opinion["overflows"]:
-        return {"error": f"{error}, and it overflows in plain torch too"}
-    return {"status": "incorrect", "error": f"{error}, but plain torch's stays finite"}
+    request = {**request, "epoch": len(diverged.measurements["losses"])}
+    target, env = "gcnbench.worker.divergence:second_opinion", engine_environment(case.threads, {})
+    opinion = supervise(Job(target, request, case.limits.seconds, env=env))
+    error = diverged.error
+    if not opinion.ok:
+        error = f"{error}; plain torch could not confirm it ({opinion.status})"
+        return replace(diverged, error=error)
+    if opinion.measurements["overflows"]:
+        return replace(diverged, error=f"{error}, and it overflows in plain torch too")
+    error = f"{error}, but plain torch's stays finite"
+    return replace(diverged, cause=Cause.INCORRECT, error=error)

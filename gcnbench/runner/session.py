@@ -2,33 +2,39 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from gcnbench.case import Case
+from gcnbench.distributed.launcher import LOCAL, RankLauncher
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.store import ResultStore
 from gcnbench.results.tracking.client import Tracker
 from gcnbench.runner.display import Display
 from gcnbench.runner.plan import Planned, Settings
-from gcnbench.runner.resume import Resume
+from gcnbench.runner.resume import Resume, asked_size
 from gcnbench.runner.runner import CaseRunner
 
 
 class Session:
     def __init__(
-        self, settings: Settings, display: Display, tracker: Tracker, in_jobs: bool = False
+        self,
+        settings: Settings,
+        display: Display,
+        tracker: Tracker,
+        in_jobs: bool,
+        launcher: RankLauncher,
     ) -> None:
         self.settings, self.display, self.tracker = settings, display, tracker
         self.store = ResultStore(settings.out, display.warn)
         self.resume = Resume(self.store, settings, in_jobs)
         earlier = [result.sweep_id for result in self.store.results.values()]
         self.sweep_id = earlier[0] if earlier else uuid.uuid4().hex
-        self.runner = CaseRunner(settings, self.sweep_id, display.warn)
-        self._out_of_memory: list[Case] = []
+        self.runner = CaseRunner(settings, self.sweep_id, display.warn_once, launcher)
+        self._out_of_memory: list[Result] = []  # of this run's cases; others skip nothing
 
     def stored(self, case: Case, repeat: int) -> Result | None:
         """The stored result, unless another try could end differently."""
@@ -39,9 +45,9 @@ class Session:
         case = planned.case
         result = self.stored(case, repeat)
         if result is None:
-            if smaller := self._smaller_failure(case):
-                size = f"{smaller.graph.nodes:,} nodes, {smaller.graph.edges:,} edges"
-                error = f"case {smaller.id} ({size}) ran out of memory"
+            if smaller := self.resume.smaller_oom(case, self._out_of_memory):
+                size = "{:,} nodes, {:,} edges".format(*asked_size(smaller))
+                error = f"case {smaller.case_id} ({size}) ran out of memory"
                 result = self.runner.result(planned, repeat, status="skipped", error=error)
             else:
                 with self.display.running(label) as on_phase:
@@ -50,17 +56,8 @@ class Session:
             self.display.finished(label, result)
             self.tracker.log([result])
         if result.status == "oom":
-            self._out_of_memory.append(case)
+            self._out_of_memory.append(result)
         return result
-
-    def _smaller_failure(self, case: Case) -> Case | None:
-        for failed in self._out_of_memory if self.settings.skip_larger else []:
-            smaller = (
-                failed.graph.nodes <= case.graph.nodes and failed.graph.edges <= case.graph.edges
-            )
-            if smaller and failed != case and failed.family == case.family:
-                return failed
-        return None
 
     def drop_superseded(self, runs: list[tuple[Case, int]]) -> None:
         if superseded := self.resume.superseded(runs):
@@ -71,9 +68,8 @@ class Session:
         self.tracker.log(list(self.store.results.values()))
 
     def conclude(self) -> None:
-        from gcnbench.results.report.build import (
-            build_report,  # Matplotlib loads only after the timing
-        )
+        # Matplotlib loads only after the timing.
+        from gcnbench.results.report.sweep import build_report
 
         self.runner.graphs.trim()
         if results := list(self.store.results.values()):
@@ -83,23 +79,30 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: Settings, display: Display, in_jobs: bool = False) -> Iterator[Session]:
+def open_session(
+    settings: Settings, display: Display, in_jobs: bool = False, launcher: RankLauncher = LOCAL
+) -> Iterator[Session]:
     """On leaving, by Ctrl-C too, the report is written and tracking is brought up to date."""
-    with ExitStack() as stack:
-        stack.enter_context(locked(settings.out))
-        tracker = stack.enter_context(Tracker(settings.tracking, display.warn, settings.out))
+    with open_folder(settings, display) as tracker:
+        session = Session(settings, display, tracker, in_jobs, launcher)
         try:
-            session = Session(settings, display, tracker, in_jobs)
-            try:
+            session.track_stored()
+            yield session
+            session.conclude()
+        except KeyboardInterrupt:
+            display.interrupted(settings.out)
+            if session.store.results:
                 session.track_stored()
-                yield session
                 session.conclude()
-            except KeyboardInterrupt:
-                display.warn(f"Interrupted. To resume, add out={settings.out} to the same command.")
-                if session.store.results:
-                    session.track_stored()
-                    session.conclude()
-                raise
+            raise
+
+
+@contextmanager
+def open_folder(settings: Settings, display: Display) -> Iterator[Tracker]:
+    """Lock `out` for a sweep or a study. A write that fails becomes a message with its remedy."""
+    with locked(settings.out), Tracker(settings.tracking, display.warn, settings.out) as tracker:
+        try:
+            yield tracker
         except OSError as error:
             raise UsageError(
                 f"{error.filename or settings.out}: {error.strerror}. Finished results are kept; "

@@ -1,26 +1,22 @@
-"""What a child can be asked to do. Each job reads one request, and its last report has a status."""
+"""What a child can be asked to do. Each job reads one request, and ends by sending its outcome."""
 
 import os
 import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from gcnbench.atomic import replacing
 from gcnbench.case import Case
-from gcnbench.errors import (
-    CorruptGraph,
-    Diverged,
-    Incorrect,
-    Unsupported,
-    UsageError,
-    failed_allocation,
-    one_line,
-)
+from gcnbench.errors import UsageError, one_line
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
-from gcnbench.launch import Channel
+from gcnbench.process.bootstrap import Channel
+from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.targets import load_target
 from gcnbench.training import inputs as problem
 from gcnbench.worker.measure import measure
@@ -30,8 +26,14 @@ Report = Callable[..., None]
 
 
 def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], None]:
+    """`work(request, report)` calls `report(**fields)` with what it knows so far. It fails by
+    raising, and the exception's class gives the cause: see `Outcome.from_exception`."""
+
     def run(channel: Channel) -> None:
         def report(**fields: Any) -> None:
+            if "status" in fields:  # TEMPORARY: return, or raise process.outcome.ExchangeFailed
+                cause = Cause.BYSTANDER if fields.get("bystander") else None
+                fields = {"outcome": asdict(Outcome(cause, fields.get("error")))}
             channel.send(**fields)
             channel.receive()  # the parent finishes its own work before we go on to time ours
 
@@ -43,29 +45,15 @@ def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], N
             work(request, report)
         except Exception as error:
             traceback.print_exc()
-            channel.send(**_verdict(error))
+            outcome = Outcome.from_exception(error)
         else:
-            channel.send(status="ok", phase=None)
+            outcome = Outcome()
+        with suppress(OSError, ValueError):  # a full disk, or an engine that closed it
+            sys.stdout.flush()
+        # No answer comes. The parent ends us, so a rank's sockets outlast every exchange.
+        report(outcome=asdict(outcome))
 
     return run
-
-
-def _verdict(error: Exception) -> dict[str, Any]:
-    if isinstance(error, Unsupported):
-        return {"status": "unsupported", "error": one_line(str(error))}
-    if isinstance(error, Incorrect):
-        return {"status": "incorrect", "error": one_line(str(error))}
-    if isinstance(error, Diverged):
-        return {"status": "diverged", "error": one_line(str(error))}
-    if isinstance(cause := failed_allocation(error), MemoryError):
-        return {"status": "oom", "error": one_line(str(cause) or "an allocation failed")}
-    if cause:
-        return {"status": "oom", "error": one_line(cause)}
-    if isinstance(error, UsageError):
-        return {"status": "crashed", "error": one_line(str(error), 1000), "bad_input": True}
-    if isinstance(error, CorruptGraph):
-        return {"status": "crashed", "error": one_line(error), "corrupt_graph": True}
-    return {"status": "crashed", "error": one_line(error)}
 
 
 @job
@@ -80,11 +68,16 @@ def make_graph(request: dict[str, Any], report: Report) -> None:
     start = time.perf_counter()
     dataset = as_dataset(generate(**request["arguments"]))
     report(graph_seconds=time.perf_counter() - start, **describe(dataset))
-    if request["identify"]:
-        report(content=content_digest(dataset))
     file = Path(request["file"])
+    if request["identify"]:
+        file = file.with_stem(content_digest(dataset))
+        report(content=file.stem)
+    report(file=str(file))
     try:
-        save_dataset(dataset, file)
+        with replacing(file, Path(request["unfinished"])) as unfinished:
+            save_dataset(dataset, unfinished)
+            if file.exists():  # another host may have made it too, and be reading it
+                unfinished.unlink()
     except OSError as error:
         raise UsageError(
             f"cannot write the graph to {file.parent} ({one_line(error)}); free some space or set "

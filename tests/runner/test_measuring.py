@@ -10,7 +10,7 @@ import pytest
 import scipy as sp
 
 import gcnbench
-from gcnbench import procfs
+from gcnbench.process import procfs
 from gcnbench.worker.memory import MemoryMeter
 from tests.helpers import MIB, QUICK, ROOT, UNTRACKED, rows, sweep
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gcnbench.runner import resources
+from gcnbench.process import resources
 from tests.helpers import MIB
 
 LAYOUTS = {
@@ -39,6 +39,12 @@ def test_container_limits_set_the_defaults(layout, tmp_path):
     assert resources.usable_cores(tmp_path) == 1
     assert resources.total_memory(tmp_path) == 1000 * MIB
     assert resources.available_memory(tmp_path) == 720 * MIB
-    assert resources.memory_limit(4096 * MIB, tmp_path) == resources.memory_limit(None, tmp_path)
-    assert resources.memory_limit(None, tmp_path) == (720 - 384) * MIB
-    assert resources.memory_limit(100 * MIB, tmp_path) == 100 * MIB
+    assert resources.memory_room(tmp_path) == (720 - 384) * MIB
+
+
+@pytest.mark.parametrize(
+    ("asked", "ranks", "enforced"),
+    [(None, 1, 1000), (4096, 1, 1000), (100, 1, 100), (None, 2, 308), (1, 4, 1), (None, 5, 50)],
+)
+def test_a_limit_is_lowered_until_all_ranks_fit_with_their_baselines(asked, ranks, enforced):
+    assert resources.memory_limit(asked and asked * MIB, ranks, 1000 * MIB) == enforced * MIB

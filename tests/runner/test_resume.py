@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from gcnbench.config.planning import make_plan
+from gcnbench.process.resources import JOB_MEMORY, WORKER_BASELINE
+from gcnbench.runner.fingerprint import target_hash
 from gcnbench.runner.graph_cache import GraphCache
-from gcnbench.runner.own_code import target_hash
-from gcnbench.runner.resources import JOB_MEMORY, WORKER_BASELINE
 from tests.helpers import MIB, PLUGINS, QUICK, UNTRACKED, command, rows, sweep
 
 pytestmark = pytest.mark.usefixtures("no_report")

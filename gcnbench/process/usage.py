@@ -2,7 +2,7 @@
 
 import time
 
-from gcnbench import procfs
+from gcnbench.process import procfs
 
 SEARCH_SECONDS = 0.05  # between looks for new processes, which cost more than a reading
 
