@@ -12,6 +12,7 @@ from typing import Any
 
 from gcnbench.case import Case
 from gcnbench.cli.main import main as run_command
+from gcnbench.config.overrides import given_keys
 from gcnbench.config.planning import make_plan
 from gcnbench.distributed.launcher import LOCAL
 from gcnbench.distributed.rendezvous import MachineLost, RendezvousStore
@@ -21,7 +22,7 @@ from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.runner.graph_cache import GraphCache
 
 USAGE = "gcnbench: start this with: torchrun [its options] -m gcnbench.torchrun [KEY=VALUE ...]"
-OWN_KEYS = ("cache_dir=", "cache_size=", "data_dir=")  # the leader's command decides the rest
+OWN_KEYS = "cache_dir", "cache_size", "data_dir"  # the leader's command decides the rest
 
 
 def main(words: list[str]) -> int:
@@ -35,7 +36,7 @@ def main(words: list[str]) -> int:
 
 
 def _lead(store: RendezvousStore, words: list[str]) -> int:
-    given = {word.partition("=")[0].lstrip("+") for word in words}
+    given = given_keys(words)
     defaults = {"engine": "distributed", "engine.workers": store.world_size}
     added = [f"{key}={value}" for key, value in defaults.items() if key not in given]
     with closing(TorchrunLauncher(store)) as launcher:
@@ -44,7 +45,7 @@ def _lead(store: RendezvousStore, words: list[str]) -> int:
 
 
 def _follow(store: RendezvousStore, words: list[str]) -> int:
-    overrides = [word for word in words if word.startswith(OWN_KEYS)]
+    overrides = [f"{key}={value}" for key, value in given_keys(words).items() if key in OWN_KEYS]
     try:
         for attempt, request in leaders_requests(store):
             _run_own_ranks(attempt, request, overrides)

@@ -38,21 +38,12 @@ _OF_A_FAILURE = (
 _INNOCENCE: dict[Cause | None, int] = {Cause.BYSTANDER: 1, Cause.CUT_SHORT: 2}
 
 
-def is_distributed(case: Case) -> bool:  # TEMPORARY: until Case has the property
-    engine = case.engine
-    return engine.name == "distributed" or engine.target.startswith("gcnbench.engines.distributed")
-
-
-def rank_count(case: Case) -> int:  # TEMPORARY: until Case has the property
-    return case.engine.options.get("workers", 1) if is_distributed(case) else 1
-
-
 class RankLauncher:
     """Starts every rank on this machine. An ordinary case is simply one process."""
 
     def run(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
         """`request` is what each process needs to know: the case, and where its files are."""
-        if is_distributed(case):
+        if case.engine.distributed:
             return self.run_ranks(case, request, on_phase)
         limit = memory_limit(case.limits.memory)
         env = engine_environment(case.threads, case.engine.env)
@@ -61,8 +52,7 @@ class RankLauncher:
 
     def run_ranks(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
         with _rendezvous_file() as file:
-            workers = rank_count(case)
-            jobs = rank_jobs(case, request, range(workers), workers, {"file": file})
+            jobs = rank_jobs(case, request, range(case.ranks), case.ranks, {"file": file})
             with supervise_together(jobs, on_phase) as outcomes:
                 return merge_ranks(outcomes).with_defaults(machines=1)
 
@@ -139,6 +129,10 @@ def _failed(outcomes: list[Outcome]) -> Outcome:
     logs = (f"--- rank {k} ---\n{one.output}\n" for k, one in enumerate(outcomes) if one.output)
     kept = {name: value for name, value in failure.measurements.items() if name in _OF_A_FAILURE}
     return replace(failure, measurements=kept, output=f"{failure.error}\n{''.join(logs)}")
+
+
+def rank_count(case: Case) -> int:  # TEMPORARY: use case.ranks
+    return case.ranks
 
 
 def shared_limit(asked: int | None, ranks: int) -> int:  # TEMPORARY: use memory_limit

@@ -16,7 +16,7 @@ from itertools import count
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import RankLauncher, merge_ranks, rank_count, rank_jobs
+from gcnbench.distributed.launcher import RankLauncher, merge_ranks, rank_jobs
 from gcnbench.distributed.rendezvous import POLL_SECONDS, MachineLost, RendezvousStore
 from gcnbench.errors import UsageError
 from gcnbench.process.outcome import Cause, Outcome
@@ -75,7 +75,7 @@ class TorchrunLauncher(RankLauncher):
         self.store, self._numbers = store, count()
 
     def run_ranks(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
-        store, workers = self.store, rank_count(case)
+        store, workers = self.store, case.ranks
         if workers != store.world_size:
             raise UsageError(
                 f"engine.workers={workers}: torchrun has placed {store.world_size} ranks; leave "

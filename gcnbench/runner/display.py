@@ -12,7 +12,6 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import is_distributed
 from gcnbench.process import procfs
 from gcnbench.process.resources import memory_limit, memory_room, usable_cores
 from gcnbench.process.supervise import OnPhase, ignore
@@ -45,7 +44,7 @@ def case_labels(plan: Plan) -> dict[str, str]:
 
 def _limit(case: Case, room: int) -> str:
     limit = case.limits.memory
-    if not is_distributed(case):
+    if not case.engine.distributed:
         return format_bytes(memory_limit(limit, room=room))
     return f"{format_bytes(limit)} a rank" if limit else f"{format_bytes(room)} for all ranks"
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import rank_count
 from gcnbench.process.resources import memory_limit, memory_room, ulimit
 from gcnbench.result import NOT_INSTALLED, Result
 from gcnbench.results.store import ResultStore
@@ -91,8 +90,7 @@ class Resume:
             return False  # only a child can tell how much of a ulimit is left for it
         if result.wall_seconds is None and result.phase == "graph":  # the generator ran out
             return _is_higher(memory_room(), None, result.limit_bytes)
-        room = memory_limit(None, rank_count(case))
-        return _is_higher(room, case.limits.memory, result.limit_bytes)
+        return _is_higher(memory_limit(None, case.ranks), case.limits.memory, result.limit_bytes)
 
 
 def asked_size(result: Result) -> tuple[int, int]:
