@@ -13,7 +13,7 @@ from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.splits import share_split
 from gcnbench.studies.lab import Lab, published, study_rng
 from gcnbench.studies.walks import absorption_scores
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 BY_CLASS, BY_RATE = "Test accuracy by labels a class", "Test accuracy by label rate"
 LABELS, RATES = (1, 2, 4, 8, 12, 16, 20), (0.5, 1, 2, 3, 4, 5)

@@ -19,8 +19,8 @@ from gcnbench.models.operators import Tensor
 from gcnbench.models.sage import Sage
 from gcnbench.studies.expressiveness import PAIRS, colour_refinement, tells_apart
 from gcnbench.studies.lab import Lab, study_rng, with_model
+from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.protocol import no_lap
 
 EMBEDDINGS, COLOURS, APART = "Embeddings", "Weisfeiler-Lehman colouring", "Graphs told apart"
 MOST_NODES, LOUVAIN_TRIES = 1000, 20

@@ -16,11 +16,12 @@ from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
 from gcnbench.models.model import Model
-from gcnbench.training.epochs import EpochTimer
-from gcnbench.training.inputs import make_check_problem, make_problem
-from gcnbench.training.judge import Judge
-from gcnbench.training.protocol import Engine, Problem
-from gcnbench.worker.check import check_engine
+from gcnbench.training.engine import Engine
+from gcnbench.training.evaluation import Evaluator
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.loop import train
+from gcnbench.training.problem import Problem
+from gcnbench.worker.check import check_engine, make_check_problem
 from gcnbench.worker.measure import load_engine
 
 Change = Callable[[Problem], None]
@@ -97,19 +98,16 @@ class Lab:
     ) -> tuple[Engine, Trial]:
         """`change` alters what the engine sees. The test nodes keep their true labels."""
         problem = make_problem(case, dataset)
-        judge = Judge(problem, case.train)
+        evaluator = Evaluator(problem, case.train)
         if change:
             change(problem)
         engine = self.build(case, problem)
-        # Reading each epoch's loss already waits for a GPU.
-        timer = EpochTimer(engine, case.train, lambda: None, should_stop=judge.should_stop)
-        timer.warm_up()
-        timer.run()
-        if (accuracy := judge.test_accuracy(engine)) is None:
+        epochs = list(train(engine, case.train, evaluator))
+        if (accuracy := evaluator.test_accuracy(engine)) is None:
             raise UsageError(
                 f"graph={case.graph.name} has no test nodes; set graph.labels_per_class"
             )
-        return engine, Trial(100 * accuracy, len(timer.losses))
+        return engine, Trial(100 * accuracy, len(epochs))
 
     def trials(
         self,

@@ -11,7 +11,7 @@ from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.operators import Propagation
 from gcnbench.studies.lab import Lab, study_rng
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 ENERGY, SEPARATION = "Dirichlet energy", "Class separation"
 STRENGTHS, WIDTH = (0.25, 0.5, 1.0), 32

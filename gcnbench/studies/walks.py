@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import splu
 
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 ABSORPTION = 1e-6
 LEAK = 1e-9  # keeps the system solvable where a component has no labelled node

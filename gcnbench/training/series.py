@@ -1,4 +1,4 @@
-"""A number for each epoch, kept out of the memory that is being measured."""
+"""TEMPORARY: `worker.timer` has the series in use, and tests/worker its test."""
 
 import tempfile
 import weakref

@@ -1,20 +1,34 @@
 """Hold an engine to the float64 reference for a few steps.
 
-Each step is judged from the engine's own weights, so rounding cannot build up and the
+Each step is checked from the engine's own weights, so rounding cannot build up and the
 tolerances stay tight. Adam hides a gradient's scale, so the gradients are compared themselves.
 """
 
 import copy
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gcnbench.case import Case
 from gcnbench.errors import Diverged, Incorrect
+from gcnbench.graphs.uniform import random_graph
+from gcnbench.models.model import Model
 from gcnbench.reference import reference_for
-from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Engine, Problem, no_lap
+from gcnbench.training.engine import BETA1, BETA2, EPSILON, Engine, no_lap
+from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.inputs import make_model, make_problem, parameters_of
+from gcnbench.training.partition import part_of
+from gcnbench.training.problem import Problem
+
+EDGES, PER_NODES = 2500, 1213  # the density of the check's graph
+MOST_CELLS = 2**22  # a very wide model is checked on fewer nodes
+FEWEST_NODES, NARROWEST = 37, 512  # half that width takes the kernels of any wider layer
+WEIGHT_BYTES, CELL_BYTES = 144, 80  # what the check takes for each weight and each activation
+LEAST_BYTES = 32 * 2**20  # under a lower limit, the check would be too small to trust
 
 STEPS = 3
 TOLERANCE = 2e-4  # of the largest entry
@@ -24,38 +38,80 @@ UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
 OVERFLOW = (float(np.finfo(np.float32).max) / (1 - BETA2)) ** 0.5  # of Adam's second moment
 BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
 
+Build = Callable[[Problem], Engine]
 
-def check_engine(build: Callable[[Problem], Engine], problem: Problem) -> None:
+
+def make_check_problem(case: Case, limit: int = sys.maxsize) -> Problem:
+    """The case's model and settings on a small graph with random labels, within `limit`."""
+    model = make_model(case.model)
+    case, nodes = _check_size(case, model, max(limit, LEAST_BYTES))
+    graph = random_graph(nodes, nodes * EDGES // PER_NODES, case.seed, case.graph.weighted)
+    small = replace(case.graph, labels="random", train_share=max(case.graph.train_share, 0.25))
+    problem = make_problem(replace(case, graph=small), graph, model.for_check(nodes))
+    return replace(problem, checking=True)
+
+
+def _check_size(case: Case, model: Model, limit: int) -> tuple[Case, int]:
+    """The reference holds many float64 copies. To fit, halve the nodes or the widest layer."""
+    widest = max(case.graph.features, case.graph.classes, case.model.hidden)
+    nodes = min(model.check_nodes, MOST_CELLS // widest)
+    nodes = max(nodes, FEWEST_NODES)
+    while True:
+        graph, hidden = case.graph, case.model.hidden
+        parameters = parameters_of(case, model, graph.features or nodes)
+        weights = WEIGHT_BYTES * sum(math.prod(parameter.shape) for parameter in parameters)
+        row = graph.features + hidden * (case.model.layers - 1) + graph.classes
+        activations, widest = CELL_BYTES * nodes * row, max(graph.features, graph.classes, hidden)
+        if weights + activations <= limit:
+            return case, nodes
+        if nodes > FEWEST_NODES and (activations > weights or widest <= NARROWEST):
+            nodes = max(nodes // 2, FEWEST_NODES)
+        elif widest <= NARROWEST:
+            return case, nodes
+        elif widest == hidden:
+            case = replace(case, model=replace(case.model, hidden=hidden // 2))
+        elif widest == graph.features:
+            case = replace(case, graph=replace(graph, features=widest // 2))
+        else:
+            case = replace(case, graph=replace(graph, classes=widest // 2))
+
+
+def check_engine(build: Build, problem: Problem, group: ProcessGroup = SINGLE_PROCESS) -> None:
     """Where the model itself blows up, rounding decides its gradients, and no engine can match."""
     gentler = replace(copy.deepcopy(problem), lr=USUAL_LR) if problem.lr > USUAL_LR else None
     losses: list[float] = []
     try:
-        _check_steps(build, problem, losses)
+        _check_steps(build, problem, group, losses)
     except Incorrect:
         if not (gentler and losses and max(losses) > BLOWN_UP * losses[0]):
             raise
     else:
         return
-    _check_steps(build, gentler, [])
+    _check_steps(build, gentler, group, [])
     raise Diverged(
         f"on the check's graph the loss grows from {losses[0]:.3g} to {max(losses):.3g} in "
         f"{len(losses)} steps, in float64 too; lower train.lr"
     )
 
 
-def _check_steps(build: Callable[[Problem], Engine], problem: Problem, losses: list[float]) -> None:
-    """The reference's losses are added to `losses`."""
+def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: list[float]) -> None:
+    """The reference's losses are added to `losses`.
+
+    Ranks train the problem together, and each checks the whole with its own copy of the later
+    weights, so copies that drift apart are found.
+    """
     reference = reference_for(problem)
     lr, rates = problem.lr, reference.mask_rates
-    weights = _doubles(problem.weights)
+    weights = [np.array(weight, np.float64) for weight in problem.weights]
     means = [np.zeros_like(weight) for weight in weights]
     squares = [np.zeros_like(weight) for weight in weights]
-    engine = build(problem)
+    engine = build(part_of(problem, group))
     masks: list[Any] = [None] * len(rates)
     for step in range(1, STEPS + 1):
         loss = engine.step(no_lap)
         if rates:
-            masks = _checked_masks(engine.dropout_masks(), masks, rates)
+            kept = [group.concatenate(mask) for mask in engine.dropout_masks()]
+            masks = _checked_masks(kept, masks, rates)
         expected = reference.derivatives(weights, masks)
         losses.append(expected.loss)
         if not all(abs(gradient).max() < OVERFLOW for gradient in expected.gradients):
@@ -64,7 +120,8 @@ def _check_steps(build: Callable[[Problem], Engine], problem: Problem, losses: l
                 "and its gradients overflow in a float32 Adam"
             )
         _compare(f"loss in step {step}", loss, expected.loss, TOLERANCE * expected.loss + ROUNDING)
-        new_weights, new_means = _doubles(engine.weights()), _doubles(engine.first_moments())
+        new_weights = _whole(engine.weights(), group)
+        new_means = _whole(engine.first_moments(), group)
         for depth, weight in enumerate(weights):
             where = f"of {'layer' if problem.plain_gcn else 'weight'} {depth + 1} in step {step}"
             mean, wanted = new_means[depth], expected.gradients[depth]
@@ -80,11 +137,13 @@ def _check_steps(build: Callable[[Problem], Engine], problem: Problem, losses: l
             _compare(f"updated weights {where}", new_weights[depth], updated, allowed)
         weights, means = new_weights, new_means
     logits = reference.logits(weights)
-    _compare("logits", engine.logits(), logits, TOLERANCE * abs(logits).max())
+    _compare("logits", group.concatenate(engine.logits()), logits, TOLERANCE * abs(logits).max())
 
 
-def _doubles(arrays: list[np.ndarray]) -> list[np.ndarray]:
-    return [np.array(array, np.float64) for array in arrays]
+def _whole(arrays: list[np.ndarray], group: ProcessGroup) -> list[np.ndarray]:
+    """Copies in float64, with the first weight's rows from all ranks."""
+    first, *later = (np.array(array, np.float64) for array in arrays)
+    return [group.concatenate(first), *later]
 
 
 def _compare(what: str, found: Any, expected: Any, allowed: Any) -> None:

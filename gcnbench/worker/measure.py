@@ -5,49 +5,38 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from gcnbench import procfs
-from gcnbench.case import Case, EngineSpec, TrainSpec
+from gcnbench.case import Case, EngineSpec
 from gcnbench.errors import Unsupported
-from gcnbench.graphs.files import load_dataset
 from gcnbench.result import NOT_INSTALLED
 from gcnbench.targets import load_target
-from gcnbench.training.epochs import EpochTimer
-from gcnbench.training.inputs import make_check_problem, make_problem
-from gcnbench.training.judge import Judge
-from gcnbench.training.protocol import Engine, Problem
-from gcnbench.worker.check import check_engine
+from gcnbench.training.engine import Engine
+from gcnbench.training.evaluation import Evaluator
+from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.problem import Problem
+from gcnbench.worker.check import check_engine, make_check_problem
 from gcnbench.worker.libraries import blas, libraries
 from gcnbench.worker.live_memory import LiveMemory
+from gcnbench.worker.loading import load_rows
 from gcnbench.worker.memory import MemoryMeter, cap_allocations, within_ulimits
-
-
-def _load(case: Case, graph_file: Path) -> Problem:
-    return make_problem(case, load_dataset(graph_file))
-
-
-class Stages(NamedTuple):
-    """What one of several ranks does in its own way."""
-
-    check: Callable[[Callable[[Problem], Engine], Problem], None] = check_engine
-    load: Callable[[Case, Path], Problem] = _load
-    judge: Callable[[Problem, TrainSpec], Judge] = Judge
-    timer: Callable[..., EpochTimer] = EpochTimer
-
-
-ALONE = Stages()
+from gcnbench.worker.timer import EpochTimer
 
 
 def measure(
-    case: Case, graph_file: Path, limit: int, report: Callable[..., None], stages: Stages = ALONE
+    case: Case,
+    graph_file: Path,
+    limit: int,
+    report: Callable[..., None],
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> None:
     """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
     report(phase="setup")
     build = load_engine(case.engine)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
-        stages.check(build, make_check_problem(case, limit))
+        check_engine(build, make_check_problem(case, limit), group)
     finally:
         report(libraries=libraries())
 
@@ -64,8 +53,9 @@ def measure(
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
-    problem = stages.load(case, graph_file)
-    judge = stages.judge(problem, case.train)
+    problem = make_problem(case, load_rows(graph_file, group), group=group)
+    evaluator, own_nodes = Evaluator(problem, case.train, group), problem.graph.nodes
+    group.barrier()  # a slower rank's loading is not this one's set-up
     memory.check()
 
     report(phase="setup")
@@ -77,14 +67,14 @@ def measure(
     memory.check()
 
     report(phase="train", setup_seconds=setup_seconds)
-    timer = stages.timer(engine, case.train, wait, should_stop=judge.should_stop)
+    timer = EpochTimer(engine, case.train, wait, evaluator=evaluator, group=group)
     try:
         timer.warm_up()
         live_bytes = live.stop()
         timer.run()
         memory.check()
         report(peak_cpu_bytes=memory.peak(), **(gpu.peaks() if gpu else {}))
-        accuracy = judge.test_accuracy(engine)
+        accuracy = evaluator.test_accuracy(engine)
     finally:
         memory.stop()
         lift_cap()
@@ -94,13 +84,15 @@ def measure(
             or None,
             implementation=_text(engine, "implementation"),
             blas=blas(case.device, _text(engine, "blas_package")),
-            notices=[*filter(None, (judge.notice(), _text(engine, "notice")))],
+            notices=[*filter(None, (evaluator.notice(), _text(engine, "notice")))],
         )
     # Adam's state appears during the first epoch, so only the second shows all at once.
     report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None, **timer.fields())
     if accuracy is not None:
         report(test_accuracy=accuracy, converged_seconds=timer.total_seconds)
-    report(validation_accuracies=judge.accuracies.values() or None)
+    report(validation_accuracies=timer.validation_accuracies.values() or None)
+    if group is not SINGLE_PROCESS:
+        report(own_nodes=own_nodes, **timer.traffic())
 
 
 def _text(engine: Engine, attribute: str) -> str | None:

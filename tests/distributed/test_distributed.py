@@ -20,17 +20,17 @@ import scipy.sparse as sp
 from gcnbench.cli.main import main
 from gcnbench.config.planning import make_plan
 from gcnbench.distributed.launcher import Placement, merged, shared_limit
-from gcnbench.distributed.rank.check import part_of
-from gcnbench.distributed.rank.loading import load_part
-from gcnbench.distributed.rank.team import Team
 from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.errors import CorruptGraph
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset, save_dataset
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.runner.resources import available_memory
+from gcnbench.training.group import ProcessGroup
 from gcnbench.training.inputs import make_problem
+from gcnbench.training.partition import part_of
 from gcnbench.training.protocol import no_lap
+from gcnbench.worker.loading import load_rows
 from tests.helpers import (
     MIB,
     PLUGINS,
@@ -134,9 +134,9 @@ def test_the_check_finds_a_fault_that_only_a_second_rank_has():
     Path("engine/stale.py").write_text(
         "from gcnbench.engines.distributed import DistributedEngine\n"
         "class Stale(DistributedEngine):\n"
-        "    def __init__(self, problem, team):\n"
-        "        super().__init__(problem, team)\n"
-        "        self.lr *= 1 + team.rank\n"
+        "    def __init__(self, problem, group):\n"
+        "        super().__init__(problem, group)\n"
+        "        self.lr *= 1 + group.rank\n"
     )
     (row,) = sweep("--config-dir=.", "engine=distributed", "engine.target=stale:Stale", status=1)
     assert row["status"] == "incorrect" and "updated weights of layer 1" in row["error"]
@@ -227,14 +227,14 @@ def test_torchrun_joins_two_machines_and_mends_a_damaged_graph():
     assert {m.step: m.value for m in peaks} == dict(enumerate(row["rank_peak_cpu_bytes"]))
 
 
-class Threads(Team):
+class Threads(ProcessGroup):
     """Ranks as threads, which is enough for loading."""
 
     def __init__(self, rank, values, gate):
-        super().__init__("cpu", rank, len(values))
+        self.rank, self.size = rank, len(values)
         self.values, self.barrier = values, gate.wait
 
-    def collect(self, value):
+    def all_gather(self, value):
         self.values[self.rank] = value
         self.barrier()
         values = list(self.values)
@@ -263,7 +263,7 @@ def arrays_of(problem):
 )
 def test_ranks_load_exactly_their_rows_of_what_one_process_gets(graph, source, size, monkeypatch):
     monkeypatch.setattr("gcnbench.graphs.files.READ_BYTES", 104)
-    monkeypatch.setattr("gcnbench.distributed.rank.draws.DRAWS_PER_PASS", 13)
+    monkeypatch.setattr("gcnbench.training.draws.DRAWS_PER_PASS", 13)
     case, file = make_case(graph, {"hidden": 3, "layers": 3}, seed=5), Path("graph.npz")
     labels = {"labels": np.arange(301, dtype=np.int32) % 2} if source else {}
     save_dataset(Dataset(random_graph(301, 700, 0, weighted=True), **source, **labels), file)
@@ -272,10 +272,11 @@ def test_ranks_load_exactly_their_rows_of_what_one_process_gets(graph, source, s
         ([0] * size, threading.Barrier(size, timeout=60)),
     )
     with ThreadPoolExecutor(size) as pool:
-        parts = list(pool.map(lambda k: load_part(Threads(k, *meeting), case, file), range(size)))
+        groups = [Threads(k, *meeting) for k in range(size)]
+        parts = list(pool.map(lambda g: make_problem(case, load_rows(file, g), group=g), groups))
     assert sum(part.graph.nodes for part in parts) == 301
     for rank, part in enumerate(parts):
-        np.testing.assert_equal(arrays_of(part), arrays_of(part_of(whole, rank, size)))
+        np.testing.assert_equal(arrays_of(part), arrays_of(part_of(whole, groups[rank])))
 
 
 def test_damage_outside_a_ranks_own_rows_is_found():

@@ -1,1 +1,1 @@
-"""A worker that is one of several ranks: its part of the inputs, and measuring in step."""
+"""What runs in each of several ranks: their process group, and the engine that trains on it."""

@@ -1,16 +1,17 @@
 """One rank's part in training a GCN. The backward pass is written out, to reuse every buffer."""
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
 from gcnbench.distributed.rank.dropout import Dropout
-from gcnbench.distributed.rank.inputs import first_layer
-from gcnbench.distributed.rank.product import cpu_product, use_threads
-from gcnbench.distributed.rank.propagation import Adjacency, Propagation
-from gcnbench.distributed.rank.team import Team
-from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+from gcnbench.distributed.rank.first_layer import first_layer
+from gcnbench.distributed.rank.group import TorchProcessGroup
+from gcnbench.distributed.rank.propagation import Adjacency, Propagation, cpu_product
+from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
+from gcnbench.training.problem import Problem
 
 
 class DistributedEngine:
@@ -19,32 +20,33 @@ class DistributedEngine:
 
     product = staticmethod(cpu_product)
 
-    def __init__(self, problem: Problem, team: Team | None = None) -> None:
+    def __init__(self, problem: Problem, group: TorchProcessGroup | None = None) -> None:
         problem.require_gcn("distributed")
-        use_threads(problem.threads)
-        self.team = team = team or Team(problem.device)
+        numba.set_num_threads(min(problem.threads, numba.config.NUMBA_NUM_THREADS))
+        torch.set_num_threads(problem.threads)  # last, since Numba resets it
+        self.group = group = group or TorchProcessGroup(problem.device)
         self.lr, self.decays, self.epoch = problem.lr, problem.decays(), 0
-        self.labels = team.tensor(problem.labels.clip(0).astype(np.int64)[:, None])
-        share = np.float32(1 / team.bounds(int(problem.train_mask.sum()))[-1])
-        self.shares = team.tensor(problem.train_mask[:, None] * share)
+        self.labels = group.tensor(problem.labels.clip(0).astype(np.int64)[:, None])
+        mean = np.float32(1 / group.total(int(problem.train_mask.sum())))
+        self.loss_weights = group.tensor(problem.train_mask[:, None] * mean)
 
         widths = [weight.shape[1] for weight in problem.weights]
-        adjacency = Adjacency(team, problem.graph, max(widths))
+        adjacency = Adjacency(group, problem.graph, max(widths))
         self.layers = [Propagation(adjacency, width, self.product) for width in widths]
         bottom = self.layers[0]
-        self.first = first_layer(team, problem, bottom.input, bottom.out, self.product)
-        self.parameters = [self.first.weights, *map(team.tensor, problem.weights[1:])]
+        self.first = first_layer(group, problem, bottom.input, bottom.out, self.product)
+        self.parameters = [self.first.weights, *map(group.tensor, problem.weights[1:])]
         self.dropouts = [self.first.dropout] + [
-            Dropout(team, problem, depth, below.out.shape)
+            Dropout(group, problem, depth, below.out.shape)
             for depth, below in enumerate(self.layers[:-1], 1)
         ]
         self.means, self.squares = (
-            [team.zeros(*weight.shape) for weight in self.parameters] for _ in range(2)
+            [group.zeros(*weight.shape) for weight in self.parameters] for _ in range(2)
         )
-        self.steps = [team.zeros(1)[0] for _ in self.parameters]
+        self.steps = [group.zeros(1)[0] for _ in self.parameters]
         # The loss and the later layers' gradients, side by side so that one exchange sums them.
         sizes = [1, *(weight.numel() for weight in self.parameters[1:])]
-        self.sums = team.zeros(sum(sizes))
+        self.sums = group.zeros(sum(sizes))
         self.loss, *flat = self.sums.split(sizes)
         self.gradients = list(map(Tensor.view_as, flat, self.parameters[1:]))
 
@@ -59,8 +61,8 @@ class DistributedEngine:
         """Leaves this rank's part of the loss, and its gradient as the last layer's input."""
         scores = torch.log_softmax(logits, 1, out=self.layers[-1].input)
         picked = torch.gather(scores, 1, self.labels, out=logits.view(-1, 1)[: len(logits)])
-        self.loss.copy_(-picked.mul_(self.shares).sum())
-        scores.exp_().scatter_add_(1, self.labels, picked.fill_(-1)).mul_(self.shares)
+        self.loss.copy_(-picked.mul_(self.loss_weights).sum())
+        scores.exp_().scatter_add_(1, self.labels, picked.fill_(-1)).mul_(self.loss_weights)
 
     def _backward(self) -> list[Tensor]:
         for depth in reversed(range(1, len(self.layers))):
@@ -71,7 +73,7 @@ class DistributedEngine:
             torch.mm(arriving, gained, out=below.input).mul_(below.out.sign_())
         self.layers[0]()
         gradients = [self.first.backward(), *self.gradients]
-        self.team.add_up(self.sums)
+        self.group.all_reduce(self.sums)
         return gradients
 
     def step(self, lap: Lap) -> float:

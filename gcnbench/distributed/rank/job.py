@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +9,26 @@ import torch
 import torch.distributed as dist
 
 from gcnbench.case import Case
-from gcnbench.distributed.rank.check import check_ranks
-from gcnbench.distributed.rank.epochs import RankTimer
-from gcnbench.distributed.rank.judge import RankJudge
-from gcnbench.distributed.rank.loading import load_part
-from gcnbench.distributed.rank.team import ExchangeFailed, Team
+from gcnbench.distributed.rank.group import ExchangeFailed, TorchProcessGroup
 from gcnbench.errors import Unsupported, failed_allocation, one_line
-from gcnbench.training.protocol import Problem
 from gcnbench.worker.jobs import Report, job
-from gcnbench.worker.measure import Stages, measure
+from gcnbench.worker.measure import measure
 
-PATIENCE = timedelta(
-    days=20
-)  # the harness enforces limits.seconds, and torch must not forestall it
+TIMEOUT = timedelta(days=20)  # the harness enforces limits.seconds, and torch must not forestall it
 
 
 @job
 def train(request: dict[str, Any], report: Report) -> None:
     case = Case.from_dict(request["case"])
     device = _own_device(case.device, request["local_rank"], request["local_ranks"])
-    team = Team(device, request["rank"], request["ranks"])
+    group = TorchProcessGroup(device, request["rank"], request["ranks"])
     options = {name: value for name, value in case.engine.options.items() if name != "workers"}
-    engine = replace(case.engine, options={**options, "team": team})
+    engine = replace(case.engine, options={**options, "group": group})
     case = replace(case, engine=engine, device=device, threads=request["threads"])
-
-    def load(case: Case, graph_file: Path) -> Problem:
-        problem = load_part(team, case, graph_file)
-        report(own_nodes=problem.graph.nodes)
-        return problem
-
-    stages = Stages(
-        partial(check_ranks, team), load, partial(RankJudge, team), partial(RankTimer, team)
-    )
     try:
-        if team.size > 1:
-            team.join(_store(request["meeting"], team.size), PATIENCE)
-        measure(case, Path(request["graph_file"]), request["limit"], report, stages)
+        if group.size > 1:
+            group.join(_store(request["meeting"], group.size), TIMEOUT)
+        measure(case, Path(request["graph_file"]), request["limit"], report, group)
     except ExchangeFailed as error:
         if failed_allocation(error):
             raise
@@ -72,5 +55,5 @@ def _store(meeting: dict[str, Any], size: int) -> dist.Store:
         store: dist.Store = dist.FileStore(meeting["file"], size)
     else:
         store = dist.PrefixStore(meeting["prefix"], dist.TCPStore(meeting["host"], meeting["port"]))
-    store.set_timeout(PATIENCE)
+    store.set_timeout(TIMEOUT)
     return store

@@ -1,28 +1,54 @@
 """Multiplying by Â = D^-1/2 (A + I) D^-1/2, of which a rank holds some rows."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numba
 import numpy as np
 from torch import Tensor
 
+from gcnbench.distributed.rank.group import TorchProcessGroup
 from gcnbench.distributed.rank.halo import Halo
-from gcnbench.distributed.rank.product import Matrix, Product
-from gcnbench.distributed.rank.team import Team
-from gcnbench.graphs.graph import Graph, csr
+from gcnbench.graphs.graph import Graph, csr, degree_scale
+from gcnbench.kernels.cpu.rows import PLAIN
+from gcnbench.kernels.cpu.sparse import Sparse, bind_product
+
+
+class Matrix(NamedTuple):
+    """CSR on a rank's device. With `scale`, it stands for diag(scale) (matrix + I)."""
+
+    indptr: Tensor  # int64
+    indices: Tensor  # int32
+    values: Tensor | None  # None is all ones; they may change between products
+    scale: Tensor | None = None  # rows x 1
+
+
+Call = Callable[[], object]
+Product = Callable[[Matrix, Tensor, Tensor], Call]  # makes a call that sets out = matrix @ x
+
+
+def cpu_product(matrix: Matrix, x: Tensor, out: Tensor) -> Call:
+    indptr, indices, values, scale = matrix
+    stored = None if values is None else values.numpy()
+    sparse = Sparse(indptr.numpy(), indices.numpy(), stored, loops=scale is not None)
+    epilogue = PLAIN if scale is None else PLAIN._replace(scale=scale.numpy().ravel())
+    return bind_product(sparse, x.numpy(), out.numpy(), numba.get_num_threads(), epilogue)
 
 
 class Adjacency:
     """Owners scale their rows before they send them, so no edge needs a stored value."""
 
-    def __init__(self, team: Team, graph: Graph, widest: int) -> None:
-        self.halo = Halo(team, graph.nodes, graph.indices)
+    def __init__(self, group: TorchProcessGroup, graph: Graph, widest: int) -> None:
+        self.halo = Halo(group, graph.nodes, graph.indices)
         degrees, values = np.diff(graph.indptr), None
         if graph.weights is not None:
             degrees = csr(graph.weights, graph.indices, graph.indptr, self.halo.rows).sum(axis=1)
-            values = team.tensor(graph.weights)
-        self.scale = team.tensor(((degrees + 1.0) ** -0.5).astype(np.float32)[:, None])
+            values = group.tensor(graph.weights)
+        self.scale = group.tensor(degree_scale(degrees + 1.0)[:, None])
         self.matrix = Matrix(
-            team.tensor(graph.indptr), team.tensor(graph.indices), values, self.scale
+            group.tensor(graph.indptr), group.tensor(graph.indices), values, self.scale
         )
-        self.room = team.zeros(self.halo.rows * widest)
+        self.buffer = group.zeros(self.halo.rows * widest)
 
 
 class Propagation:
@@ -33,13 +59,13 @@ class Propagation:
 
     def __init__(self, adjacency: Adjacency, width: int, product: Product) -> None:
         self._halo, self._scale = adjacency.halo, adjacency.scale
-        self._table = adjacency.room[: self._halo.rows * width].view(self._halo.rows, width)
+        self._table = adjacency.buffer[: self._halo.rows * width].view(self._halo.rows, width)
         self.input = self._table[: self._halo.own]
-        self.out = self._halo.team.zeros(self._halo.own, width)
+        self.out = self._halo.group.zeros(self._halo.own, width)
         self._multiply = product(adjacency.matrix, self._table, self.out)
 
     def __call__(self) -> Tensor:
         self.input.mul_(self._scale)
-        self._halo.fetch(self._table, spare=self.out)
+        self._halo.gather(self._table, spare=self.out)
         self._multiply()
         return self.out

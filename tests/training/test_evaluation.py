@@ -6,10 +6,10 @@ import pytest
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION
-from gcnbench.training.epochs import EpochTimer
+from gcnbench.training.engine import no_lap
+from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.judge import Judge
-from gcnbench.training.protocol import no_lap
+from gcnbench.worker.timer import EpochTimer
 from tests.helpers import make_case
 
 BLOCKS = {"classes": 4, "train_share": 0.2}
@@ -54,18 +54,18 @@ def test_stopping_rules_and_untimed_validation(stop, margins, epochs, accuracy):
     train = {"stop": stop, "patience": 2, "validate": True, "warmup": 0, "epochs": 7}
     case = make_case(BLOCKS, train=train)
     problem = make_problem(case, planted_communities(100, 200, 0))
-    judge, engine = Judge(problem, case.train), Scripted(problem, margins)
-    timer = EpochTimer(engine, case.train, lambda: None, lambda: engine.now, judge.should_stop)
+    evaluator, engine = Evaluator(problem, case.train), Scripted(problem, margins)
+    timer = EpochTimer(engine, case.train, lambda: None, lambda: engine.now, evaluator)
     timer.run()
     assert timer.fields()["epoch_seconds"] == [1] * epochs
-    assert judge.accuracies.values() == [1] * epochs
-    assert judge.test_accuracy(engine) == accuracy
+    assert timer.validation_accuracies.values() == [1] * epochs
+    assert evaluator.test_accuracy(engine) == accuracy
 
 
 def trained(case, dataset, epochs=3):
     problem = make_problem(case, dataset)
-    judge, engine = Judge(problem, case.train), TorchEngine(problem)
-    return [engine.step(no_lap) for _ in range(epochs)], judge.test_accuracy(engine)
+    evaluator, engine = Evaluator(problem, case.train), TorchEngine(problem)
+    return [engine.step(no_lap) for _ in range(epochs)], evaluator.test_accuracy(engine)
 
 
 def test_held_out_labels_play_no_part_in_training():

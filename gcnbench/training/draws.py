@@ -1,27 +1,31 @@
-"""A part of what one process would draw at random, without ever holding the rest.
+"""Random draws of which a rank takes its own rows, without ever holding the rest.
 
 Each function leaves the generator where drawing the whole would have left it.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from gcnbench.graphs.sampling import sorted_distinct
-from gcnbench.training.inputs import uniform
+from gcnbench.arrays import aligned_empty
+from gcnbench.graphs.sampling import distinct_integers, sorted_distinct
+from gcnbench.training.group import ProcessGroup
 
 DRAWS_PER_PASS = 2**16
 
 
-def uniform_rows(
-    rng: np.random.Generator, bound: float, rows: slice, shape: tuple[int, ...]
+def uniform(
+    rng: np.random.Generator, bound: float, shape: tuple[int, ...], rows: slice
 ) -> np.ndarray:
-    """uniform(rng, bound, *shape)[rows]"""
-    width = math.prod(shape[1:])
-    _skip_floats(rng, rows.start * width)
-    values = uniform(rng, bound, rows.stop - rows.start, *shape[1:])
-    _skip_floats(rng, (shape[0] - rows.stop) * width)
+    """On [-bound, bound), filled in place so that no float64 copy adds to the peak."""
+    (start, stop, _), width = rows.indices(shape[0]), math.prod(shape[1:])
+    values = aligned_empty(stop - start, *shape[1:])
+    _skip_floats(rng, start * width)
+    rng.random(dtype=np.float32, out=values)
+    _skip_floats(rng, (shape[0] - stop) * width)
+    values -= np.float32(0.5)
+    values *= np.float32(2 * bound)
     return values
 
 
@@ -37,7 +41,7 @@ def _skip_floats(rng: np.random.Generator, count: int) -> None:
         rng.random(count % 2, np.float32)
 
 
-def integer_rows(rng: np.random.Generator, high: int, rows: slice, count: int) -> np.ndarray:
+def integers(rng: np.random.Generator, high: int, count: int, rows: slice) -> np.ndarray:
     """rng.integers(0, high, count, np.int32)[rows]. Draws can be rejected, so none is skipped."""
 
     def discard(count: int) -> None:
@@ -50,20 +54,22 @@ def integer_rows(rng: np.random.Generator, high: int, rows: slice, count: int) -
     return values
 
 
-def distinct_within(
-    rng: np.random.Generator, population: int, count: int, span: slice, total: Callable[[int], int]
+def distinct(
+    rng: np.random.Generator, population: int, count: int, span: slice, group: ProcessGroup
 ) -> np.ndarray:
     """Those of `distinct_integers` that lie in `span`, counted from its start.
 
-    The ranks' spans tile the population, and `total` adds up a number over the ranks.
+    The ranks' spans tile the population.
     """
+    if group.size == 1:
+        return distinct_integers(rng, population, count)
     length = span.stop - span.start
     if 2 * count > population:
         chosen = np.ones(length, bool)
-        chosen[distinct_within(rng, population, population - count, span, total)] = False
+        chosen[distinct(rng, population, population - count, span, group)] = False
         return np.flatnonzero(chosen)
     found = np.empty(0, np.int64)
-    while missing := count - total(len(found)):
+    while missing := count - group.total(len(found)):
         draws = (rng.integers(0, population, size) - span.start for size in _passes(missing))
         kept = [drawn[(drawn >= 0) & (drawn < length)] for drawn in draws]
         found = sorted_distinct(np.concatenate([found, *kept]))

@@ -1,4 +1,4 @@
-"""The ranks of one case. All that passes between them goes through here, and is counted."""
+"""The ranks of one case, on `torch.distributed`. All their exchanges go through here."""
 
 import time
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from gcnbench.arrays import aligned_zeros
+from gcnbench.training.group import ProcessGroup
 
 T = TypeVar("T")
 
@@ -20,18 +21,17 @@ class ExchangeFailed(Exception):
     """Most often another rank has ended, and the cause is to be found there."""
 
 
-class Team:
-    """Every rank must make the same calls in the same order. A team of one opens no socket."""
+class TorchProcessGroup(ProcessGroup):
+    """It also exchanges tensors, and counts their bytes. A group of one opens no socket."""
 
     def __init__(self, device: str, rank: int = 0, size: int = 1) -> None:
         self.device, self.rank, self.size = torch.device(device), rank, size
-        self.sent_bytes, self.waited_seconds = 0, 0.0
 
-    def join(self, store: dist.Store, patience: timedelta) -> None:
+    def join(self, store: dist.Store, timeout: timedelta) -> None:
         backend = "nccl" if self.device.type == "cuda" else "gloo"
         with self._waiting():
             dist.init_process_group(
-                backend, store=store, rank=self.rank, world_size=self.size, timeout=patience
+                backend, store=store, rank=self.rank, world_size=self.size, timeout=timeout
             )
 
     def tensor(self, array: np.ndarray) -> Tensor:
@@ -48,7 +48,7 @@ class Team:
         shifts = range(1, self.size)
         return [((self.rank + k) % self.size, (self.rank - k) % self.size) for k in shifts]
 
-    def swap(self, outgoing: Tensor, target: int, incoming: Tensor, source: int) -> None:
+    def send_recv(self, outgoing: Tensor, target: int, incoming: Tensor, source: int) -> None:
         """One round. Both ends know the sizes, so an empty message is not sent."""
         both = (dist.isend, outgoing, target), (dist.irecv, incoming, source)
         if transfers := [dist.P2POp(*transfer) for transfer in both if transfer[1].numel()]:
@@ -57,24 +57,20 @@ class Team:
                     request.wait()
             self.sent_bytes += outgoing.nbytes
 
-    def add_up(self, tensor: Tensor) -> None:
+    def all_reduce(self, tensor: Tensor) -> None:
         """Replace it with its sum over the ranks. The bytes are counted as a ring sends them."""
         if self.size > 1:
             with self._waiting():
                 dist.all_reduce(tensor)
             self.sent_bytes += 2 * (self.size - 1) * tensor.nbytes // self.size
 
-    def collect(self, value: T) -> list[T]:
-        """Every rank's value. It is for setting up and judging, so its bytes are not counted."""
+    def all_gather(self, value: T) -> list[T]:
+        """Every rank's value. It is for setting up and evaluating, so its bytes are not counted."""
         values: list[Any] = [value] * self.size
         if self.size > 1:
             with self._waiting():
                 dist.all_gather_object(values, value)
         return values
-
-    def bounds(self, count: int) -> list[int]:
-        """Where each rank's `count` items start among those of all ranks, and then their total."""
-        return np.cumsum([0, *self.collect(count)]).tolist()
 
     def barrier(self) -> None:
         if self.size > 1:

@@ -1,7 +1,7 @@
 import pytest
 
 from gcnbench.case import TrainSpec
-from gcnbench.training.epochs import EpochTimer
+from gcnbench.worker.timer import EpochTimer
 
 
 class Device:

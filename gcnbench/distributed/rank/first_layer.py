@@ -9,20 +9,22 @@ import torch
 from torch import Tensor
 
 from gcnbench.distributed.rank.dropout import Dropout
+from gcnbench.distributed.rank.group import TorchProcessGroup
 from gcnbench.distributed.rank.halo import Halo
-from gcnbench.distributed.rank.product import Matrix, Product
-from gcnbench.distributed.rank.team import Team
+from gcnbench.distributed.rank.propagation import Matrix, Product
 from gcnbench.graphs.graph import csr
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 
 class FirstLayer(ABC):
     weights: Tensor
     dropout: Dropout
 
-    def __init__(self, team: Team, problem: Problem, out: Tensor, arriving: Tensor) -> None:
-        self.team, self.out, self.arriving = team, out, arriving
-        self.weights = team.tensor(problem.weights[0])
+    def __init__(
+        self, group: TorchProcessGroup, problem: Problem, out: Tensor, arriving: Tensor
+    ) -> None:
+        self.group, self.out, self.arriving = group, out, arriving
+        self.weights = group.tensor(problem.weights[0])
 
     @abstractmethod
     def forward(self, epoch: int | None) -> None:
@@ -36,10 +38,12 @@ class FirstLayer(ABC):
 class IdentityInput(FirstLayer):
     """A node's row of the weights is on the node's rank, so nothing is exchanged."""
 
-    def __init__(self, team: Team, problem: Problem, out: Tensor, arriving: Tensor) -> None:
-        super().__init__(team, problem, out, arriving)
-        self.dropout = Dropout(team, problem, 0, (len(out),))
-        self.factors = team.zeros(len(out), 1)
+    def __init__(
+        self, group: TorchProcessGroup, problem: Problem, out: Tensor, arriving: Tensor
+    ) -> None:
+        super().__init__(group, problem, out, arriving)
+        self.dropout = Dropout(group, problem, 0, (len(out),))
+        self.factors = group.zeros(len(out), 1)
 
     def forward(self, epoch: int | None) -> None:
         torch.mul(self.weights, self.dropout.apply(self.factors.fill_(1), epoch), out=self.out)
@@ -51,32 +55,34 @@ class IdentityInput(FirstLayer):
 class DenseInput(FirstLayer):
     """Every rank needs all the weights, and takes them from one owner at a time."""
 
-    def __init__(self, team: Team, problem: Problem, out: Tensor, arriving: Tensor) -> None:
-        super().__init__(team, problem, out, arriving)
+    def __init__(
+        self, group: TorchProcessGroup, problem: Problem, out: Tensor, arriving: Tensor
+    ) -> None:
+        super().__init__(group, problem, out, arriving)
         assert problem.features is not None
-        self.features = team.tensor(problem.features)
-        self.dropout = Dropout(team, problem, 0, self.features.shape)
-        self.dropped = team.zeros(*self.features.shape) if problem.dropout else self.features
-        owned = pairwise(team.bounds(len(self.weights)))
+        self.features = group.tensor(problem.features)
+        self.dropout = Dropout(group, problem, 0, self.features.shape)
+        self.dropped = group.zeros(*self.features.shape) if problem.dropout else self.features
+        owned = pairwise(group.offsets(len(self.weights)))
         self.by_owner = [self.dropped[:, start:stop] for start, stop in owned]
-        self.visitor = team.zeros(max(x.shape[1] for x in self.by_owner), out.shape[1])
-        self.gradient, self.received = (team.zeros(*self.weights.shape) for _ in range(2))
+        self.visitor = group.zeros(max(x.shape[1] for x in self.by_owner), out.shape[1])
+        self.gradient, self.received = (group.zeros(*self.weights.shape) for _ in range(2))
 
     def forward(self, epoch: int | None) -> None:
         if self.dropout.rate:
             self.dropout.apply(self.dropped.copy_(self.features), epoch)
-        torch.mm(self.by_owner[self.team.rank], self.weights, out=self.out)
-        for target, source in self.team.rounds():
+        torch.mm(self.by_owner[self.group.rank], self.weights, out=self.out)
+        for target, source in self.group.rounds():
             x = self.by_owner[source]
-            self.team.swap(self.weights, target, self.visitor[: x.shape[1]], source)
+            self.group.send_recv(self.weights, target, self.visitor[: x.shape[1]], source)
             self.out.addmm_(x, self.visitor[: x.shape[1]])
 
     def backward(self) -> Tensor:
-        torch.mm(self.by_owner[self.team.rank].T, self.arriving, out=self.gradient)
-        for target, source in self.team.rounds():
+        torch.mm(self.by_owner[self.group.rank].T, self.arriving, out=self.gradient)
+        for target, source in self.group.rounds():
             x = self.by_owner[target]
             term = torch.mm(x.T, self.arriving, out=self.visitor[: x.shape[1]])
-            self.team.swap(term, target, self.received, source)
+            self.group.send_recv(term, target, self.received, source)
             self.gradient += self.received
         return self.gradient
 
@@ -85,23 +91,28 @@ class SparseInput(FirstLayer):
     """A rank fetches the rows of the weights that its stored values refer to."""
 
     def __init__(
-        self, team: Team, problem: Problem, out: Tensor, arriving: Tensor, product: Product
+        self,
+        group: TorchProcessGroup,
+        problem: Problem,
+        out: Tensor,
+        arriving: Tensor,
+        product: Product,
     ) -> None:
-        super().__init__(team, problem, out, arriving)
+        super().__init__(group, problem, out, arriving)
         x: sp.csr_array = problem.features
         columns, (own, width) = x.indices.astype(np.int32, copy=False), self.weights.shape
-        self.halo = Halo(team, own, columns)
-        self.table, self.gradients = (team.zeros(self.halo.rows, width) for _ in range(2))
+        self.halo = Halo(group, own, columns)
+        self.table, self.gradients = (group.zeros(self.halo.rows, width) for _ in range(2))
         self.weights, self.spare = self.table[:own].copy_(self.weights), self.weights
-        self.dropout = Dropout(team, problem, 0, (x.nnz,))
+        self.dropout = Dropout(group, problem, 0, (x.nnz,))
 
         def matrix(structure: sp.csr_array, values: Tensor) -> Matrix:
             indptr, indices = structure.indptr.astype(np.int64), structure.indices
-            return Matrix(team.tensor(indptr), team.tensor(indices.astype(np.int32)), values)
+            return Matrix(group.tensor(indptr), group.tensor(indices.astype(np.int32)), values)
 
         numbered = csr(np.arange(x.nnz), columns, x.indptr, self.halo.rows)
         transposed = numbered.T.tocsr()
-        self.values, self.transposing = team.tensor(x.data), team.tensor(transposed.data)
+        self.values, self.transposing = group.tensor(x.data), group.tensor(transposed.data)
         self.dropped, self.transposed = self.values.clone(), self.values[self.transposing]
         self.multiply = product(matrix(numbered, self.dropped), self.table, out)
         self.multiply_back = product(matrix(transposed, self.transposed), arriving, self.gradients)
@@ -109,20 +120,22 @@ class SparseInput(FirstLayer):
     def forward(self, epoch: int | None) -> None:
         if self.dropout.rate:
             self.dropout.apply(self.dropped.copy_(self.values), epoch)
-        self.halo.fetch(self.table, self.spare)
+        self.halo.gather(self.table, self.spare)
         self.multiply()
 
     def backward(self) -> Tensor:
         if self.dropout.rate:
             torch.index_select(self.dropped, 0, self.transposing, out=self.transposed)
         self.multiply_back()
-        self.halo.hand_back(self.gradients, self.spare)
+        self.halo.scatter_add(self.gradients, self.spare)
         return self.gradients[: self.halo.own]
 
 
 def first_layer(
-    team: Team, problem: Problem, out: Tensor, arriving: Tensor, product: Product
+    group: TorchProcessGroup, problem: Problem, out: Tensor, arriving: Tensor, product: Product
 ) -> FirstLayer:
     if sp.issparse(problem.features):
-        return SparseInput(team, problem, out, arriving, product)
-    return (IdentityInput if problem.features is None else DenseInput)(team, problem, out, arriving)
+        return SparseInput(group, problem, out, arriving, product)
+    return (IdentityInput if problem.features is None else DenseInput)(
+        group, problem, out, arriving
+    )

@@ -1,0 +1,106 @@
+"""Accuracy on held-out nodes, and when to stop. All ranks get the same sums, and so agree."""
+
+import math
+import statistics
+from collections import deque
+
+import numpy as np
+
+from gcnbench.case import TrainSpec
+from gcnbench.graphs.dataset import TEST, VALIDATION
+from gcnbench.training.engine import Engine
+from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.problem import Problem
+
+
+class EarlyStopping:
+    """The rule that `train.stop` names. Without one, it never stops."""
+
+    def __init__(self, rule: str | None, patience: int) -> None:
+        self.rule, self.patience = rule, patience
+        self.should_stop = False
+        self.keeps_epoch = False  # whether the latest epoch is the one to report, so far
+        self._epoch, self._best_epoch, self._best_loss = 0, 0, math.inf
+        self._window: deque[float] = deque(maxlen=patience)
+
+    def update(self, loss: float) -> None:
+        """Call it with each epoch's validation loss."""
+        self._epoch += 1
+        if self.rule == "window":
+            started = self._epoch > self.patience + 1
+            self.should_stop = started and loss > statistics.fmean(self._window)
+            self._window.append(loss)
+        elif self.rule == "patience":
+            self.keeps_epoch = loss < self._best_loss
+            if self.keeps_epoch:
+                self._best_epoch, self._best_loss = self._epoch, loss
+            self.should_stop = self._epoch - self._best_epoch >= self.patience
+
+
+class _HeldOut:
+    """The validation or the test nodes."""
+
+    def __init__(self, problem: Problem, part: int, group: ProcessGroup) -> None:
+        split = np.empty(0) if problem.split is None else problem.split
+        self.group, self.nodes = group, np.flatnonzero(split == part)
+        self.labels, self.count = problem.labels[self.nodes], group.total(len(self.nodes))
+
+    def accuracy(self, logits: np.ndarray) -> float:
+        right = int(np.sum(logits[self.nodes].argmax(axis=1) == self.labels))
+        return self.group.total(right) / self.count
+
+    def loss(self, logits: np.ndarray) -> float:
+        scores = logits[self.nodes].astype(np.float64)
+        scores -= scores.max(axis=1, keepdims=True)
+        losses = np.log(np.exp(scores).sum(axis=1)) - scores[np.arange(len(scores)), self.labels]
+        return self.group.total(float(losses.sum())) / self.count
+
+
+class Evaluator:
+    """Make it before the engine, which may overwrite the problem's arrays."""
+
+    def __init__(
+        self, problem: Problem, spec: TrainSpec, group: ProcessGroup = SINGLE_PROCESS
+    ) -> None:
+        self.stopping = EarlyStopping(spec.stop, spec.patience)
+        self._validation = _HeldOut(problem, VALIDATION, group)
+        self._test = _HeldOut(problem, TEST, group)
+        self._group, self._decays = group, problem.decays()
+        self._asked_to_validate = spec.validate or bool(spec.stop)
+        self._kept_accuracy: float | None = None
+
+    def notice(self) -> str | None:
+        if self._validation.count or not self._asked_to_validate:
+            return None
+        key = f"train.stop={self.stopping.rule}" if self.stopping.rule else "train.validate=true"
+        return (
+            f"{key} has no effect, since the graph has no labelled nodes to validate on; "
+            "use a data set with labels and a validation split"
+        )
+
+    def validate(self, engine: Engine) -> float | None:
+        """Call it after each epoch. It updates `stopping`, and returns the accuracy, if any."""
+        if not (self._asked_to_validate and self._validation.count):
+            return None
+        logits = engine.logits()
+        loss = self._validation.loss(logits)
+        if self.stopping.rule == "window":
+            # As in Kipf and Welling's code, whose validation loss includes the L2 term.
+            loss += self._l2_term(engine.weights())
+        self.stopping.update(loss)
+        if self.stopping.keeps_epoch and self._test.count:
+            self._kept_accuracy = self._test.accuracy(logits)
+        return self._validation.accuracy(logits)
+
+    def _l2_term(self, weights: list[np.ndarray]) -> float:
+        first, *later = (
+            decay / 2 * float(np.square(weight).sum()) if decay else 0.0
+            for decay, weight in zip(self._decays, weights, strict=True)
+        )
+        return sum(later, self._group.total(first))  # only the first is divided among ranks
+
+    def test_accuracy(self, engine: Engine) -> float | None:
+        """Of the last epoch or, with `stop=patience`, of the best on the validation nodes."""
+        if self._kept_accuracy is not None or not self._test.count:
+            return self._kept_accuracy
+        return self._test.accuracy(engine.logits())
