@@ -1,7 +1,8 @@
-"""What a result looks like as an MLflow run."""
+"""What a result, or a study, looks like as an MLflow run."""
 
 import json
 import re
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -28,8 +29,82 @@ TAGS = (
     "implementation", "code_hash",
 )  # fmt: skip
 NAME_LENGTH = 22  # the UI cuts longer ones
+STUDY_METRIC_LENGTH = 200
 END_STATES = {"ok": "FINISHED", "diverged": "KILLED", "skipped": "KILLED", "unsupported": "KILLED"}
 VIEW_KEY = "gcnbench"
+
+
+@dataclass(frozen=True)
+class RunContent:
+    """Times are in milliseconds. A metric's is fixed, so logging it twice stores it once."""
+
+    name: str
+    tags: dict[str, str]
+    params: list[Param]
+    metrics: list[Metric]
+    start: int
+    end: int
+    state: str
+
+
+def of_result(result: Result) -> RunContent:
+    size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
+    size = f" {size}" if result.device == "cpu" else f" gpu {size}"
+    tags = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
+    names = {name: getattr(result, name) for name in ("graph", "model", "engine", "device")}
+    end = _millis(result.finished) if result.finished else 0
+    return RunContent(
+        name=valid_text(result.engine)[: NAME_LENGTH - len(size)] + size,
+        tags=_as_tags(tags | {"mlflow.runColor": engine_colour(result.engine)}),
+        params=_as_params(flatten(result.config) | names),
+        metrics=_result_metrics(result, end),
+        start=end - round(1000 * (result.wall_seconds or 0)),
+        end=end,
+        state=END_STATES.get(result.status, "FAILED"),
+    )
+
+
+def _result_metrics(result: Result, when: int) -> list[Metric]:
+    series = {name: [getattr(result, name)] for name in METRICS}
+    series |= {"epoch_seconds": result.epoch_seconds or [], "loss": result.losses or []}
+    series["validation_accuracy"] = result.validation_accuracies or []
+    series |= {name: getattr(result, name) or [] for name in BY_RANK}  # the step is the rank
+    return [
+        Metric(name, float(value), when, step)
+        for name, values in series.items()
+        for step, value in enumerate(values)
+        if value is not None
+    ]
+
+
+def of_study(study: dict[str, Any]) -> RunContent:
+    tags = {"study": study["study"], "study_id": study["id"], "finished": study["finished"]}
+    end = _millis(study["finished"])
+    return RunContent(
+        name=f"study {study['study']}",
+        tags=_as_tags(tags | {"status": "ok"} | flatten(study["machine"], "machine.")),
+        params=_study_params(study["configs"]),
+        metrics=[Metric(_metric_name(row), row["mean"], end, 0) for row in study["rows"]],
+        start=end,
+        end=end,
+        state="FINISHED",
+    )
+
+
+def _study_params(configs: list[dict[str, Any]]) -> list[Param]:
+    """A key that differs between the study's cases lists its values."""
+    values: dict[str, dict[str, None]] = {}
+    for config in configs:
+        names = {group: config[group]["name"] for group in ("graph", "model", "engine")}
+        for key, value in (flatten(config) | names).items():
+            values.setdefault(key, {})[str(value)] = None
+    return _as_params({key: ",".join(own) for key, own in values.items()})
+
+
+def _metric_name(row: dict[str, Any]) -> str:
+    words = (re.findall(r"\w+(?:\.\d+)?", row[part]) for part in ("table", "graph", "name"))
+    name = "/".join("_".join(own) for own in words if own)[:STUDY_METRIC_LENGTH]
+    return next(iter(_valid_keys({name: None})))
 
 
 def valid_text(value: Any) -> str:
@@ -37,7 +112,7 @@ def valid_text(value: Any) -> str:
     return str(value).encode(errors="backslashreplace").decode()[:MAX_PARAM_VAL_LENGTH]
 
 
-def valid_keys(values: dict[str, Any]) -> dict[str, Any]:
+def _valid_keys(values: dict[str, Any]) -> dict[str, Any]:
     """Users choose some keys. One that MLflow would refuse gets `_` for its odd characters."""
     kept = {key: value for key, value in values.items() if _is_valid(key)}
     for key in [key for key in values if key not in kept]:
@@ -54,59 +129,16 @@ def _is_valid(key: str) -> bool:
     return short and bool(validate_param_and_metric_name(key)) and not path_not_unique(key)
 
 
-def as_tags(values: dict[str, Any]) -> dict[str, str]:
-    return {key: valid_text(x) for key, x in valid_keys(values).items() if x is not None}
+def _as_tags(values: dict[str, Any]) -> dict[str, str]:
+    return {key: valid_text(x) for key, x in _valid_keys(values).items() if x is not None}
 
 
-def as_params(values: dict[str, Any]) -> list[Param]:
-    return [Param(key, valid_text(value)) for key, value in valid_keys(values).items()]
+def _as_params(values: dict[str, Any]) -> list[Param]:
+    return [Param(key, valid_text(value)) for key, value in _valid_keys(values).items()]
 
 
-def millis(time: str) -> int:
+def _millis(time: str) -> int:
     return round(datetime.fromisoformat(time).timestamp() * 1000)
-
-
-def run_name(result: Result) -> str:
-    size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
-    size = f" {size}" if result.device == "cpu" else f" gpu {size}"
-    return valid_text(result.engine)[: NAME_LENGTH - len(size)] + size
-
-
-def end_state(result: Result) -> str:
-    return END_STATES.get(result.status, "FAILED")
-
-
-def end_millis(result: Result) -> int:
-    return millis(result.finished) if result.finished else 0
-
-
-def start_millis(result: Result) -> int:
-    return end_millis(result) - round(1000 * (result.wall_seconds or 0))
-
-
-def tags(result: Result) -> dict[str, str]:
-    values = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
-    return as_tags(values | {"mlflow.runColor": engine_colour(result.engine)})
-
-
-def params(result: Result) -> list[Param]:
-    names = {name: getattr(result, name) for name in ("graph", "model", "engine", "device")}
-    return as_params(flatten(result.config) | names)
-
-
-def metrics(result: Result) -> list[Metric]:
-    """The timestamp is fixed, so logging a metric twice stores it once."""
-    series = {name: [getattr(result, name)] for name in METRICS}
-    series |= {"epoch_seconds": result.epoch_seconds or [], "loss": result.losses or []}
-    series["validation_accuracy"] = result.validation_accuracies or []
-    series |= {name: getattr(result, name) or [] for name in BY_RANK}  # the step is the rank
-    when = end_millis(result)
-    return [
-        Metric(name, float(value), when, step)
-        for name, values in series.items()
-        for step, value in enumerate(values)
-        if value is not None
-    ]
 
 
 def shared_view() -> tuple[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
+from gcnbench.atomic import write_whole
 from gcnbench.uris import sqlite_uri
 
 LOCKED_SECONDS = 5
@@ -38,9 +39,7 @@ def _create(file: Path) -> None:
     for leftover in unfinished, unfinished.with_name(unfinished.name + "-journal"):
         leftover.unlink(missing_ok=True)
     MlflowClient(sqlite_uri(unfinished)).search_experiments(max_results=1)
-    copy = file.with_name(file.name + ".part")  # MLflow keeps the first file open
-    copy.write_bytes(unfinished.read_bytes())
-    copy.replace(file)
+    write_whole(file, unfinished.read_bytes())  # a copy, since MLflow keeps its file open
     with suppress(OSError):
         unfinished.unlink()
 

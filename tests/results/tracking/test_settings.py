@@ -14,9 +14,13 @@ from mlflow import MlflowClient
 
 from gcnbench.cli.main import main
 from gcnbench.config.planning import make_plan
-from gcnbench.results.tracking.client import Connection, Tracker
+from gcnbench.results.report.output import Output
+from gcnbench.results.tracking.connection import Connection
+from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.uris import Tracking, choose_tracking
 from tests.helpers import made_up, mlflow_runs, store
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 URI = "sqlite:///mlflow.db"
 FINISHED = "2025-01-01T00:00:00.000+00:00"
@@ -79,7 +83,9 @@ def test_an_experiment_named_by_its_id(team_store, monkeypatch, capsys):
 
 def test_escapes_in_a_sqlite_uri_and_asynchronous_logging(monkeypatch):
     monkeypatch.setenv("MLFLOW_ENABLE_ASYNC_LOGGING", "true")
-    Path(store("out", [result()]), "report.md").write_text("report")
+    report = Output(Path(store("out", [result()])))
+    report.add("report.md", b"report")
+    report.write()
     assert main(["sync", "out", "tracking.uri=sqlite:///my%20runs/mlflow.db"]) == 0
     assert sorted(os.listdir()) == ["my runs", "out"]
     client, (run,) = mlflow_runs("my runs/mlflow.db")
@@ -97,8 +103,9 @@ def test_odd_keys_are_mended_and_a_refused_case_costs_only_itself(team_store, mo
     )
     warnings = []
     with Tracker(Tracking(URI, "team"), warnings.append, Path(store("out", []))) as tracker:
-        assert [tracker.log([one]) for one in (odd, *refused, diverged)] == [1, 0, 0, 1]
-        assert tracker.log([result(5000)]) == 1
+        for one in odd, *refused, diverged, result(5000):
+            tracker.log([one])
+        assert len(mlflow_runs(experiment="team")[1]) == 3
         tracker.retire([result(5000)])
     assert len(warnings) == 1 and refused[0].case_id in warnings[0] and "yesterday" in warnings[0]
     assert "gcnbench sync out" in tracker.hint()

@@ -6,18 +6,19 @@ import sqlite3
 from contextlib import chdir, closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from gcnbench.cli.main import main
 from gcnbench.findings import Row
-from gcnbench.results.tracking.client import Tracker
-from gcnbench.results.tracking.service import Service
-from gcnbench.results.tracking.store_location import NOTE, find_store, note_store
+from gcnbench.results.tracking.connection import Connection
+from gcnbench.results.tracking.sync import find_store, report_files
+from gcnbench.results.tracking.tracker import NOTE, Tracker, note_store
 from gcnbench.uris import Tracking
 from tests.helpers import QUICK, made_up, mlflow_runs, rows, store
+from tests.results.tracking.conftest import ChildInThread
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 HERE = Tracking("sqlite:///mlflow.db", "gcnbench")
 CONFIG = {"out": "out", "tracking": {"enabled": True, **vars(HERE)}}
@@ -51,17 +52,16 @@ def again(result, number):
 
 
 def track(folder, results, report=None, retired=(), study=None):
-    """What a sweep or a study there asks of MLflow, but in this process, which saves its start."""
+    """What a sweep or a study there asks of MLflow."""
     store(folder, results)
     file = Path(folder, "report.md")
     file.write_text(report or folder)
-    tracking = replace(HERE, uri=f"sqlite:///{Path('mlflow.db').resolve()}")
-    service = Service(SimpleNamespace(send=lambda **_: None), tracking, folder)
-    service.retire([vars(result) for result in retired])
-    service.log([vars(result) for result in results])
-    service.attach(["abc"], [str(file)])
-    if study:
-        service.log_study(study, [str(file)])
+    with Connection(HERE, pytest.fail, Path(folder)) as connection:
+        connection.retire(retired)
+        connection.log(results)
+        connection.attach(results, [file])
+        if study:
+            connection.log_study(study, [file])
 
 
 def logged():
@@ -75,7 +75,8 @@ def logged():
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    with chdir(tmp_path_factory.mktemp("template")):
+    with chdir(tmp_path_factory.mktemp("template")), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gcnbench.results.tracking.connection.Child", lambda *_, env: ChildInThread())
         track("out", [A, B], study={**STUDY, "finished": day(3)})
         note_store(Path("out"), Path("mlflow.db"))
         return Path.cwd()
@@ -85,7 +86,6 @@ def template(tmp_path_factory):
 def project(template):
     """A copy of a whole project, store and all, whose runs are thus its own."""
     shutil.copytree(template, ".", dirs_exist_ok=True)
-    _artifact_repos_cache.clear()  # MLflow keeps these by run id, which the copies share
 
 
 def test_nothing_in_a_copy_touches_the_runs_of_the_original(project):
@@ -119,7 +119,9 @@ def test_runs_without_a_folder_tag_belong_to_the_folder_that_out_names(project):
     assert logged() == [(1, "out"), (4, "copy"), (5, False), (6, "out")]
 
 
-def test_sync_from_another_folder_reaches_the_store_of_the_sweep(project, tmp_path, capsys):
+def test_sync_from_another_folder_reaches_the_store_of_the_sweep(
+    project, no_report, tmp_path, capsys
+):
     assert main([*QUICK, "engine=scipy", "out=real"]) == 0
     store("real", [replace(A, sweep_id=rows("real")[0]["sweep_id"], finished=day(4))])
     Path("elsewhere").mkdir()
@@ -168,3 +170,16 @@ def test_a_resume_from_another_folder_says_that_it_starts_a_second_store(templat
     Tracker(HERE, warnings.append, Path("out"))
     (warning,) = warnings
     assert f"tracking.uri=sqlite:///{template / 'mlflow.db'}" in warning
+
+
+def test_the_users_own_files_are_no_part_of_the_report(moved):
+    def names():
+        return {file.name for file in report_files(Path("out"))}
+
+    ours = names() - {"report.md"}
+    assert {"report.html", "results.csv", "time_vs_edges.png", "time_vs_edges.svg"} <= ours
+    Path("out/report.md").write_text("# My notes")
+    Path("out/photo.png").write_text("mine")
+    assert names() == ours
+    Path("out/.gcnbench-files.json").unlink()  # as in a folder of the first release
+    assert names() == ours

@@ -1,0 +1,94 @@
+"""Tracking for a sweep or a study, which must go on whatever the store does."""
+
+import os
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from gcnbench.atomic import write_whole
+from gcnbench.result import Result
+from gcnbench.results.tracking.connection import Connection, TrackingError
+from gcnbench.uris import Tracking, choose_tracking, redact, sqlite_file, sqlite_uri
+
+# Holds the path that a relative SQLite URI meant. The results do not, since they get published.
+NOTE = ".mlflow-store"
+
+
+class Tracker:
+    """Does nothing without a `tracking`. A failing store costs one warning and is left alone."""
+
+    def __init__(self, tracking: Tracking | None, warn: Callable[[str], None], out: Path) -> None:
+        self._connection = Connection(tracking, warn, out) if tracking else None
+        self._warn, self._out, self._failed = warn, out, False
+        if tracking and (file := sqlite_file(tracking.uri)) and not file.is_absolute():
+            earlier = noted_store(out)
+            if earlier and os.path.isfile(earlier) and not os.path.isfile(file):
+                key = shlex.quote(f"tracking.uri={sqlite_uri(earlier)}")
+                warn(
+                    f"{out} was logged to {earlier}, and is logged again to a new store, {file}. "
+                    f"To keep to the first, add {key}"
+                )
+            note_store(out, file)
+
+    def log(self, results: list[Result]) -> None:
+        self._try(Connection.log, results)
+
+    def retire(self, results: list[Result]) -> None:
+        self._try(Connection.retire, results)
+
+    def attach(self, results: list[Result], files: list[Path]) -> None:
+        self._try(Connection.attach, results, files)
+
+    def log_study(self, study: dict[str, Any], files: list[Path]) -> None:
+        self._try(Connection.log_study, study, files)
+
+    def _try(self, method: Callable[..., object], *arguments: object) -> None:
+        if self._connection is None or self._failed:
+            return
+        try:
+            method(self._connection, *arguments)
+        except TrackingError as error:
+            self._failed, tracking = True, self._connection.tracking
+            self._warn(
+                f"Cannot log to {redact(tracking.uri)} ({error}). The sweep goes on; "
+                f"catch up later with: {_command(tracking, 'sync', str(self._out))}"
+            )
+
+    def hint(self) -> str | None:
+        """The command to run next."""
+        if self._connection is None:
+            return None
+        tracking = self._connection.tracking
+        if self._failed or self._connection.refused:
+            sync = _command(tracking, "sync", str(self._out))
+            return f"MLflow lacks results. To log them: {sync}"
+        return f"MLflow: {_command(tracking, 'ui')}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._connection:
+            self._connection.close()
+
+
+def _command(tracking: Tracking, *words: str) -> str:
+    uri, experiment, default = tracking.uri, tracking.experiment, choose_tracking()
+    keys = [f"tracking.uri={redact(uri)}"] * (uri != default.uri)
+    keys += [f"tracking.experiment={experiment}"] * (experiment != default.experiment)
+    return shlex.join(["gcnbench", *words, *keys])
+
+
+def noted_store(out: Path) -> Path | None:
+    try:
+        text = (out / NOTE).read_bytes()
+    except OSError:
+        return None
+    return Path(os.fsdecode(text)) if text else None
+
+
+def note_store(out: Path, file: Path) -> None:
+    with suppress(OSError):  # `sync` also reads folders that it cannot write
+        write_whole(out / NOTE, os.fsencode(file.resolve()))
