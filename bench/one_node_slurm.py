@@ -12,13 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 CLONE_NEWNET = 0x40000000
+HOST = socket.gethostname().partition(".")[0]
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch", "ip")
-# No plugin that uses cgroups, which would reach outside the folder. Slurm samples memory instead.
-CONFIG = """\
-ClusterName=bench
+# No plugin that uses cgroups, which would reach outside the folder.
+COMMON_CONFIG = """\
+ClusterName={name}
 SlurmctldHost={host}(127.0.0.1)
 SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={munge}
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
@@ -26,14 +27,17 @@ SlurmdPidFile={folder}/slurmd.pid
 MailProg=/bin/true
 MpiDefault=none
 ProctrackType=proctrack/linuxproc
-TaskPlugin={task_plugin}
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+"""
+# Without cgroups, Slurm samples memory.
+CONFIG = """\
+TaskPlugin={task_plugin}
 DefMemPerCPU=1024
 JobAcctGatherType=jobacct_gather/linux
 JobAcctGatherFrequency=task=1
 JobAcctGatherParams=OverMemoryKill
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
 {hardware} NodeAddr=127.0.0.1
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
@@ -67,26 +71,40 @@ def one_node_slurm(task_plugin: str) -> Iterator[None]:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
-        for name in "state", "spool":
-            (folder / name).mkdir()
-        host, hardware = socket.gethostname().partition(".")[0], call("slurmd", "-C").split("\n")[0]
-        config = CONFIG.format(host=host, folder=folder, task_plugin=task_plugin, hardware=hardware)
-        (folder / "slurm.conf").write_text(config)
-        os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
+        munge, hardware = folder / "munge.socket", call("slurmd", "-C").split("\n")[0]
+        own = CONFIG.format(task_plugin=task_plugin, hardware=hardware)
+        os.environ["SLURM_CONF"] = str(write_config(folder, "bench", munge, own))
 
         files = (f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed"))
-        socket_file = folder / "munge.socket"
-        stack.enter_context(_daemon(folder, "munged", "-Ff", f"--socket={socket_file}", *files))
-        wait_for(socket_file.exists, "munged")
-        stack.enter_context(_daemon(folder, "slurmctld", "-D"))
-        stack.enter_context(_daemon(folder, "slurmd", "-D"))
-        wait_for(_node_is_idle, "the node", 60)
-        stack.callback(_drain)
+        stack.enter_context(daemon(folder, "munged", "-Ff", f"--socket={munge}", *files))
+        wait_for(munge.exists, "munged")
+        stack.enter_context(controller_and_node(folder))
         yield
 
 
+def write_config(folder: Path, name: str, munge: Path, own_lines: str) -> Path:
+    """A cluster's slurm.conf, and the folders that it names."""
+    for part in "state", "spool":
+        (folder / part).mkdir(parents=True)
+    common = COMMON_CONFIG.format(name=name, host=HOST, munge=munge, folder=folder)
+    (folder / "slurm.conf").write_text(common + own_lines)
+    return folder / "slurm.conf"
+
+
 @contextmanager
-def _daemon(folder: Path, *command: str) -> Iterator[None]:
+def controller_and_node(folder: Path) -> Iterator[None]:
+    """Of the cluster that SLURM_CONF names, on entering and on leaving."""
+    with daemon(folder, "slurmctld", "-D"), daemon(folder, "slurmd", "-D"):
+        wait_for(_node_is_idle, "the node", 60)
+        try:
+            yield
+        finally:
+            call("scancel", "--partition=main")
+            wait_for(lambda: not call("squeue", "--noheader"), "the last jobs to end")
+
+
+@contextmanager
+def daemon(folder: Path, *command: str) -> Iterator[None]:
     log = folder / f"{command[0]}.log"
     with log.open("w") as stream:
         process = subprocess.Popen(command, stdout=stream, stderr=stream, start_new_session=True)
@@ -106,8 +124,3 @@ def _daemon(folder: Path, *command: str) -> Iterator[None]:
 
 def _node_is_idle() -> bool:
     return subprocess.run(["sinfo", "-ho", "%t"], capture_output=True).stdout == b"idle\n"
-
-
-def _drain() -> None:
-    call("scancel", "--partition=main")
-    wait_for(lambda: not call("squeue", "--noheader"), "the last jobs to end")
