@@ -71,7 +71,8 @@ def smoke(tmp_path_factory):
     """The folder in which the smoke sweep was run as a user would, and what it printed."""
     folder = tmp_path_factory.mktemp("smoke")
     env = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
-    done = command("+sweep=smoke", "out=out", "cache_dir=cache", cwd=folder, env=env)
+    words = "+sweep=smoke", "engine=fused,scipy", "out=out", "cache_dir=cache"  # torch loads slowly
+    done = command(*words, cwd=folder, env=env)
     assert done.returncode == 0, done.stderr
     return folder, done.stdout
 
