@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from gcnbench.child import Child
 from gcnbench.errors import one_line
-from gcnbench.launch import Channel
+from gcnbench.process.bootstrap import Channel
+from gcnbench.process.child import Child
 from gcnbench.result import Result
 from gcnbench.uris import Tracking, scrub
 

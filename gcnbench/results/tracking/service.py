@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from gcnbench.launch import Channel
+from gcnbench.process.bootstrap import Channel
 from gcnbench.result import Result
 from gcnbench.results.tracking import runs, sqlite_store
 from gcnbench.results.tracking.experiments import open_experiment

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 
-from gcnbench.launch import Channel, on_parent_death
+from gcnbench.process.bootstrap import Channel, on_parent_death
 
 
 def serve(channel: Channel) -> None:

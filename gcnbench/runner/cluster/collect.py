@@ -48,12 +48,10 @@ def result_of_ended_job(session: Session, task: Task, record: JobRecord, state: 
     status, error = _diagnose(record, state, log, progress)
     if own and (own.result.status != "crashed" or status == "crashed"):
         return own
-    fields = {"status": status, "error": error, "log": f"logs/{task.name}.log"}
-    file = session.settings.out / fields["log"]
-    file.parent.mkdir(exist_ok=True)
-    with file.open("a" if own else "w", encoding="utf-8") as stream:  # after the child's output
-        stream.write(("\n" if own else "") + (log or error))
-    result = session.runner.result(task.planned, task.repeat, phase=progress.get("phase"), **fields)
+    # After the child's output, if the job has stored that.
+    file = session.runner.write_log(task.planned.case, task.repeat, log or error, append=bool(own))
+    fields = {"status": status, "error": error, "phase": progress.get("phase"), "log": file}
+    result = session.runner.result(task.planned, task.repeat, **fields)
     facts = job_facts(record.job_id, record.request)
     machine = progress.get("machine") or {**result.machine, **NO_NODE, **facts}
     finished = directory.last_activity(task.name, Path(record.log)) or result.finished

@@ -229,9 +229,3 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         if caught:
             signal.raise_signal(caught[0])
-
-
-def Dispatcher(plan, launcher, queue, session):  # type: ignore  # TEMPORARY: use run_as_jobs
-    from types import SimpleNamespace
-
-    return SimpleNamespace(run=lambda: run_as_jobs(plan, session))

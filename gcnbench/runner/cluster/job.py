@@ -11,15 +11,15 @@ import psutil
 
 from gcnbench.case import Case
 from gcnbench.errors import UsageError, one_line
-from gcnbench.launch import on_parent_death
-from gcnbench.procfs import host_memory
+from gcnbench.process.bootstrap import on_parent_death
+from gcnbench.process.procfs import host_memory
+from gcnbench.process.resources import JOB_MEMORY
 from gcnbench.runner.cluster.cores import own_cores
 from gcnbench.runner.cluster.job_directory import JobDirectory, run_name
 from gcnbench.runner.cluster.launcher import Launcher, Request
 from gcnbench.runner.cluster.slurm_commands import allocated_memory
 from gcnbench.runner.machine import describe_machine, gpu_count
 from gcnbench.runner.plan import Plan, Planned, Settings
-from gcnbench.runner.resources import JOB_MEMORY
 from gcnbench.runner.runner import CaseRunner
 
 CACHE_GRACE_SECONDS = 900

@@ -8,11 +8,11 @@ from pathlib import Path
 import psutil
 import submitit
 
+from gcnbench.process.resources import USABLE_SHARE, available_memory, usable_cores
 from gcnbench.runner.cluster.cores import CAN_PIN, physical_cores
 from gcnbench.runner.cluster.job import Task, run_locally
 from gcnbench.runner.cluster.job_directory import JobRecord
 from gcnbench.runner.cluster.launcher import Launcher, Request
-from gcnbench.runner.resources import USABLE_SHARE, available_memory, usable_cores
 
 KILL_DELAY_SECONDS = 10  # from the signal that time is up to the kill
 
