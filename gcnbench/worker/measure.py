@@ -6,10 +6,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gcnbench import procfs
 from gcnbench.case import Case, EngineSpec
-from gcnbench.errors import Unsupported
-from gcnbench.result import NOT_INSTALLED
+from gcnbench.process import procfs
+from gcnbench.process.outcome import NotInstalled
 from gcnbench.targets import load_target
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
@@ -106,4 +105,4 @@ def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
     except ModuleNotFoundError as error:
         if spec.install is None:
             raise
-        raise Unsupported(f"{NOT_INSTALLED}: {error.name}. Run: {spec.install}") from error
+        raise NotInstalled(error.name, spec.install) from error

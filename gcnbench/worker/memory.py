@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from gcnbench import procfs
+from gcnbench.process import procfs
 from gcnbench.units import format_bytes
 
 SAMPLE_SECONDS = 0.002

@@ -12,13 +12,10 @@ import torch.distributed as dist
 from torch import Tensor
 
 from gcnbench.arrays import aligned_zeros
+from gcnbench.process.outcome import ExchangeFailed
 from gcnbench.training.group import ProcessGroup
 
 T = TypeVar("T")
-
-
-class ExchangeFailed(Exception):
-    """Most often another rank has ended, and the cause is to be found there."""
 
 
 class TorchProcessGroup(ProcessGroup):

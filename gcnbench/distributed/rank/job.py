@@ -9,8 +9,8 @@ import torch
 import torch.distributed as dist
 
 from gcnbench.case import Case
-from gcnbench.distributed.rank.group import ExchangeFailed, TorchProcessGroup
-from gcnbench.errors import Unsupported, failed_allocation, one_line
+from gcnbench.distributed.rank.group import TorchProcessGroup
+from gcnbench.errors import Unsupported
 from gcnbench.worker.jobs import Report, job
 from gcnbench.worker.measure import measure
 
@@ -25,16 +25,9 @@ def train(request: dict[str, Any], report: Report) -> None:
     options = {name: value for name, value in case.engine.options.items() if name != "workers"}
     engine = replace(case.engine, options={**options, "group": group})
     case = replace(case, engine=engine, device=device, threads=request["threads"])
-    try:
-        if group.size > 1:
-            group.join(_store(request["meeting"], group.size), TIMEOUT)
-        measure(case, Path(request["graph_file"]), request["limit"], report, group)
-    except ExchangeFailed as error:
-        if failed_allocation(error):
-            raise
-        report(status="crashed", error=one_line(error), bystander=True)
-    else:
-        report(status="ok", phase=None)  # it gets no answer, so our sockets outlast every exchange
+    if group.size > 1:
+        group.join(_store(request["rendezvous"], group.size), TIMEOUT)
+    measure(case, Path(request["graph_file"]), request["limit"], report, group)
 
 
 def _own_device(first: str, local_rank: int, local_ranks: int) -> str:
@@ -50,10 +43,11 @@ def _own_device(first: str, local_rank: int, local_ranks: int) -> str:
     return f"cuda:{index + local_rank}"
 
 
-def _store(meeting: dict[str, Any], size: int) -> dist.Store:
-    if "file" in meeting:
-        store: dist.Store = dist.FileStore(meeting["file"], size)
+def _store(rendezvous: dict[str, Any], size: int) -> dist.Store:
+    if "file" in rendezvous:
+        store: dist.Store = dist.FileStore(rendezvous["file"], size)
     else:
-        store = dist.PrefixStore(meeting["prefix"], dist.TCPStore(meeting["host"], meeting["port"]))
+        torchrun = dist.TCPStore(rendezvous["host"], rendezvous["port"])
+        store = dist.PrefixStore(rendezvous["prefix"], torchrun)
     store.set_timeout(TIMEOUT)
     return store
