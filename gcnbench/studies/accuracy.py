@@ -7,32 +7,31 @@ import numpy as np
 from gcnbench.case import Case
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST
-from gcnbench.studies.lab import Lab, Trial, published
+from gcnbench.studies.study import Study, Trial, published
 from gcnbench.studies.walks import harmonic_scores
 from gcnbench.training.inputs import USUAL_LABELS_PER_CLASS, make_problem
 
 ACCURACY, EPOCHS = "Test accuracy", "Convergence"
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings = Findings("Accuracy on citation networks")
     chart = Chart("accuracy", "Test accuracy (%)", "", "Kipf & Welling 2017, table 2.")
-    for case in lab.cases:
-        graph = lab.name(case)
-        fixed, shuffled = _fixed_and_random(lab, case)
+    for case in study.cases:
+        graph = study.name(case)
+        fixed, shuffled = _fixed_and_random(study, case)
         methods = {
             "GCN, fixed split": ([t.accuracy for t in fixed], (81.5, 70.3, 79.0)),
             "GCN, random splits": ([t.accuracy for t in shuffled], (80.1, 67.9, 78.9)),
-            "Label propagation": ([_label_propagation(lab, case)], (68.0, 45.3, 63.0)),
+            "Label propagation": ([_label_propagation(study, case)], (68.0, 45.3, 63.0)),
         }
         rows = [
             findings.add(ACCURACY, graph, name, values, published(case, *figures))
             for name, (values, figures) in methods.items()
         ]
         chart.plot(case.graph.name, case.engine.name, list(methods), rows)
-        findings.add(
-            EPOCHS, graph, "Epochs until training stops", [t.epochs for t in fixed], unit=""
-        )
+        epochs = [trial.epochs for trial in fixed]
+        findings.add(EPOCHS, graph, "Epochs until training stops", epochs, unit="")
     findings.charts = [chart]
     findings.notes = {
         ACCURACY: "A run is one seed. A random split has 20 labels a class, 500 validation and "
@@ -45,20 +44,19 @@ def run(lab: Lab) -> Findings:
     return findings
 
 
-def _fixed_and_random(lab: Lab, case: Case) -> tuple[list[Trial], list[Trial]]:
+def _fixed_and_random(study: Study, case: Case) -> tuple[list[Trial], list[Trial]]:
     per_class = case.graph.labels_per_class or USUAL_LABELS_PER_CLASS
     shuffled = replace(case, graph=replace(case.graph, labels_per_class=per_class))
-    name, splits = lab.name(case), lab.seeds(case, lab.options["splits"])
+    name, splits = study.name(case), study.seeds(case, study.options["splits"])
     return (
-        lab.trials(f"{name}, fixed split", case, lambda _: lab.labelled(case)),
-        lab.trials(f"{name}, random splits", shuffled, lambda _: lab.labelled(case), splits),
+        study.trials(f"{name}, fixed split", case, lambda _: study.labelled(case)),
+        study.trials(f"{name}, random splits", shuffled, lambda _: study.labelled(case), splits),
     )
 
 
-def _label_propagation(lab: Lab, case: Case) -> float:
-    problem = make_problem(case, lab.labelled(case))
+def _label_propagation(study: Study, case: Case) -> float:
+    problem = make_problem(case, study.labelled(case))
     test = problem.split == TEST
     scores = harmonic_scores(problem)[test]
-    return 100 * float(
-        np.mean((scores.argmax(axis=1) == problem.labels[test]) & scores.any(axis=1))
-    )
+    right = (scores.argmax(axis=1) == problem.labels[test]) & scores.any(axis=1)
+    return 100 * float(np.mean(right))

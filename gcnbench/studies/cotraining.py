@@ -11,7 +11,7 @@ from gcnbench.case import Case
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.splits import share_split
-from gcnbench.studies.lab import Lab, published, study_rng
+from gcnbench.studies.study import Study, published, study_rng
 from gcnbench.studies.walks import absorption_scores
 from gcnbench.training.problem import Problem
 
@@ -24,20 +24,20 @@ FIGURES = {  # on Cora, by rate
 MOST_DRAWS = 1000
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings, axis = Findings("Co-training with few labels"), "Test accuracy (%)"
     by_class = Chart("by_class", "Labels a class", axis, "As many labels in every class.")
     by_rate = Chart("by_rate", "Labelled nodes (%)", axis, "Labels drawn whatever their class.")
-    for case, (method, figures) in product(lab.cases, FIGURES.items()):
-        graph, rows = lab.name(case), []
+    for case, (method, figures) in product(study.cases, FIGURES.items()):
+        graph, rows = study.name(case), []
         for labels in LABELS:
             name = f"{method}, {labels} a class"
-            rows.append(findings.add(BY_CLASS, graph, name, _accuracies(lab, case, name, labels)))
+            rows.append(findings.add(BY_CLASS, graph, name, _accuracies(study, case, name, labels)))
         by_class.plot(graph, method, LABELS, rows)
         rows = []
         for rate, figure in zip(RATES, figures, strict=True):
             name = f"{method}, {rate:g}% labelled"
-            values = _accuracies(lab, case, name, rate=rate)
+            values = _accuracies(study, case, name, rate=rate)
             rows.append(findings.add(BY_RATE, graph, name, values, published(case, figure)))
         by_rate.plot(graph, method, RATES, rows)
     findings.charts = [by_class, by_rate]
@@ -53,10 +53,10 @@ def run(lab: Lab) -> Findings:
 
 
 def _accuracies(
-    lab: Lab, case: Case, name: str, labels: int | None = None, rate: float = 0
+    study: Study, case: Case, name: str, labels: int | None = None, rate: float = 0
 ) -> list[float]:
     def data(seed: int) -> Dataset:
-        dataset = lab.labelled(case)
+        dataset = study.labelled(case)
         if rate:
             dataset.split = _split_by_rate(dataset.labels, rate, study_rng(seed))
         return dataset
@@ -64,7 +64,7 @@ def _accuracies(
     variant = replace(case, graph=replace(case.graph, labels_per_class=labels))
     walk = functools.partial(add_confident_nodes, layers=case.model.layers)
     change = None if name.startswith("GCN") else walk
-    trials = lab.trials(f"{lab.name(case)}, {name}", variant, data, None, change, differs=name)
+    trials = study.trials(f"{study.name(case)}, {name}", variant, data, None, change, differs=name)
     return [trial.accuracy for trial in trials]
 
 

@@ -11,7 +11,7 @@ from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, Dataset
 from gcnbench.models.gcn import GCN
-from gcnbench.studies.lab import Lab, published, study_rng, with_model
+from gcnbench.studies.study import Study, published, study_rng, with_model
 
 TABLE = "Test accuracy by depth"
 VARIANTS: dict[str, tuple[dict[str, Any], dict[int, float]]] = {
@@ -21,21 +21,24 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[int, float]]] = {
 }
 
 
-def run(lab: Lab) -> Findings:
-    folds, depths = lab.options["folds"], range(1, lab.options["layers"] + 1)
+def run(study: Study) -> Findings:
+    folds, depths = study.options["folds"], range(1, study.options["layers"] + 1)
     if folds < 2:
         raise UsageError(f"study.folds={folds}: give 2 or more")
     findings = Findings("Depth")
     chart = Chart("depth", "Layers", "Test accuracy (%)", f"{folds}-fold cross-validation.")
-    for case in lab.cases:
-        graph, data = lab.name(case), functools.partial(_fold, lab, case, folds)
+    for case in study.cases:
+        graph, data = study.name(case), functools.partial(_fold, study, case, folds)
         for kind, (options, figures) in VARIANTS.items():
             rows = []
             for layers in depths:
                 variant = with_model(case, GCN, layers, **case.model.options | options)
                 variant = replace(variant, graph=replace(case.graph, labels_per_class=None))
-                name, seeds = f"{kind}, {layers} layer{'s' * (layers > 1)}", lab.seeds(case, folds)
-                trials = lab.trials(
+                name, seeds = (
+                    f"{kind}, {layers} layer{'s' * (layers > 1)}",
+                    study.seeds(case, folds),
+                )
+                trials = study.trials(
                     f"{graph}, {name}", variant, data, seeds, differs=f"{folds} folds"
                 )
                 figure = published(case, figures.get(layers))
@@ -51,8 +54,8 @@ def run(lab: Lab) -> Findings:
     return findings
 
 
-def _fold(lab: Lab, case: Case, folds: int, seed: int) -> Dataset:
-    dataset = lab.labelled(case)
+def _fold(study: Study, case: Case, folds: int, seed: int) -> Dataset:
+    dataset = study.labelled(case)
     nodes = study_rng(case.seed).permutation(np.flatnonzero(dataset.labels != UNLABELLED))
     dataset.split = np.zeros(dataset.graph.nodes, np.uint8)
     dataset.split[nodes] = TRAIN

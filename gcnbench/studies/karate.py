@@ -17,13 +17,17 @@ from gcnbench.models.gin import GIN
 from gcnbench.models.model import Activation, Model, Parameter, Widths
 from gcnbench.models.operators import Tensor
 from gcnbench.models.sage import Sage
-from gcnbench.studies.expressiveness import PAIRS, colour_refinement, tells_apart
-from gcnbench.studies.lab import Lab, study_rng, with_model
+from gcnbench.studies.study import Study, study_rng, with_model
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
 
 EMBEDDINGS, COLOURS, APART = "Embeddings", "Weisfeiler-Lehman colouring", "Graphs told apart"
 MOST_NODES, LOUVAIN_TRIES = 1000, 20
+ROUNDING = 1e-4  # outputs closer than this, against their size, count as equal
+PAIRS = {
+    "hexagon and K3,3": (nx.cycle_graph(6), nx.complete_bipartite_graph(3, 3)),
+    "hexagon and two triangles": (nx.cycle_graph(6), nx.disjoint_union(*[nx.cycle_graph(3)] * 2)),
+}
 
 
 @dataclass(frozen=True)
@@ -40,18 +44,18 @@ class Embedder(Model):
         return super().forward(ops, weights[:-1]).tanh() @ weights[-1]
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings = Findings("The karate club")
     caption = "The run with the lowest training loss, before and after. Colours are communities."
     embeddings = Chart("embeddings", "", "", caption, same_y=False)
     caption = "Nodes that colour refinement cannot tell apart share a colour."
     colouring = Chart("colouring", "", "", caption, same_y=False)
-    for case in lab.cases:
-        graph, name = lab.dataset(case).graph, lab.name(case)
+    for case in study.cases:
+        graph, name = study.dataset(case).graph, study.name(case)
         if graph.nodes > MOST_NODES:
             raise UsageError(f"this study draws every node, so it takes up to {MOST_NODES:,}")
         network = nx.from_scipy_sparse_array(graph.adjacency())
-        embeddings.panels |= _embeddings(lab, case, _communities(network), findings)
+        embeddings.panels |= _embeddings(study, case, _communities(network), findings)
         colours = colour_refinement(graph)
         findings.add(COLOURS, name, f"Colours on {graph.nodes} nodes", [len(set(colours))], unit="")
         shared = np.flatnonzero(np.bincount(colours) > 1)
@@ -62,9 +66,9 @@ def run(lab: Lab) -> Findings:
         for pair, graphs in PAIRS.items():
             for aggregator, model in ("GIN", GIN), ("Mean aggregator", Sage):
                 wide = replace(case, model=replace(case.model, hidden=32))
-                cases = (replace(with_model(wide, model), seed=seed) for seed in lab.seeds(case))
+                cases = (replace(with_model(wide, model), seed=seed) for seed in study.seeds(case))
                 findings.add(
-                    APART, pair, aggregator, [100 * tells_apart(lab, c, graphs) for c in cases]
+                    APART, pair, aggregator, [100 * _tells_apart(study, c, graphs) for c in cases]
                 )
     findings.charts = [embeddings, colouring]
     findings.notes = {
@@ -85,22 +89,22 @@ def _communities(network: nx.Graph) -> np.ndarray:
 
 
 def _embeddings(
-    lab: Lab, case: Case, labels: np.ndarray, findings: Findings
+    study: Study, case: Case, labels: np.ndarray, findings: Findings
 ) -> dict[str, list[Series]]:
-    name, classes, graph = lab.name(case), int(labels.max()) + 1, lab.dataset(case).graph
+    name, classes, graph = study.name(case), int(labels.max()) + 1, study.dataset(case).graph
     places: dict[str, list[np.ndarray]] = {"Untrained": [], "Trained": []}
     accuracies: list[float] = []
     losses = []
-    for seed in lab.seeds(case):
-        lab.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(lab.seeds(case))}")
+    for seed in study.seeds(case):
+        study.progress(f"{name}, embeddings: run {len(accuracies) + 1} of {len(study.seeds(case))}")
         rng, split = study_rng(seed), np.full(len(labels), TEST, np.uint8)
         split[[rng.choice(np.flatnonzero(labels == k)) for k in range(classes)]] = TRAIN
         spec = replace(case.graph, classes=classes, features=0)
         own = replace(with_model(case, Embedder), graph=spec, seed=seed)
-        engine, trial = lab.train(own, Dataset(graph, None, labels.copy(), split))
+        engine, trial = study.train(own, Dataset(graph, None, labels.copy(), split))
         accuracies.append(trial.accuracy)
-        places["Untrained"].append(_embed(lab, own, graph))
-        places["Trained"].append(_embed(lab, own, graph, engine.weights()[:-1]))
+        places["Untrained"].append(_embed(study, own, graph))
+        places["Trained"].append(_embed(study, own, graph, engine.weights()[:-1]))
         losses.append(engine.step(no_lap))
     chance = sum(n * (n - 1) for n in np.bincount(labels)) / (len(labels) * (len(labels) - 1))
     nearest = "nearest node is of the same community"
@@ -116,12 +120,12 @@ def _embeddings(
 
 
 def _embed(
-    lab: Lab, case: Case, graph: Graph, weights: list[np.ndarray] | None = None
+    study: Study, case: Case, graph: Graph, weights: list[np.ndarray] | None = None
 ) -> np.ndarray:
     case = replace(with_model(case, GCN, activation="tanh"), graph=replace(case.graph, classes=2))
     problem = make_problem(case, graph)
     problem.weights = weights or problem.weights
-    return np.tanh(lab.build(case, problem).logits())
+    return np.tanh(study.build(case, problem).logits())
 
 
 def _agreement(places: np.ndarray, labels: np.ndarray) -> float:
@@ -137,3 +141,24 @@ def _drawing(graph: Graph, places: np.ndarray, groups: dict[str, np.ndarray]) ->
         Series(k, x[own].tolist(), y[own].tolist(), style="points") for k, own in groups.items()
     )
     return [Series("", x[ends].tolist(), y[ends].tolist(), style="edges"), *nodes]
+
+
+def colour_refinement(graph: Graph) -> np.ndarray:
+    """The stable colouring of the one-dimensional Weisfeiler-Lehman algorithm."""
+    colours, neighbours = np.zeros(graph.nodes, int), np.split(graph.indices, graph.indptr[1:-1])
+    while True:
+        views = [(own, *sorted(colours[n])) for own, n in zip(colours, neighbours, strict=True)]
+        palette = {view: colour for colour, view in enumerate(sorted(set(views)))}
+        if len(palette) == len(set(colours)):
+            return colours
+        colours = np.array([palette[view] for view in views])
+
+
+def _tells_apart(study: Study, case: Case, pair: tuple[nx.Graph, nx.Graph]) -> bool:
+    """With the same untrained weights, the same feature on every node, and a sum over nodes."""
+    case, sums = replace(case, graph=replace(case.graph, features=1)), []
+    for own in pair:
+        graph = Graph.from_edges(len(own), np.array(own.edges))
+        problem = make_problem(case, Dataset(graph, np.ones((len(own), 1), np.float32)))
+        sums.append(study.build(case, problem).logits().sum(axis=0))
+    return bool(abs(sums[0] - sums[1]).max() > ROUNDING * abs(np.array(sums)).max())

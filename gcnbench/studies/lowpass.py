@@ -12,8 +12,8 @@ from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.mlp import MLP
-from gcnbench.studies.lab import Lab, study_rng, with_model
-from gcnbench.studies.laplacian import dense_laplacian
+from gcnbench.studies.spectrum import dense_laplacian
+from gcnbench.studies.study import Study, study_rng, with_model
 from gcnbench.training.inputs import make_problem
 
 TABLE, PEAKS = "Test accuracy by the share of frequencies kept", "Where accuracy peaks"
@@ -43,13 +43,13 @@ class Filter:
         return Dataset(graph, filtered, self.problem.labels[used], self.split[used])
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings, caption = Findings("Low-pass filtering"), "A two-layer MLP on filtered features."
     chart = Chart("lowpass", "Frequencies kept (%)", "Test accuracy (%)", caption, x_scale="log")
-    for case in lab.cases:
-        graph = lab.name(case)
-        lab.progress(f"{graph}, eigenvectors")
-        filtering = Filter(case, lab.labelled(case))
+    for case in study.cases:
+        graph = study.name(case)
+        study.progress(f"{graph}, eigenvectors")
+        filtering = Filter(case, study.labelled(case))
         dense = replace(
             case.graph, feature_density=1.0, normalise_features=False, labels_per_class=None
         )
@@ -57,18 +57,14 @@ def run(lab: Lab) -> Findings:
         for noise in NOISES:
             label, runs = f"Noise {noise:g}", {}
             for share in SHARES:
-                name, data = (
-                    f"{label}, {share}% kept",
-                    functools.partial(filtering.dataset, noise, share),
-                )
-                trials = lab.trials(f"{graph}, {name}", mlp, data, differs=f"{case.id} {name}")
+                name = f"{label}, {share}% kept"
+                data = functools.partial(filtering.dataset, noise, share)
+                trials = study.trials(f"{graph}, {name}", mlp, data, differs=f"{case.id} {name}")
                 runs[name] = [trial.accuracy for trial in trials]
-            chart.plot(
-                graph, label, SHARES, [findings.add(TABLE, graph, *run) for run in runs.items()]
-            )
-            findings.add(
-                PEAKS, graph, label, [SHARES[k] for k in np.argmax(list(runs.values()), 0)]
-            )
+            rows = [findings.add(TABLE, graph, name, values) for name, values in runs.items()]
+            chart.plot(graph, label, SHARES, rows)
+            peaks = [SHARES[k] for k in np.argmax(list(runs.values()), 0)]
+            findings.add(PEAKS, graph, label, peaks)
     findings.charts = [chart]
     findings.notes = {
         TABLE: "Gaussian noise of that deviation is added to the row-normalised features. A run "

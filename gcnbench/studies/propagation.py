@@ -10,7 +10,7 @@ from gcnbench.models.first_order_term import FirstOrderTerm
 from gcnbench.models.gcn import GCN
 from gcnbench.models.mlp import MLP
 from gcnbench.models.single_parameter import SingleParameter
-from gcnbench.studies.lab import Lab, published, with_model
+from gcnbench.studies.study import Study, published, with_model
 
 MODELS, PARTS, LOOPS = "Propagation models", "Propagation, ReLU and depth", "The self-loop weight λ"
 SELF_LOOPS = (0, 0.25, 0.5, 1, 2, 4, 8)
@@ -19,19 +19,19 @@ LI_ET_AL = {(MLP, 1): 53.1, (MLP, 2): 55.9, (GCN, 1): 70.8, (GCN, 2): 79.8}
 Variants = dict[str, tuple[Case, float | None]]  # with the published figure
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings, axis = Findings("Propagation models"), "Test accuracy (%)"
     models = Chart("models", axis, "", "Kipf & Welling 2017, table 3.")
     parts = Chart("parts", axis, "", "The published figures are from Li et al. 2018.")
     loops = Chart("self_loop", "λ", axis, "Â = D^-1/2 (A + λI) D^-1/2.")
-    for case in lab.cases:
-        panel, label = lab.name(case), case.engine.name
+    for case in study.cases:
+        panel, label = study.name(case), case.engine.name
         for chart, table, variants in (
             (models, MODELS, _table_3(case)),
             (parts, PARTS, _parts(case)),
         ):
-            chart.plot(panel, label, list(variants), _rows(lab, findings, table, case, variants))
-        fixed = _rows(lab, findings, LOOPS, case, _self_loops(case))[:-1]
+            chart.plot(panel, label, list(variants), _rows(study, findings, table, case, variants))
+        fixed = _rows(study, findings, LOOPS, case, _self_loops(case))[:-1]
         loops.plot(panel, label, SELF_LOOPS, fixed)
     findings.charts = [models, parts, loops]
     findings.notes = {
@@ -43,9 +43,11 @@ def run(lab: Lab) -> Findings:
     return findings
 
 
-def _rows(lab: Lab, findings: Findings, table: str, case: Case, variants: Variants) -> list[Row]:
+def _rows(
+    study: Study, findings: Findings, table: str, case: Case, variants: Variants
+) -> list[Row]:
     return [
-        findings.add(table, lab.name(case), name, lab.accuracies(name, case, variant), figure)
+        findings.add(table, study.name(case), name, study.accuracies(name, case, variant), figure)
         for name, (variant, figure) in variants.items()
     ]
 

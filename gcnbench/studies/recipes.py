@@ -1,7 +1,7 @@
 """The GCN's successors, each with its own paper's set-up."""
 
 from gcnbench.findings import Chart, Findings
-from gcnbench.studies.lab import Lab, published
+from gcnbench.studies.study import Study, published
 
 TABLE = "Test accuracy"
 FIGURES = {
@@ -12,13 +12,15 @@ FIGURES = {
 }
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings = Findings("SGC, GAT and GraphSAGE")
     chart = Chart("recipes", "Test accuracy (%)", "", "Each model with its own recipe.")
-    for case in lab.cases:
+    for case in study.cases:
         model = case.model.name
         figure = published(case, *FIGURES.get(model, ()))
-        row = findings.add(TABLE, lab.name(case), model, lab.accuracies(model, case, case), figure)
+        row = findings.add(
+            TABLE, study.name(case), model, study.accuracies(model, case, case), figure
+        )
         chart.plot(case.graph.name, case.engine.name, [model], [row])
     findings.charts = [chart]
     findings.notes[TABLE] = (

@@ -9,7 +9,7 @@ from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import UNLABELLED
 from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.operators import Propagation
-from gcnbench.studies.lab import Lab, study_rng
+from gcnbench.studies.study import Study, study_rng
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.problem import Problem
 
@@ -17,27 +17,28 @@ ENERGY, SEPARATION = "Dirichlet energy", "Class separation"
 STRENGTHS, WIDTH = (0.25, 0.5, 1.0), 32
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings, caption = Findings("Laplacian smoothing"), "Repeated smoothing with strength gamma."
-    steps = [0, *(2**k for k in range(lab.options["steps"].bit_length()))]
+    steps = [0, *(2**k for k in range(study.options["steps"].bit_length()))]
     charts = {
         ENERGY: Chart("energy", "Steps", "Energy (% of the start)", caption, {}, "symlog", "log"),
         SEPARATION: Chart(
             "separation", "Steps", "Variance between classes (%)", caption, {}, "symlog"
         ),
     }
-    for case in lab.cases:
-        graph, problem = lab.name(case), make_problem(case, lab.labelled(case))
+    for case in study.cases:
+        graph, problem = study.name(case), make_problem(case, study.labelled(case))
         for strength in STRENGTHS:
             label = f"gamma = {strength:g}"
-            lab.progress(f"{graph}, {label}")
-            runs = np.array([list(measures(problem, strength, steps, s)) for s in lab.seeds(case)])
+            study.progress(f"{graph}, {label}")
+            runs = np.array(
+                [list(measures(problem, strength, steps, s)) for s in study.seeds(case)]
+            )
             runs[:, :, 0] /= runs[:, :1, 0].clip(1e-300)
             for (table, chart), values in zip(charts.items(), 100 * runs.T, strict=True):
                 named = zip((f"{label}, {step} steps" for step in steps), values, strict=True)
-                chart.plot(
-                    graph, label, steps, [findings.add(table, graph, *item) for item in named]
-                )
+                rows = [findings.add(table, graph, name, own) for name, own in named]
+                chart.plot(graph, label, steps, rows)
     findings.charts = list(charts.values())
     findings.notes = {
         ENERGY: "The squared differences across all edges, as a share of those at the start. A run "

@@ -2,24 +2,28 @@
 
 import numpy as np
 
+from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings, Series
-from gcnbench.studies.lab import Lab, published
-from gcnbench.studies.laplacian import dense_laplacian
+from gcnbench.graphs.graph import Graph
+from gcnbench.models.matrices import propagation_matrix
+from gcnbench.models.operators import Propagation
+from gcnbench.studies.study import Study, published
 
 TABLE = "The normalised Laplacian"
+MOST_NODES = 10_000
 POWERS, POINTS = (1, 2, 3, 4), 200
 KINDS = {"without self-loops": (0.0, 2.0), "with self-loops": (1.0, 1.5)}  # λ, Cora's figure
 
 
-def run(lab: Lab) -> Findings:
+def run(study: Study) -> Findings:
     findings = Findings("Spectrum and filter responses")
     spectrum = Chart("eigenvalues", "Share of the spectrum", "Eigenvalue", "In rising order.")
     caption = "K propagations scale each frequency by (1 - eigenvalue)^K."
     responses = Chart("responses", "Eigenvalue", "Response", caption)
-    for case in lab.cases:
-        name, graph = lab.name(case), lab.dataset(case).graph
+    for case in study.cases:
+        name, graph = study.name(case), study.dataset(case).graph
         for kind, (self_loop, figure) in KINDS.items():
-            lab.progress(f"{name}, {kind}")
+            study.progress(f"{name}, {kind}")
             values = np.linalg.eigvalsh(dense_laplacian(graph, self_loop))
             largest, response = values[-1:].tolist(), [(1 - values[-1]) ** 2]
             findings.add(
@@ -36,3 +40,14 @@ def run(lab: Lab) -> Findings:
     findings.charts = [spectrum, responses]
     findings.notes[TABLE] = "Exact, so there is no standard error. The paper's 1.5 is approximate."
     return findings
+
+
+def dense_laplacian(graph: Graph, self_loop: float) -> np.ndarray:
+    """The normalised Laplacian, for those who need its whole spectrum."""
+    if graph.nodes > MOST_NODES:
+        raise UsageError(
+            f"this study needs every eigenvalue, so it takes up to {MOST_NODES:,} nodes and not "
+            f"{graph.nodes:,}; choose a smaller graph"
+        )
+    matrix = propagation_matrix(graph, Propagation("laplacian", self_loop))
+    return np.eye(graph.nodes) + matrix.toarray()

@@ -1,4 +1,4 @@
-"""What every study works with: its cases, their data, and the benchmark's own training loop."""
+"""What every experiment works with: its cases, their data, and trials that are kept."""
 
 import copy
 import functools
@@ -16,12 +16,15 @@ from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
 from gcnbench.models.model import Model
+from gcnbench.targets import load_target
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.loop import train
 from gcnbench.training.problem import Problem
 from gcnbench.worker.check import check_engine, make_check_problem
+from gcnbench.worker.jobs import Report, job
+from gcnbench.worker.libraries import libraries
 from gcnbench.worker.measure import load_engine
 
 Change = Callable[[Problem], None]
@@ -48,7 +51,27 @@ def published(case: Case, *figures: float | None) -> float | None:
     return dict(zip(("cora", "citeseer", "pubmed"), figures, strict=False)).get(case.graph.name)
 
 
-class Lab:
+class TrialLog:
+    """trials.jsonl: each trial is added as it finishes, so that none is run twice."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.trials: dict[str, Trial] = {}
+        for line in file.read_text(errors="replace").splitlines() if file.exists() else ():
+            with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
+                entry = json.loads(line)
+                self.trials[entry["key"]] = Trial(entry["accuracy"], entry["epochs"])
+
+    def add(self, key: str, label: str, seed: int, trial: Trial) -> None:
+        self.trials[key] = trial
+        entry = {"key": key, "what": label, "seed": seed, **trial._asdict()}
+        with self.file.open("ab+") as stream:
+            stream.seek(max(0, stream.tell() - 1))
+            torn = stream.read(1) not in (b"", b"\n")
+            stream.write(b"\n" * torn + json.dumps(entry).encode() + b"\n")
+
+
+class Study:
     def __init__(
         self,
         cases: list[Case],
@@ -57,15 +80,11 @@ class Lab:
         log: Path,
         progress: Callable[[str], None],
     ) -> None:
-        """Trials are kept in `log` as they finish, and none is run twice."""
-        self.cases, self.options, self.log, self.progress = cases, options, log, progress
+        """`files` has each case's cached graph, by the case's id. `options` are `study.*`."""
+        self.cases, self.options, self.progress = cases, options, progress
         self._files, self._load = files, functools.lru_cache(1)(load_dataset)
+        self._log = TrialLog(log)
         self._checked: set[str] = set()
-        self._trials: dict[str, Trial] = {}
-        for line in log.read_text(errors="replace").splitlines() if log.exists() else ():
-            with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
-                entry = json.loads(line)
-                self._trials[entry["key"]] = Trial(*(entry[name] for name in Trial._fields))
 
     def dataset(self, case: Case) -> Dataset:
         """A copy of its own, for one of `cases`."""
@@ -123,18 +142,23 @@ class Lab:
         for number, seed in enumerate(seeds, 1):
             own = replace(case, seed=seed)
             key = digest([own.id, case.seed, differs])
-            if key not in self._trials:
+            if key not in self._log.trials:
                 self.progress(f"{label}: run {number} of {len(seeds)}")
-                trial = self._trials[key] = self.train(own, data(seed), change)[1]
-                entry = {"key": key, "what": label, "seed": seed, **trial._asdict()}
-                with self.log.open("ab+") as stream:
-                    stream.seek(max(0, stream.tell() - 1))
-                    torn = stream.read(1) not in (b"", b"\n")
-                    stream.write(b"\n" * torn + json.dumps(entry).encode() + b"\n")
-            found.append(self._trials[key])
+                self._log.add(key, label, seed, self.train(own, data(seed), change)[1])
+            found.append(self._log.trials[key])
         return found
 
     def accuracies(self, label: str, case: Case, variant: Case) -> list[float]:
         """Of a variant of one of `cases`, on that case's data."""
         found = self.trials(f"{self.name(case)}, {label}", variant, lambda _: self.labelled(case))
         return [trial.accuracy for trial in found]
+
+
+@job
+def run_experiment(request: dict[str, Any], report: Report) -> None:
+    """The child's side of `gcnbench study`."""
+    cases, options = [Case.from_dict(case) for case in request["cases"]], request["options"]
+    files = {case.id: Path(file) for case, file in zip(cases, request["graph_files"], strict=True)}
+    study = Study(cases, files, options, Path(request["trials"]), lambda text: report(phase=text))
+    findings = load_target(options["target"])(study)
+    report(findings=asdict(findings), libraries=libraries())
