@@ -1,127 +1,186 @@
 """The quick form of every study, and the pieces that only studies use."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+import yaml
 
 from gcnbench.cli.main import main
-from gcnbench.config.studies import STUDIES
-from gcnbench.graphs.communities import planted_communities
+from gcnbench.config.studies import STUDIES, make_study_plan
+from gcnbench.findings import Findings
 from gcnbench.graphs.dataset import TRAIN, Dataset
+from gcnbench.graphs.files import save_dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.karate import karate_club
+from gcnbench.results.report.study_figures import draw_chart
 from gcnbench.studies.cotraining import add_confident_nodes
-from gcnbench.studies.expressiveness import colour_refinement
+from gcnbench.studies.karate import colour_refinement
 from gcnbench.studies.lowpass import Filter
+from gcnbench.studies.study import Study
 from gcnbench.studies.walks import absorption_scores, harmonic_scores
+from gcnbench.targets import load_target
 from gcnbench.training.inputs import make_problem
-from tests.helpers import UNTRACKED, make_case, mlflow_runs, public_data
+from tests.helpers import ROOT, UNTRACKED, case_of, dataset_of, mlflow_runs, public_data
 
 SMALL = "graph=blocks", "graph.nodes=400", "graph.edges_per_node=4", "engine=torch", "train.lr=0.1"
 
 
-def study(name, *words):
-    assert main(["study", name, "--quick", "out=out", *words]) == 0
-    found = json.loads(Path("out/study.json").read_text())
-    for chart in found["charts"]:
-        assert Path(f"out/{chart['name']}.png").stat().st_size > 10_000
-    assert found["charts"] and "quick form" in Path("out/report.md").read_text()
-    return found["rows"]
+def run(name, *overrides):
+    """The quick form, in this process, which saves a child's start."""
+    plan = make_study_plan(name, overrides, [], quick=True)
+    cases = [planned.case for planned in plan.cases]
+    files = {case.id: Path(f"{case.id}.npz") for case in cases}
+    for case in cases:
+        save_dataset(dataset_of(case), files[case.id])
+    options = {**plan.cases[0].config["study"], "names": {c.id: c.graph.name for c in cases}}
+    study = Study(cases, files, options, Path("trials.jsonl"), progress=print)
+    findings = load_target(options["target"])(study)
+    assert Findings.from_dict(json.loads(json.dumps(asdict(findings), allow_nan=False))) == findings
+    assert findings.notes.keys() <= {row.table for row in findings.rows}
+    for chart in findings.charts:
+        assert_drawn(chart)
+    return findings
 
 
-def means(name, *words, table=""):
-    rows = study(name, UNTRACKED, *words)
-    return {row["name"]: row["mean"] for row in rows if row["table"].startswith(table)}
+def assert_drawn(chart):
+    """Each panel has a line through the values of each of its series."""
+    for axes, panel in zip(draw_chart(chart).panels, chart.panels.values(), strict=True):
+        drawn = [list(values) for line in axes.lines for values in line.get_data()]
+        assert panel and all(series.y in drawn for series in panel if series.style != "edges")
 
 
-def test_every_study_has_a_test():
-    assert all(f"test_{name}" in globals() for name in STUDIES)
+def means(findings, table=""):
+    return {row.name: row.mean for row in findings.rows if row.table.startswith(table)}
 
 
-def test_accuracy():
-    """Also tracking, resuming, `report` and `sync`, which all studies share."""
-    words = "graph=cora", f"data_dir={public_data()}", "engine=scipy"
-    fixed, shuffled, spread, _ = study("accuracy", *words)
+def curves(findings, name):
+    """The values of each series, in the first panel of a chart."""
+    (chart,) = (chart for chart in findings.charts if chart.name == name)
+    return {series.label: series.y for series in next(iter(chart.panels.values()))}
+
+
+def test_each_study_is_one_file():
+    for name in STUDIES:
+        preset = yaml.safe_load((ROOT / f"conf/study/{name}.yaml").read_text())
+        assert load_target(preset["study"]["target"]).__module__ == f"gcnbench.studies.{name}"
+
+
+def test_accuracy_through_the_command():
+    """Also resuming, tracking, `report` and `sync`, which all studies share."""
+
+    def study(*words):
+        data = "graph=cora", f"data_dir={public_data()}", "engine=scipy"
+        assert main(["study", "accuracy", "--quick", "out=out", *data, *words]) == 0
+        return json.loads(Path("out/study.json").read_text())["rows"]
+
+    fixed, shuffled, spread, _ = study()
     assert [row["published"] for row in (fixed, shuffled, spread)] == [81.5, 80.1, 68.0]
     trials = Path("out/trials.jsonl").read_text().splitlines()
     runs = [json.loads(line)["accuracy"] for line in trials[:2]]
     assert fixed["mean"] == pytest.approx(np.mean(runs)) and fixed["mean"] > 50
     assert fixed["standard_error"] == pytest.approx(abs(runs[0] - runs[1]) / 2)
     assert 66 < spread["mean"] < 74
+    page = Path("out/report.md").read_text()
+    assert f"{fixed['mean']:.1f} ± {fixed['standard_error']:.1f}%" in page
+    assert "quick form" in page and "(accuracy.png)" in page
 
     Path("out/trials.jsonl").write_text("\n".join(trials)[:-20])
-    assert study("accuracy", *words)[:2] == [fixed, shuffled]
+    assert study(UNTRACKED)[:2] == [fixed, shuffled]
     assert Path("out/trials.jsonl").read_text().splitlines()[4:] == trials[3:]
+    figure = Path("out/accuracy.png").read_bytes()
     Path("out/accuracy.png").unlink()
     assert main(["report", "out"]) == 0 == main(["sync", "out"])
+    assert Path("out/accuracy.png").read_bytes() == figure
     client, (run,) = mlflow_runs()
     assert run.data.metrics["Test_accuracy/cora/GCN_fixed_split"] == fixed["mean"]
-    assert {"accuracy.png", "study.json"} <= {
-        f.path for f in client.list_artifacts(run.info.run_id)
-    }
-    assert Path("out/accuracy.png").exists()
+    attached = {file.path for file in client.list_artifacts(run.info.run_id)}
+    assert {"accuracy.png", "study.json"} <= attached
+
+
+def test_accuracy_runs_no_trial_twice():
+    first = run("accuracy", *SMALL)
+    trials = Path("trials.jsonl").read_text()
+    assert min(means(first, "Test accuracy").values()) > 60 and trials.count("\n") == 4
+    assert run("accuracy", *SMALL) == first and Path("trials.jsonl").read_text() == trials
 
 
 def test_recipes():
-    found = means("recipes", *SMALL, "train.epochs=50")
+    found = means(run("recipes", *SMALL, "train.epochs=50"))
     assert list(found) == ["sgc", "gat", "sage"] and min(found.values()) > 50
 
 
 def test_propagation():
-    found = means("propagation", *SMALL)
+    findings = run("propagation", *SMALL)
+    found = means(findings)
     assert found["Renormalised"] == found["λ = 1"] == found["Graph, 2 layers"] > found["MLP"] + 10
     assert len(found) == 7 + 10 + 8
+    assert curves(findings, "self_loop") == {"torch": [v for k, v in found.items() if "λ" in k]}
 
 
 def test_depth():
-    found = means("depth", *SMALL)
+    findings = run("depth", *SMALL)
+    found = means(findings)
     assert found["Plain, 2 layers"] == found["Residual, 2 layers"] > 60
     assert found["Plain, 3 layers"] != found["Residual, 3 layers"] and len(found) == 9
+    assert curves(findings, "depth")["DropEdge"] == list(found.values())[6:]
 
 
 def test_smoothing():
-    rows = study("smoothing", UNTRACKED, *SMALL)
-    energy = [row["mean"] for row in rows if row["table"] == "Dirichlet energy"]
-    weak, _, strong = np.reshape(energy, (3, -1))
+    findings = run("smoothing", *SMALL)
+    weak, _, strong = np.array(list(curves(findings, "energy").values()))
     assert weak[0] == 100 and (np.diff(strong) < 0).all() and (strong[1:] < weak[1:]).all()
+    assert strong[-1] == means(findings, "Dirichlet")["gamma = 1, 16 steps"]
+    separation = curves(findings, "separation")["gamma = 1"]
+    assert max(separation) > 5 * separation[0]
 
 
 def test_spectrum():
-    found = means("spectrum")
+    findings = run("spectrum")
+    found, eigenvalues = means(findings), curves(findings, "eigenvalues")["without self-loops"]
     largest = nx.normalized_laplacian_spectrum(nx.karate_club_graph(), weight=None).max()
     assert found["Largest eigenvalue, without self-loops"] == pytest.approx(largest, rel=1e-5)
     assert found["Largest eigenvalue, with self-loops"] < largest - 0.2
+    assert (eigenvalues[0], eigenvalues[-1]) == pytest.approx((0, largest), abs=1e-5)
+    assert curves(findings, "responses")["K = 3"][-1] == pytest.approx((1 - largest) ** 3, abs=1e-5)
 
 
 def test_lowpass():
-    found = means("lowpass", *SMALL, table="Test accuracy")
+    findings = run("lowpass", *SMALL)
+    found = means(findings, "Test accuracy")
     assert found["Noise 0.05, 5% kept"] > found["Noise 0.05, 100% kept"] + 10
+    assert means(findings, "Where accuracy peaks")["Noise 0.05"] <= 20
 
 
 def test_cotraining():
-    found = means("cotraining", *SMALL)
+    findings = run("cotraining", *SMALL)
+    found = means(findings)
     assert found["GCN, 20 a class"] > found["GCN, 1 a class"] != found["Co-training, 1 a class"]
+    assert curves(findings, "by_rate")["Co-training"][-1] == found["Co-training, 5% labelled"]
 
 
 def test_karate():
-    found = {(row["graph"], row["name"]): row["mean"] for row in study("karate", UNTRACKED)}
+    findings = run("karate")
+    found = {(row.graph, row.name): row.mean for row in findings.rows}
     assert found["karate", "Colours on 34 nodes"] == 27
     assert found["hexagon and K3,3", "GIN"] == 100
-    assert (
-        found["hexagon and K3,3", "Mean aggregator"]
-        == found["hexagon and two triangles", "GIN"]
-        == 0
-    )
+    assert found["hexagon and K3,3", "Mean aggregator"] == 0
+    assert found["hexagon and two triangles", "GIN"] == 0
+    chance, untrained, trained, _ = means(findings, "Embeddings").values()
+    assert chance < untrained < trained
+    for chart in "embeddings", "colouring":
+        ends, *groups = map(len, curves(findings, chart).values())
+        assert (ends, sum(groups)) == (2 * 78, 34)
 
 
 @pytest.mark.parametrize(
     ("words", "text"),
     [
         ("acuracy", "Did you mean accuracy"),
-        ("karate study.seeds=0", "study.seeds=0: give a whole number"),
+        ("smoothing graph=blocks study.seeds=0", "study.seeds=0: give a whole number"),
         ("depth graph=random", "graph=random has no labels"),
         ("spectrum graph=random graph.nodes=2e4", "up to 10,000 nodes"),
     ],
@@ -134,7 +193,7 @@ def test_bad_input(words, text, capsys):
 def path_problem():
     graph = Graph.from_edges(6, np.array([[0, 1], [1, 2], [2, 3], [3, 4]]))
     split = np.array([TRAIN, 0, 0, 0, TRAIN, 0], np.uint8)
-    return make_problem(make_case(), Dataset(graph, None, np.array([0, 1, 1, 0, 1, 1]), split))
+    return make_problem(case_of(), Dataset(graph, None, np.array([0, 1, 1, 0, 1, 1]), split))
 
 
 def test_label_propagation_is_linear_along_a_path():
@@ -154,8 +213,9 @@ def test_the_walk_solves_its_system_and_never_reads_held_out_labels():
 
 
 def test_keeping_every_frequency_changes_nothing():
-    dataset = planted_communities(100, 300, 0)
-    filtering = Filter(make_case({"classes": 4, "train_share": 0.3}), dataset)
+    case = case_of("graph=blocks", "graph.nodes=100", "graph.train_share=0.3")
+    dataset = dataset_of(case)
+    filtering = Filter(case, dataset)
     np.testing.assert_allclose(
         filtering.dataset(0, 100, 0).features, dataset.features[filtering.used], atol=1e-4
     )

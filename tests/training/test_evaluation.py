@@ -1,95 +1,96 @@
-"""Early stopping and accuracy, on an engine whose logits follow a script."""
+"""Early stopping and accuracy."""
 
 import numpy as np
 import pytest
 
-from gcnbench.engines.torch_plain import TorchEngine
-from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION
-from gcnbench.training.engine import no_lap
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.timer import EpochTimer
-from tests.helpers import make_case
+from gcnbench.training.loop import train
+from tests.helpers import case_of, dataset_of, engine_class
 
-BLOCKS = {"classes": 4, "train_share": 0.2}
+BLOCKS = "graph=blocks", "graph.nodes=300", "graph.train_share=0.2", "train.warmup=0"
 
 
 class Scripted:
     """Its validation loss falls as the margin grows. The test nodes are right in epoch 3 alone."""
 
-    now, epoch = 0.0, 0
-
-    def __init__(self, problem, margins):
-        self.right, self.test, self.margins = (
-            np.eye(4)[problem.labels],
-            problem.split == TEST,
-            margins,
-        )
+    def __init__(self, problem, margins, growing_weights=False):
+        self.right, self.test = np.eye(4)[problem.labels], problem.split == TEST
+        self.margins, self.growing_weights, self.epoch = margins, growing_weights, 0
 
     def step(self, lap):
-        self.now, self.epoch = self.now + 1, self.epoch + 1
+        self.epoch += 1
         return 0.5
 
     def weights(self):
-        return [np.ones(1), np.ones(1)]
+        return [np.ones(1), np.ones(1) * (self.epoch if self.growing_weights else 1)]
 
     def logits(self):
-        self.now += 100
         logits = self.right * self.margins[self.epoch - 1]
         logits[self.test] *= 1 if self.epoch == 3 else -1
         return logits
 
 
+def trained(case, dataset, make_engine):
+    """The epochs and the test accuracy."""
+    problem = make_problem(case, dataset)
+    evaluator, engine = Evaluator(problem, case.train), make_engine(problem)
+    return list(train(engine, case.train, evaluator)), evaluator.test_accuracy(engine)
+
+
 @pytest.mark.parametrize(
-    ("stop", "margins", "epochs", "accuracy"),
+    ("stop", "margins", "count", "accuracy"),
     [
         ("patience", [1, 2, 3, 2.9, 2.9, 9, 9], 5, 1),
         ("window", [1, 2, 3, 2.9, 2.96, 2.8, 9], 6, 0),
         ("window", [3, 2, 1, 0.5, 9, 9, 9], 4, 0),
-        (None, [3, 2, 1, 1, 1, 1, 1], 7, 0),
+        ("null", [3, 2, 1, 1, 1, 1, 1], 7, 0),
     ],
 )
-def test_stopping_rules_and_untimed_validation(stop, margins, epochs, accuracy):
-    train = {"stop": stop, "patience": 2, "validate": True, "warmup": 0, "epochs": 7}
-    case = make_case(BLOCKS, train=train)
-    problem = make_problem(case, planted_communities(100, 200, 0))
-    evaluator, engine = Evaluator(problem, case.train), Scripted(problem, margins)
-    timer = EpochTimer(engine, case.train, lambda: None, lambda: engine.now, evaluator)
-    timer.run()
-    assert timer.fields()["epoch_seconds"] == [1] * epochs
-    assert timer.validation_accuracies.values() == [1] * epochs
-    assert evaluator.test_accuracy(engine) == accuracy
+def test_stopping_rules(stop, margins, count, accuracy):
+    rule = f"train.stop={stop}", "train.patience=2", "train.validate=true", "train.epochs=7"
+    case = case_of(*BLOCKS, *rule)
+    epochs, found = trained(case, dataset_of(case), lambda problem: Scripted(problem, margins))
+    assert [epoch.validation_accuracy for epoch in epochs] == [1] * count and found == accuracy
 
 
-def trained(case, dataset, epochs=3):
-    problem = make_problem(case, dataset)
-    evaluator, engine = Evaluator(problem, case.train), TorchEngine(problem)
-    return [engine.step(no_lap) for _ in range(epochs)], evaluator.test_accuracy(engine)
+@pytest.mark.parametrize(("decay_layers", "count"), [("all", 4), ("first", 7)])
+def test_the_window_counts_the_l2_term_of_the_weights_that_decay(decay_layers, count):
+    rule = "train.stop=window", "train.patience=2", "train.epochs=7", "train.weight_decay=1"
+    case = case_of(*BLOCKS, *rule, f"train.decay_layers={decay_layers}")
+    epochs, _ = trained(case, dataset_of(case), lambda problem: Scripted(problem, range(7), True))
+    assert len(epochs) == count
+
+
+def test_stopping_without_validation_nodes_has_no_effect_and_says_so():
+    case = case_of("graph.nodes=50", "train.stop=patience", "train.patience=1", "train.epochs=5")
+    epochs, accuracy = trained(case, dataset_of(case), engine_class("scipy"))
+    assert [epoch.validation_accuracy for epoch in epochs] == [None] * 7 and accuracy is None
+    evaluator = Evaluator(make_problem(case, dataset_of(case)), case.train)
+    assert evaluator.notice().startswith("train.stop=patience has no effect")
 
 
 def test_held_out_labels_play_no_part_in_training():
-    case, changed = make_case(BLOCKS), planted_communities(300, 900, 0)
-    changed.labels[make_problem(case, planted_communities(300, 900, 0)).split != TRAIN] = 0
-    assert trained(case, changed)[0] == trained(case, planted_communities(300, 900, 0))[0]
+    case, engine = case_of(*BLOCKS, "train.epochs=3"), engine_class("scipy")
+    changed = dataset_of(case)
+    changed.labels[make_problem(case, dataset_of(case)).split != TRAIN] = 0
+    assert trained(case, changed, engine)[0] == trained(case, dataset_of(case), engine)[0]
 
 
-@pytest.mark.parametrize("target", ["sage_sampled:SampledSage", "fastgcn:FastGCN"])
-def test_an_inductive_model_classifies_nodes_that_it_never_saw(target):
-    def case(inductive):
-        options = {"inductive": inductive, "batch_size": 128}
-        model = {"target": f"gcnbench.models.{target}", "options": options}
-        return make_case({**BLOCKS, "train_share": 0.5}, model)
-
-    def dataset(scrambled):
-        made = planted_communities(2000, 10_000, 0)
+@pytest.mark.parametrize("model", ["sage_sampled", "fastgcn"])
+def test_an_inductive_model_classifies_nodes_that_it_never_saw(model):
+    def run(inductive, scrambled):
+        graph = "graph=blocks", "graph.nodes=2000", "graph.edges=10000", "graph.train_share=0.5"
+        options = f"model={model}", f"model.inductive={inductive}", "model.batch_size=128"
+        case = case_of(*graph, *options, "train.warmup=0", f"train.epochs={5 if inductive else 1}")
+        dataset = dataset_of(case)
         if scrambled:
-            made.features[
-                np.isin(make_problem(case(True), dataset(False)).split, (VALIDATION, TEST))
-            ] = 7
-        return made
+            split = make_problem(case, dataset_of(case)).split
+            dataset.features[np.isin(split, (VALIDATION, TEST))] = 7
+        return trained(case, dataset, engine_class("torch"))
 
-    losses, accuracy = trained(case(True), dataset(False), 5)
+    epochs, accuracy = run(inductive=True, scrambled=False)
     assert accuracy > 0.75
-    assert trained(case(True), dataset(True), 5)[0] == losses
-    assert trained(case(False), dataset(True))[0] != trained(case(False), dataset(False))[0]
+    assert run(inductive=True, scrambled=True)[0] == epochs
+    assert run(inductive=False, scrambled=True)[0] != run(inductive=False, scrambled=False)[0]

@@ -1,5 +1,7 @@
 """The check must catch wrong engines, and the reference must itself be right."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,10 +10,10 @@ import torch
 from gcnbench.engines.scipy_manual import ScipyEngine
 from gcnbench.errors import Incorrect
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.reference.sparse_gcn import Reference
-from gcnbench.training.inputs import make_check_problem, make_problem
-from gcnbench.worker.check import check_engine
-from tests.helpers import make_case
+from gcnbench.reference import reference_for
+from gcnbench.training.inputs import make_problem
+from gcnbench.worker.check import check_engine, make_check_problem
+from tests.helpers import case_of
 
 
 class DoubledGradient(ScipyEngine):
@@ -86,26 +88,26 @@ class NoDropout(ScipyEngine):
 )
 def test_catches(engine, dropout, message):
     with pytest.raises(Incorrect, match=message):
-        check_engine(engine, make_check_problem(make_case(model={"dropout": dropout})))
+        check_engine(engine, make_check_problem(case_of(f"model.dropout={dropout}")))
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_relu_kinks_raise_no_false_alarm(seed):
-    case = make_case({"features": 64}, {"hidden": 384, "layers": 3}, seed=seed)
-    check_engine(ScipyEngine, make_check_problem(case))
+    case = case_of("graph.features=64", "model.hidden=384", "model.layers=3")
+    check_engine(ScipyEngine, make_check_problem(replace(case, seed=seed)))
 
 
 def test_gradients_that_underflow_raise_no_false_alarm():
-    check_engine(ScipyEngine, make_check_problem(make_case(model={"hidden": 16, "layers": 300})))
+    check_engine(ScipyEngine, make_check_problem(case_of("model.hidden=16", "model.layers=300")))
 
 
 def test_reference_agrees_with_dense_autograd():
-    spec = {"features": 5, "classes": 3, "labels": "random", "train_share": 0.5}
-    case = make_case(spec, {"layers": 3, "dropout": 0.25}, {"weight_decay": 0.1})
+    graph = "graph.features=5", "graph.classes=3", "graph.labels=random", "graph.train_share=0.5"
+    case = case_of(*graph, "model.layers=3", "model.dropout=0.25", "train.weight_decay=0.1")
     problem = make_problem(case, random_graph(20, 40, 0, weighted=True))
     weights = [weight.astype(float) for weight in problem.weights]
     masks = [np.random.default_rng(0).random((20, len(w))) > 0.25 for w in weights]
-    found = Reference(problem).derivatives(weights, masks)
+    found = reference_for(problem).derivatives(weights, masks)
 
     looped = torch.tensor(problem.graph.adjacency().toarray()).double() + torch.eye(20)
     adjacency = looped / torch.outer(looped.sum(0), looped.sum(0)).sqrt()
