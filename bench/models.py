@@ -17,8 +17,8 @@ from gcnbench.config.planning import make_plan
 from gcnbench.results.report.tables import Table
 from gcnbench.runner.supervise import Job, supervise
 from gcnbench.targets import load_target
+from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.protocol import no_lap
 from gcnbench.units import format_seconds
 from gcnbench.worker.jobs import Report, job
 from gcnbench.worker.measure import load_engine

@@ -4,7 +4,7 @@ import os
 import time
 
 from gcnbench.engines.fused import FusedEngine
-from gcnbench.training.protocol import Lap
+from gcnbench.training.engine import Lap
 
 
 class SlowedEngine(FusedEngine):

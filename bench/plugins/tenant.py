@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from gcnbench.engines.scipy_manual import ScipyEngine
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 
 class TenantEngine(ScipyEngine):

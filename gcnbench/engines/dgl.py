@@ -6,7 +6,7 @@ from dgl.nn import EdgeWeightNorm, GraphConv
 from torch import Tensor
 
 from gcnbench.engines.torch_base import TorchBase
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 
 class DglEngine(TorchBase):
@@ -26,23 +26,12 @@ class DglEngine(TorchBase):
         # GraphConv's own normalisation counts edges, so weighted graphs need EdgeWeightNorm.
         weights = self.graph.edata.get("weight")
         self.norm = None if weights is None else EdgeWeightNorm("both")(self.graph, weights)
-        self.dense = isinstance(problem.features, np.ndarray)
-        # With its weights passed in, GraphConv picks the order of the products by these sizes.
-        self.convs = {weight.shape: self._conv(*weight.shape) for weight in problem.weights}
-        self.plain = self._conv(1, 1)
-
-    def _conv(self, inputs: int, outputs: int) -> GraphConv:
         norm = "both" if self.norm is None else "none"
-        return GraphConv(inputs, outputs, norm, weight=False, bias=False, allow_zero_in_degree=True)
+        self.conv = GraphConv(1, 1, norm, weight=False, bias=False, allow_zero_in_degree=True)
+        dense = isinstance(problem.features, np.ndarray)
+        for layer in self.network.layers[0 if dense else 1 :]:  # the order that GraphConv picks
+            inputs, outputs = layer.weight.shape
+            layer.aggregates_first = inputs <= outputs
 
     def propagate(self, x: Tensor) -> Tensor:
-        return self.plain(self.graph, x, edge_weight=self.norm)
-
-    def convolve_features(self, weight: Tensor) -> Tensor:
-        if self.dense and self.features is not None:
-            return self.convolve(self.features, weight)
-        return super().convolve_features(weight)
-
-    def convolve(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        conv = self.convs[tuple(weight.shape)]
-        return conv(self.graph, self.dropout(hidden), weight, edge_weight=self.norm)
+        return self.conv(self.graph, x, edge_weight=self.norm)

@@ -1,46 +1,66 @@
-"""Sets the threads and picks the network."""
+"""`engine=fused`: the project's own kernels, and the choice among its implementations."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
-from threadpoolctl import threadpool_limits
 
-from gcnbench.fused import two_layer
-from gcnbench.fused.layered import LayeredNetwork
-from gcnbench.fused.reductions import as_plain_gcn, reduces
-from gcnbench.fused.workspace import Workspace
+from gcnbench.models.gcn import GCN, PLAIN_GCN
+from gcnbench.models.mlp import MLP
+from gcnbench.models.sgc import SGC
 from gcnbench.targets import load_target
-from gcnbench.training.protocol import Lap, Problem
+from gcnbench.training.engine import Lap
+from gcnbench.training.problem import Problem
+
+# In the two-layer shortcut, every neighbour costs hidden x classes additions. Past these sizes,
+# gathering whole rows is cheaper. On a GPU a thread holds all classes of its hidden units in
+# registers, and a program a whole row.
+MAX_CLASSES, MAX_CELLS, MAX_TRITON_HIDDEN = 8, 1024, 128
+
+
+class Implementation(NamedTuple):
+    name: str  # as results record it
+    target: str  # loaded by name, so that a case imports only the libraries that it runs on
+
+
+def choose_implementation(problem: Problem, triton: bool = False) -> Implementation:
+    hidden, classes = problem.weights[-1].shape[0], problem.weights[-1].shape[-1]
+    featureless = problem.features is None and not problem.dropout
+    two_layer = featureless and len(problem.weights) == 2 and classes <= MAX_CLASSES
+    if triton:
+        if two_layer and problem.plain_gcn and hidden <= MAX_TRITON_HIDDEN:
+            return Implementation("Triton two-layer", "gcnbench.engines.fused_cuda:TritonTwoLayer")
+        return Implementation("torch with Triton product", "gcnbench.engines.fused_cuda:on_torch")
+    if not _reduces_to_plain_gcn(problem):
+        return Implementation("torch with Numba product", "gcnbench.engines.fused_torch:OnTorch")
+    if two_layer and hidden * classes <= MAX_CELLS:
+        return Implementation("Numba two-layer", "gcnbench.fused.two_layer:TwoLayerNetwork")
+    return Implementation("Numba layered", "gcnbench.fused.layered:LayeredNetwork")
+
+
+def _reduces_to_plain_gcn(problem: Problem) -> bool:
+    """`gcnbench.fused.reductions` says how."""
+    model = problem.model
+    if isinstance(model, GCN):
+        return model.self_loop > 0 and replace(model, self_loop=1.0) == PLAIN_GCN
+    return model == MLP() or (type(model) is SGC and problem.features is not None)
 
 
 class FusedEngine:
-    blas_package = "scipy"
-
-    def __new__(cls, problem: Problem) -> Any:
-        problem.require_cpu("fused")
-        if reduces(problem):
-            return super().__new__(cls)
-        # Loaded by name, so that the other cases never import torch.
-        return load_target("gcnbench.engines.fused_torch:FusedTorchEngine")(problem)
+    triton = False
 
     def __init__(self, problem: Problem) -> None:
-        numba.set_num_threads(problem.threads)
-        problem = as_plain_gcn(problem)
-        threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
-        space = Workspace(problem)
-        self.clock = space.clock
-        self.network: two_layer.TwoLayerNetwork | LayeredNetwork
-        if two_layer.suits(problem):
-            self.implementation = "Numba two-layer"
-            self.network = two_layer.TwoLayerNetwork(problem, space)
-        else:
-            self.implementation = "Numba layered"
-            self.network = LayeredNetwork(problem, space)
+        if not self.triton:
+            problem.require_cpu("fused")
+        self.name, target = choose_implementation(problem, self.triton)
+        self.network: Any = load_target(target)(problem)
+        self.blas_package = getattr(self.network, "blas_package", None)
+
+    @property
+    def implementation(self) -> str:
+        return self.name
 
     def step(self, lap: Lap) -> float:
-        self.clock[0] += 1
         return self.network.step(lap)
 
     def weights(self) -> list[np.ndarray]:

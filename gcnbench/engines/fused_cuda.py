@@ -1,24 +1,39 @@
-"""Picks the fused kernels where they suit, and torch around our sparse product elsewhere."""
+"""`engine=fused device=cuda`: the project's own Triton kernels."""
 
-from typing import Any
-
-from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
+from gcnbench.engines.fused import FusedEngine
+from gcnbench.engines.torch_tuned_cuda import Replayed, TunedCudaEngine, select_device
 from gcnbench.errors import Unsupported
-from gcnbench.fused.cuda import two_layer
+from gcnbench.fused.cuda.two_layer import TwoLayerNetwork
 from gcnbench.kernels.gpu.product import sparse_product
+from gcnbench.kernels.gpu.replay import Replay
 from gcnbench.kernels.gpu.tiles import INTERPRETED
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 
-class GeneralEngine(TunedCudaEngine):
-    kernels = "torch with Triton product"
-    product = staticmethod(sparse_product)
+class FusedCudaEngine(FusedEngine):
+    triton = True
 
-
-class FusedCudaEngine:
-    def __new__(cls, problem: Problem) -> Any:
+    def __init__(self, problem: Problem) -> None:
         if problem.device == "cpu" and not INTERPRETED:
             raise Unsupported("the Triton kernels run on the CPU only with TRITON_INTERPRET=1")
         if problem.device != "cpu" and INTERPRETED:
             raise Unsupported("TRITON_INTERPRET=1 would run the kernels on the CPU; unset it")
-        return (two_layer.TwoLayerEngine if two_layer.suits(problem) else GeneralEngine)(problem)
+        super().__init__(problem)
+
+    @property
+    def implementation(self) -> str:
+        return self.name + self.network.launch
+
+    @property
+    def notice(self) -> str | None:
+        return self.network.notice
+
+
+class TritonTwoLayer(Replayed, TwoLayerNetwork):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, select_device(problem.device))
+        self.replay = Replay() if self.device.type == "cuda" else None
+
+
+def on_torch(problem: Problem) -> TunedCudaEngine:
+    return TunedCudaEngine(problem, sparse_product)

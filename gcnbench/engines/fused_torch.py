@@ -1,55 +1,64 @@
 """`engine=fused` for the models beyond the plain GCN: `torch_tuned` on our sparse product."""
 
-import functools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from gcnbench.engines import sparse_autograd
-from gcnbench.engines.torch_tuned import TunedTorchEngine
+from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.kernels.cpu.csr import CsrMatrix
-from gcnbench.models.operators import Product
-from gcnbench.nn import as_csr_matrix, times
+from gcnbench.nn.edges import CsrEdges, Edges
+from gcnbench.nn.product import as_csr_matrix, times
+from gcnbench.nn.sparse import Matrix, Product
+from gcnbench.training.problem import Problem
 
 
-class FusedTorchEngine(TunedTorchEngine):
-    implementation = "torch with Numba product"
+class OnTorch(TorchBase):
+    fused_adam = True
 
-    @staticmethod
-    def product(matrix: Any, x: Tensor) -> Tensor:
-        if not hasattr(matrix, "operand"):  # kept with the tensor, so it lives just as long
-            parts = matrix.crow_indices(), matrix.col_indices(), matrix.values()
-            matrix.operand = CsrMatrix(*(part.numpy() for part in parts))
-        return times(matrix.operand, x)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, NumbaBackend(problem.device, numba_product))
 
-    def block_product(self, block: sp.csr_array, x: Tensor) -> Tensor:
+
+def numba_product(matrix: Any, x: Tensor) -> Tensor:
+    if not hasattr(matrix, "arrays"):  # kept with the tensor, so they live just as long
+        parts = matrix.crow_indices(), matrix.col_indices(), matrix.values()
+        matrix.arrays = CsrMatrix(*(part.numpy() for part in parts))
+    return times(matrix.arrays, x)
+
+
+class NumbaBackend(TunedBackend):
+    def block(self, rows: sp.csr_array) -> Matrix:
         """Our kernel takes the rows as they are, unsorted and with repeats."""
-        return _products(block)[0](x) if self.training else times(as_csr_matrix(block), x)
+        return self.matrix(rows)
 
-    def prepare_attention(self, matrix: sp.csr_array) -> None:
-        """Moving values between nodes and edges is a sparse product too."""
-        super().prepare_attention(matrix)
-        ones, edges = np.ones(matrix.nnz, np.float32), np.arange(matrix.nnz + 1)
-        shape = matrix.nnz, self.nodes
-        self._at_senders, _ = _products(sp.csr_array((ones, matrix.indices, edges), shape))
-        self._at_receivers, self._sum_by_receiver = _products(
-            sp.csr_array((ones, self.receivers.numpy(), edges), shape)
-        )
+    def edges(self, matrix: sp.csr_array) -> Edges:
+        edges = super().edges(matrix)
+
+        def incidence(nodes: np.ndarray) -> tuple[CsrMatrix, CsrMatrix]:
+            entries = np.ones(matrix.nnz, np.float32), nodes, np.arange(matrix.nnz + 1)
+            by_edge = sp.csr_array(entries, (matrix.nnz, edges.nodes))
+            return as_csr_matrix(by_edge), as_csr_matrix(by_edge.T.tocsr())
+
+        sending, receiving = incidence(matrix.indices), incidence(edges.receivers.numpy())
+        return IncidenceEdges(**vars(edges), sending=sending, receiving=receiving)
+
+
+@dataclass
+class IncidenceEdges(CsrEdges):
+    """Moving values between nodes and edges is a sparse product too."""
+
+    sending: tuple[CsrMatrix, CsrMatrix]  # edges x nodes, and its transpose
+    receiving: tuple[CsrMatrix, CsrMatrix]
 
     def at_senders(self, per_node: Tensor) -> Tensor:
-        return self._at_senders(per_node)
+        return Product.apply(times, *self.sending, per_node)
 
     def at_receivers(self, per_node: Tensor) -> Tensor:
-        return self._at_receivers(per_node)
+        return Product.apply(times, *self.receiving, per_node)
 
     def sum_by_receiver(self, per_edge: Tensor) -> Tensor:
-        return self._sum_by_receiver(per_edge)
-
-
-def _products(matrix: sp.csr_array) -> tuple[Product, Product]:
-    """With the matrix, and with its transpose."""
-    pair = as_csr_matrix(matrix), as_csr_matrix(matrix.T.tocsr())
-    apply = functools.partial(sparse_autograd.Product.apply, times)
-    return functools.partial(apply, *pair), functools.partial(apply, *pair[::-1])
+        return Product.apply(times, *self.receiving[::-1], per_edge)

@@ -1,101 +1,120 @@
-"""`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric's own layers.
+"""`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric's message passing.
 
-Their linear maps cannot take identity or sparse features, so the weights are applied outside
-them. One layer object then serves the whole network, with one cached normalisation.
+The linear maps of its layers cannot take identity features, so the model's module keeps the
+weights, and PyG does all that those layers do with the graph: normalising once, passing messages,
+and the softmax over edges.
 """
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn import Identity
-from torch_geometric import nn
+from torch_geometric.nn import MessagePassing, SimpleConv
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.utils import softmax
 
-from gcnbench.engines.torch_family import LEAK, TorchFamily
+from gcnbench.engines.torch_backend import Backend
+from gcnbench.engines.torch_base import TorchBase
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
-from gcnbench.models.operators import Product
+from gcnbench.models.matrices import propagation_matrix
+from gcnbench.models.model import Propagation
 from gcnbench.models.sampled import Sampled
-from gcnbench.training.protocol import Problem
+from gcnbench.nn.edges import Edges
+from gcnbench.training.problem import Problem
 
 
-class PygEngine(TorchFamily):
+class PygEngine(TorchBase):
     """On an edge list."""
 
     fused_adam = True
 
-    def require_model(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem) -> None:
         if isinstance(problem.model, Sampled):
             raise Unsupported("PyG's samplers need its compiled extensions; use engine=torch")
-
-    def edges(self, graph: Graph) -> tuple[Tensor, Tensor | None]:
-        edge_index = self.tensor(np.stack([graph.indices, graph.rows()], dtype=np.int64))
-        return edge_index, None if graph.weights is None else self.tensor(graph.weights)
-
-    def prepare_graph(self, graph: Graph) -> None:
-        kind, self_loop, weighted = self.model.propagation
-        if kind == "none":
-            return
-        if kind == "attention" or (kind == "symmetric" and self_loop not in (0, 1)):
-            looped = graph.adjacency() + self_loop * sp.eye_array(graph.nodes, dtype=np.float32)
-            graph = Graph(looped.indptr, looped.indices, looped.data)
-        self.graph = self.edges(graph)
-        if kind == "attention":
-            self.conv = nn.GATConv(1, 1, negative_slope=LEAK, bias=False)
-            return
-        self.conv = self._conv()
-        self.inputs: Any = self.graph if weighted else self.graph[:1]
-        if kind == "laplacian":  # ChebConv has no cache, so its normalisation is kept here
-            self.inputs = self.conv.__norm__(self.graph[0], graph.nodes, self.graph[1], "sym", 2.0)
-        self.prepare_thinning(graph)
-        self.propagate(torch.zeros(graph.nodes, 1, device=self.device))
-
-    def _conv(self) -> nn.MessagePassing:
-        kind, self_loop, weighted = self.model.propagation
-        if kind == "laplacian":
-            return nn.ChebConv(1, 1, K=2, bias=False)
-        if kind == "sum" and not weighted:
-            return nn.GINConv(Identity(), eps=self_loop - 1).to(self.device)
-        if kind == "mean":
-            conv = nn.SAGEConv(1, 1, root_weight=False, bias=False)
-            conv.lin_l = Identity()
-            return conv
-        loops, normalise = self_loop == 1, kind == "symmetric"
-        conv = nn.GCNConv(1, 1, cached=True, add_self_loops=loops, normalize=normalise, bias=False)
-        conv.lin = Identity()
-        return conv
-
-    def propagate(self, x: Tensor) -> Tensor:
-        if isinstance(self.conv, nn.ChebConv):
-            return self.conv.propagate(self.inputs[0], x=x, norm=self.inputs[1])
-        return self.conv(x, *self.inputs)
-
-    def smooth_features(self, hops: int) -> None:
-        assert self.features is not None
-        conv = nn.SGConv(1, 1, K=hops, bias=False)
-        conv.lin = Identity()
-        self.features = conv(self.features.to_dense(), *self.graph)
-
-    def thinned(self, rate: float) -> Product:
-        if not (rate and self.training):
-            return self.propagate
-        (edge_index, weights), kept = self.graph, self.kept_entries(rate)
-        left = edge_index[:, kept], None if weights is None else weights[kept]
-        return lambda x: self.conv(x, *left)
-
-    def attend(self, z: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
-        edge_index = self.graph[0]
-        shares = self.conv.edge_updater(edge_index, alpha=(sending, receiving), edge_attr=None)
-        return self.conv.propagate(edge_index, x=(z, z), alpha=self.dropout(shares))
+        super().__init__(problem, EdgeListBackend(problem.device))
 
 
-class PygSparseEngine(PygEngine):
+class PygSparseEngine(TorchBase):
     """On a CSR adjacency matrix, which fuses messages and aggregation."""
 
-    def require_model(self, problem: Problem) -> None:
-        problem.require_gcn("pyg_sparse")
+    fused_adam = True
 
-    def edges(self, graph: Graph) -> tuple[Tensor, Tensor | None]:
-        return self.sparse_tensor(graph.adjacency()), None
+    def __init__(self, problem: Problem) -> None:
+        problem.require_gcn("pyg_sparse")
+        super().__init__(problem, CsrBackend(problem.device))
+
+
+class EdgeListBackend(Backend):
+    def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
+        kind, self_loop, weighted = propagation
+        if kind == "none":
+            return None
+        if kind == "attention" or (kind == "symmetric" and self_loop not in (0, 1)):
+            looped = propagation_matrix(graph, Propagation("sum", self_loop))
+            graph = Graph(looped.indptr, looped.indices, looped.data)
+        edge_index = self.tensor(np.stack([graph.indices, graph.rows()], dtype=np.int64))
+        if kind == "attention":
+            return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, Attend())
+        weights = self.tensor(graph.weights) if weighted and graph.weights is not None else None
+        if kind in ("sum", "mean"):
+            return PygMatrix(SimpleConv(kind), graph.nodes, edge_index, weights, self_loop)
+        edge_index, weights = gcn_norm(edge_index, weights, graph.nodes, False, self_loop == 1)
+        weights = -weights if kind == "laplacian" else weights
+        return PygMatrix(SimpleConv(), graph.nodes, edge_index, weights)
+
+
+class CsrBackend(Backend):
+    def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
+        normalised, _ = gcn_norm(self.csr(graph.adjacency()), None, graph.nodes)
+        return PygMatrix(SimpleConv(), graph.nodes, normalised)
+
+
+@dataclass
+class PygMatrix:
+    conv: SimpleConv
+    nodes: int
+    edge_index: Tensor
+    weights: Tensor | None = None
+    self_loop: float = 0.0  # added to the sum, as GINConv does
+
+    def __post_init__(self) -> None:
+        self.shape, self.device = (self.nodes, self.nodes), self.edge_index.device
+
+    def indices(self) -> Tensor:
+        return self.edge_index.flip(0)
+
+    def masked(self, kept: Tensor) -> Self:
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, edge_index=self.edge_index[:, kept], weights=weights)
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        out = self.conv(x, self.edge_index, self.weights)
+        return torch.add(out, x, alpha=self.self_loop) if self.self_loop else out
+
+
+class Attend(MessagePassing):
+    """The messages of GATConv."""
+
+    def __init__(self) -> None:
+        super().__init__(aggr="sum", node_dim=0)
+
+    def forward(self, edge_index: Tensor, z: Tensor, attention: Tensor) -> Tensor:
+        return self.propagate(edge_index, z=z, attention=attention)
+
+    def message(self, z_j: Tensor, attention: Tensor) -> Tensor:
+        return attention.unsqueeze(-1) * z_j
+
+
+@dataclass
+class PygEdges(Edges):
+    edge_index: Tensor
+    conv: Attend
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        return softmax(scores, self.receivers, num_nodes=self.nodes)
+
+    def aggregate(self, attention: Tensor, z: Tensor) -> Tensor:
+        return self.conv(self.edge_index, z, attention)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
+from gcnbench.training.problem import Problem
 
 
 class ScipyEngine:

@@ -7,21 +7,28 @@ product on the CPU.
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.torch_tuned import TunedTorchEngine
+from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_tuned import TunedBackend
+from gcnbench.training.problem import Problem
 
 NARROWEST = 8
 
 
-class BagTorchEngine(TunedTorchEngine):
-    @staticmethod
-    def product(matrix: Tensor, x: Tensor) -> Tensor:
-        if x.shape[1] < NARROWEST:
-            return matrix @ x
-        return functional.embedding_bag(
-            matrix.col_indices(),
-            x.detach().contiguous(),  # detached, it skips what its own backward pass would need
-            matrix.crow_indices(),
-            mode="sum",
-            per_sample_weights=matrix.values(),
-            include_last_offset=True,
-        )
+def bag_product(matrix: Tensor, x: Tensor) -> Tensor:
+    if x.shape[1] < NARROWEST:
+        return matrix @ x
+    return functional.embedding_bag(
+        matrix.col_indices(),
+        x.detach().contiguous(),  # detached, it skips what its own backward pass would need
+        matrix.crow_indices(),
+        mode="sum",
+        per_sample_weights=matrix.values(),
+        include_last_offset=True,
+    )
+
+
+class BagTorchEngine(TorchBase):
+    fused_adam = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, TunedBackend(problem.device, bag_product))

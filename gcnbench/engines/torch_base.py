@@ -1,7 +1,7 @@
-"""What all engines on torch share: features, dropout, the loss and the training step."""
+"""What all engines on torch share: the model's module, the loss, Adam and the training step."""
 
-import warnings
-from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,33 +10,47 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.training.protocol import Lap, Problem
+from gcnbench.engines.minibatch import MiniBatches
+from gcnbench.engines.torch_backend import Backend
+from gcnbench.models.sampled import Sampled
+from gcnbench.nn.dropout import DropEdge, Dropout
+from gcnbench.nn.models.network import Network
+from gcnbench.targets import load_target
+from gcnbench.training.engine import Lap
+from gcnbench.training.problem import Problem
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
-
-class TorchBase(ABC):
-    """A subclass prepares the graph and defines `propagate`; the rest has defaults."""
+class TorchBase:
+    """A subclass either defines `propagate`, for the plain GCN, or brings a backend, for all."""
 
     fused_adam = False
 
-    def __init__(self, problem: Problem) -> None:
-        self.require_model(problem)
+    def __init__(self, problem: Problem, backend: Backend | None = None) -> None:
+        own_product = backend is None or type(self).propagate is not TorchBase.propagate
+        if own_product:
+            problem.require_gcn("this engine")
         torch.set_num_threads(problem.threads)
         torch.manual_seed(problem.seed)
-        self.device = torch.device(problem.device)
-        self.rate, self.checking, self.training = problem.dropout, problem.checking, True
-        self.masks: list[np.ndarray] = []
-        self.features = self.prepare_features(problem.features)
+        self.backend = backend or Backend(problem.device)
+        self.device, self.nodes = self.backend.device, problem.graph.nodes
         mask = problem.train_mask
         self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
         self.labels = self.tensor(problem.labels[mask]).long()
-        self.model, self.nodes = problem.model, problem.graph.nodes
-        self.parameters = [torch.nn.Parameter(self.tensor(w)) for w in problem.weights]
-        self.optimiser = self.make_optimiser(problem)
 
-    def require_model(self, problem: Problem) -> None:
-        problem.require_gcn("this engine")
+        model, weights = problem.model, [self.tensor(weight) for weight in problem.weights]
+        self.network: Network = load_target(model.module)(model, weights, problem.dropout)
+        self.batches: MiniBatches | None = None
+        if isinstance(model, Sampled):
+            self.batches = MiniBatches(self.network, self.backend, model, problem)
+        else:
+            self.matrix: Any = backend and backend.adjacency(problem.graph, model.propagation)
+            self.adjacency = _Product(self.propagate) if own_product else self.matrix
+            features = self.backend.features(problem.features, self.nodes)
+            features = self.network.precompute(features, self.matrix)
+            self.features = self.backend.tune(self.network, features, self.matrix)
+        self.parameters = list(self.network.parameters())
+        self.optimiser = self.make_optimiser(problem)
+        self.masks = _recorded_masks(self.network, self.device) if problem.checking else []
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
@@ -47,74 +61,33 @@ class TorchBase(ABC):
         groups = [{"params": own, "weight_decay": decay} for decay, own in by_decay.items()]
         return torch.optim.Adam(groups, problem.lr, fused=fused or None, **adam_options)
 
-    @abstractmethod
     def propagate(self, x: Tensor) -> Tensor:
         """Â x"""
+        if self.matrix is None:
+            raise NotImplementedError(f"{type(self).__name__} has to define propagate(x)")
+        return self.matrix @ x
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return self.backend.tensor(array)
 
     def sparse_tensor(self, matrix: sp.csr_array, index: Any = np.int64) -> Tensor:
-        return torch.sparse_csr_tensor(
-            self.tensor(matrix.indptr.astype(index, copy=False)),
-            self.tensor(matrix.indices.astype(index, copy=False)),
-            self.tensor(matrix.data),
-            size=matrix.shape,
-            check_invariants=False,
-        )
-
-    def prepare_features(self, features: np.ndarray | sp.csr_array | None) -> Tensor | None:
-        if features is None:
-            return None
-        return self.sparse_tensor(features) if sp.issparse(features) else self.tensor(features)
-
-    def dropout(self, x: Tensor) -> Tensor:
-        if not (self.rate and self.training):
-            return x
-        if self.checking:  # draw the mask that the next call will draw
-            with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-                self.masks.append(_array(functional.dropout(torch.ones_like(x), self.rate) > 0))
-        return functional.dropout(x, self.rate)
-
-    def multiply_features(self, weight: Tensor) -> Tensor:
-        """dropout(X) W"""
-        return self.multiply_input(self.features, weight)
-
-    def multiply_input(self, x: Tensor | None, weight: Tensor) -> Tensor:
-        """dropout(x) W, for x dense, sparse or the identity."""
-        dropping = self.rate and self.training
-        if x is None:
-            return (
-                weight * self.dropout(weight.new_ones(len(weight)))[:, None] if dropping else weight
-            )
-        if x.layout == torch.strided:
-            return self.dropout(x) @ weight
-        return torch.sparse.mm(with_values(x, self.dropout(x.values())) if dropping else x, weight)
-
-    def multiply(self, hidden: Tensor | None, weight: Tensor, drop: bool = True) -> Tensor:
-        if hidden is None:
-            return self.multiply_features(weight)
-        return (self.dropout(hidden) if drop else hidden) @ weight
-
-    def convolve_features(self, weight: Tensor) -> Tensor:
-        return self.propagate(self.multiply_features(weight))
-
-    def convolve(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        return self.propagate(self.dropout(hidden) @ weight)
-
-    def relu(self, hidden: Tensor) -> Tensor:
-        return torch.relu(hidden)
+        return self.backend.csr(matrix, index)
 
     def forward(self) -> Tensor:
-        return self.model.forward(self, self.parameters)
+        if self.batches:
+            return self.batches.logits()
+        return self.network(self.features, self.adjacency)
 
     def loss(self, logits: Tensor) -> Tensor:
+        """Of the rows `train_nodes`, or of all rows if that is None."""
         if self.train_nodes is not None:
             logits = logits[self.train_nodes]
         return functional.cross_entropy(logits, self.labels)
 
     def epoch(self, lap: Lap) -> Tensor:
         self.masks.clear()
+        if self.batches:
+            return self._sampled_epoch(self.batches)
         self.optimiser.zero_grad()
         loss = self.loss(self.forward())
         lap("forward")
@@ -124,31 +97,55 @@ class TorchBase(ABC):
         lap("step")
         return loss.detach()
 
+    def _sampled_epoch(self, batches: MiniBatches) -> Tensor:
+        total, self.train_nodes = 0.0, None  # a batch has logits for its training nodes alone
+        for logits, labels in batches.epoch():
+            self.labels = labels
+            loss = self.loss(logits)
+            self.optimiser.zero_grad()
+            loss.backward()
+            self.optimiser.step()
+            total += loss.item() * len(logits)
+        return torch.tensor(total / len(batches.train_nodes))
+
     def step(self, lap: Lap) -> float:
         return self.epoch(lap).item()
 
     def weights(self) -> list[np.ndarray]:
-        return [_array(weight) for weight in self.parameters]
+        return [weight.numpy(force=True) for weight in self.parameters]
 
     def first_moments(self) -> list[np.ndarray]:
-        return [_array(self.optimiser.state[w]["exp_avg"]) for w in self.parameters]
+        return [self.optimiser.state[w]["exp_avg"].numpy(force=True) for w in self.parameters]
 
     def dropout_masks(self) -> list[np.ndarray]:
         return self.masks
 
     def logits(self) -> np.ndarray:
-        self.training = False
+        self.network.eval()
         with torch.no_grad():
             logits = self.forward()
-        self.training = True
-        return _array(logits)
+        self.network.train()
+        return logits.numpy(force=True)
 
 
-def with_values(matrix: Tensor, values: Tensor) -> Tensor:
-    return torch.sparse_csr_tensor(
-        matrix.crow_indices(), matrix.col_indices(), values, matrix.shape, check_invariants=False
-    )
+@dataclass
+class _Product:
+    multiply: Callable[[Tensor], Tensor]
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return self.multiply(x)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy()
+def _recorded_masks(network: Network, device: torch.device) -> list[np.ndarray]:
+    """A list that gains each mask that the network draws."""
+    masks: list[np.ndarray] = []
+
+    def record(module: Any, inputs: tuple[Any, ...]) -> None:
+        if module.p and module.training:  # draw the mask that the call is about to draw
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                masks.append(module.mask(*inputs).numpy(force=True))
+
+    for module in network.modules():
+        if isinstance(module, Dropout | DropEdge):
+            module.register_forward_pre_hook(record)
+    return masks

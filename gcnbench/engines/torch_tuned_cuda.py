@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.torch_tuned import TunedTorchEngine
+from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.kernels.gpu.replay import Replay
-from gcnbench.training.protocol import Lap, Problem, no_lap
+from gcnbench.nn.sparse import Kernel
+from gcnbench.training.engine import Lap, no_lap
+from gcnbench.training.problem import Problem
 
 # Entries of Â times the widest layer. Past this, launches hide behind the kernels before them.
 MAX_REPLAYED_WORK = 2**29
@@ -30,7 +33,6 @@ def select_device(name: str) -> torch.device:
 class Replayed:
     """An engine whose epochs are launched as a CUDA graph, where it has a `replay`."""
 
-    kernels: str
     replay: Replay | None
     epoch: Callable[[Lap], Tensor]
 
@@ -44,11 +46,11 @@ class Replayed:
         return self.replay.run(lambda: self.epoch(no_lap), self.release).item()
 
     @property
-    def implementation(self) -> str:
+    def launch(self) -> str:
+        """What the name of the implementation ends with."""
         if self.replay and self.replay.failure:
-            return f"{self.kernels}, CUDA graph failed"
-        replayed = self.replay and self.replay.result is not None
-        return f"{self.kernels}, CUDA graph" if replayed else self.kernels
+            return ", CUDA graph failed"
+        return ", CUDA graph" if self.replay and self.replay.result is not None else ""
 
     @property
     def notice(self) -> str | None:
@@ -65,27 +67,28 @@ def _worth_replaying(problem: Problem) -> bool:
     return entries * max(weight.shape[1] for weight in problem.weights) <= MAX_REPLAYED_WORK
 
 
-class TunedCudaEngine(Replayed, TunedTorchEngine):
-    kernels = "torch CSR"
+def cusparse_product(matrix: Tensor, x: Tensor) -> Tensor:
+    """One call of cuSPARSE. `matrix @ x` would first fill a second array with zeros."""
+    out = x.new_empty(matrix.shape[0], x.shape[1])
+    return torch.addmm(out, matrix, x, beta=0, out=out)
 
-    def __init__(self, problem: Problem) -> None:
+
+class TunedCudaEngine(Replayed, TorchBase):
+    fused_adam = True
+
+    def __init__(self, problem: Problem, kernel: Kernel = cusparse_product) -> None:
         select_device(problem.device)
-        self.plain = problem.plain_gcn
         self.replay = Replay() if _worth_replaying(problem) else None
-        super().__init__(problem)
+        super().__init__(problem, TunedBackend(problem.device, kernel))
+
+    @property
+    def implementation(self) -> str:
+        return "torch CSR" + self.launch
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> Any:
         return super().make_optimiser(problem, **adam_options, capturable=self.replay is not None)
 
-    @staticmethod
-    def product(matrix: Tensor, x: Tensor) -> Tensor:
-        """One call of cuSPARSE. `matrix @ x` would first fill a second array with zeros."""
-        out = x.new_empty(matrix.shape[0], x.shape[1])
-        return torch.addmm(out, matrix, x, beta=0, out=out)
-
     def loss(self, logits: Tensor) -> Tensor:
-        if not self.plain:
-            return super().loss(logits)
         if self.train_nodes is not None:  # the gradient of logits[nodes] would sort them
             logits = logits.index_select(0, self.train_nodes)
         # torch's own mean of this loss runs on a single block of threads.
@@ -93,6 +96,3 @@ class TunedCudaEngine(Replayed, TunedTorchEngine):
 
     def release(self) -> None:
         self.optimiser.zero_grad()
-
-    def step(self, lap: Lap) -> float:
-        return super().step(lap) if self.plain else TunedTorchEngine.step(self, lap)

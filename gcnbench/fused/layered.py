@@ -7,14 +7,19 @@ import scipy.sparse as sp
 
 from gcnbench.arrays import aligned_zeros
 from gcnbench.fused import layers
+from gcnbench.fused.reductions import as_plain_gcn
 from gcnbench.fused.workspace import Call, Workspace
 from gcnbench.kernels.cpu.rows import PLAIN, RELU, Epilogue
-from gcnbench.training.protocol import Lap, Problem
+from gcnbench.training.engine import Lap
+from gcnbench.training.problem import Problem
 
 
 class LayeredNetwork:
-    def __init__(self, problem: Problem, space: Workspace) -> None:
-        self.space = space
+    blas_package = "scipy"
+
+    def __init__(self, problem: Problem) -> None:
+        problem = as_plain_gcn(problem)
+        self.space = space = Workspace(problem)
         self.hidden = [layers.HiddenLayer(space, weights) for weights in problem.weights[1:]]
         self.layers = [_first_layer(problem, space), *self.hidden]
         self.drops = [_dropout(problem, space, depth) for depth in range(len(self.layers))]
@@ -65,6 +70,7 @@ class LayeredNetwork:
         return calls
 
     def step(self, lap: Lap) -> float:
+        self.space.clock[0] += 1
         _run(self.forward)
         loss: float = self.loss()
         lap("forward")

@@ -9,16 +9,8 @@ from gcnbench.arrays import aligned_empty
 from gcnbench.graphs.graph import Graph
 from gcnbench.kernels.cpu.csr import CsrMatrix
 from gcnbench.models.gcn import GCN, PLAIN_GCN
-from gcnbench.models.mlp import MLP
 from gcnbench.models.sgc import SGC
-from gcnbench.training.protocol import Problem
-
-
-def reduces(problem: Problem) -> bool:
-    model = problem.model
-    if isinstance(model, GCN):
-        return model.self_loop > 0 and replace(model, self_loop=1.0) == PLAIN_GCN
-    return model == MLP() or (type(model) is SGC and problem.features is not None)
+from gcnbench.training.problem import Problem
 
 
 def as_plain_gcn(problem: Problem) -> Problem:

@@ -3,28 +3,23 @@
 import numpy as np
 
 from gcnbench.arrays import aligned_copy, aligned_zeros
+from gcnbench.fused.reductions import as_plain_gcn
 from gcnbench.fused.workspace import Call, Workspace
 from gcnbench.kernels.cpu import two_layer
 from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.matrix import sign_words
 from gcnbench.kernels.cpu.rows import PLAIN
-from gcnbench.training.protocol import Lap, Problem
-
-# Every neighbour costs hidden x classes additions. Past these, gathering whole rows is cheaper.
-MAX_CLASSES, MAX_CELLS = 8, 1024
-
-
-def suits(problem: Problem) -> bool:
-    if problem.features is not None or len(problem.weights) != 2 or problem.dropout:
-        return False
-    hidden, classes = problem.weights[1].shape
-    return classes <= MAX_CLASSES and hidden * classes <= MAX_CELLS
+from gcnbench.training.engine import Lap
+from gcnbench.training.problem import Problem
 
 
 class TwoLayerNetwork:
-    def __init__(self, problem: Problem, space: Workspace) -> None:
-        self.space = space
+    blas_package = "scipy"
+
+    def __init__(self, problem: Problem) -> None:
+        problem = as_plain_gcn(problem)
+        self.space = space = Workspace(problem)
         matrix, scale = space.matrix, space.scale
         hidden, classes = problem.weights[1].shape
         self.first = space.adopt(problem.weights[0])
@@ -57,6 +52,7 @@ class TwoLayerNetwork:
         ]  # fmt: skip
 
     def step(self, lap: Lap) -> float:
+        self.space.clock[0] += 1
         self.project()
         loss: float = self.loss()
         lap("forward")

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
+from threadpoolctl import threadpool_limits
 
 from gcnbench.arrays import aligned_zeros
 from gcnbench.kernels.cpu import layout
@@ -12,8 +15,9 @@ from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.loss import NODES, Targets, cross_entropy
 from gcnbench.kernels.cpu.rows import TILE, Epilogue
-from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate
-from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Problem
+from gcnbench.kernels.cpu.sparse import Sparse, bind_product, lanes_for
+from gcnbench.training.engine import BETA1, BETA2, EPSILON
+from gcnbench.training.problem import Problem
 
 Call = Callable[[], Any]
 
@@ -24,6 +28,8 @@ class Workspace:
     """Binds kernels to one problem. Per-node arrays are kept in `order`."""
 
     def __init__(self, problem: Problem) -> None:
+        numba.set_num_threads(problem.threads)
+        threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
         graph = problem.graph
         self.nodes, self.threads = graph.nodes, problem.threads
         self.lr, self.decays = problem.lr, problem.decays()
@@ -69,9 +75,7 @@ class Workspace:
     def propagate(
         self, x: np.ndarray, out: np.ndarray, finish: Epilogue, matrix: Sparse | None = None
     ) -> Call:
-        bounds = self.bounds if matrix is None else self.balanced(matrix)
-        scratch, lanes = self.scratch(TILE, x.shape[1]), lanes_for(x.shape[1])
-        return bind(propagate, bounds, matrix or self.matrix, x, out, finish, scratch, lanes)
+        return bind_product(matrix or self.matrix, x, out, self.threads, finish)
 
     def loss(self, matrix: Sparse, x: np.ndarray, gradient: np.ndarray) -> Call:
         classes = x.shape[1]

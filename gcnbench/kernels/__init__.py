@@ -1,1 +1,10 @@
-"""Compiled kernels: free functions over arrays."""
+"""Free functions over arrays: Numba's in `cpu`, and Triton's in `gpu`."""
+
+import os
+
+_FIRST_PROCESS = os.getpid()
+
+
+def forked() -> bool:
+    """GNU OpenMP's threads do not survive a fork, and Numba ends a child that asks for them."""
+    return os.getpid() != _FIRST_PROCESS

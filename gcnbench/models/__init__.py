@@ -1,1 +1,1 @@
-"""The models, each written once against the operators that an engine provides."""
+"""What each model is: its keys, shapes and matrix. `gcnbench.nn.models` has the torch modules."""

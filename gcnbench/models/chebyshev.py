@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.keys import Key
-from gcnbench.models.model import Model
-from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+from gcnbench.models.model import Model, Propagation
 
 
 @dataclass(frozen=True)
@@ -20,16 +19,10 @@ class Chebyshev(Model):
         int, Key("K, the highest power of the Laplacian", ge=1, le=100, always_in_id=True)
     ] = 2
 
+    module = "gcnbench.nn.models.chebyshev:Chebyshev"
+    formula = "gcnbench.reference.formulas:chebyshev"
     propagation = Propagation("laplacian")
 
     @property
     def branches(self) -> int:
         return self.order + 1
-
-    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        first, *terms = ops.multiply(hidden, *weights).chunk(self.branches, dim=1)
-        # Clenshaw's recurrence: K products, each only as wide as the output.
-        current, previous = terms.pop(), 0
-        for term in reversed(terms):
-            current, previous = term + 2 * ops.propagate(current) - previous, current
-        return first + ops.propagate(current) - previous

@@ -20,6 +20,9 @@ from gcnbench.models.sampled import Sampled, Sampler
 class FastGCN(Sampled):
     samples: Annotated[int, Key("Nodes drawn for each layer", ge=1, always_in_id=True)] = 4096
 
+    module = "gcnbench.nn.models.gcn:PlainGCN"
+    formula = "gcnbench.reference.formulas:fastgcn"
+
     def sampler(self, matrix: sp.csr_array) -> Sampler:
         # Â is symmetric, and its self-loops leave no row empty.
         importance = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1])

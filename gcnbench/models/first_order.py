@@ -7,17 +7,12 @@ H is nodes x inputs. A layer's weight is [W0 W1], inputs x 2 outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model
-from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+from gcnbench.models.model import Model, Propagation
 
 
 @dataclass(frozen=True)
 class FirstOrder(Model):
+    module = "gcnbench.nn.models.sage:Sage"
+    formula = "gcnbench.reference.formulas:first_order"
     propagation = Propagation("symmetric")
     branches = 2
-
-    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        own, neighbours = ops.multiply(hidden, *weights).chunk(2, dim=1)
-        gathered = ops.propagate(neighbours)
-        # In a mini-batch, the layer's targets are the first of its inputs.
-        return gathered + (own if len(own) == len(gathered) else own[: len(gathered)])

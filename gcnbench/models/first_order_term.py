@@ -7,10 +7,11 @@ H is nodes x inputs and W is inputs x outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model
-from gcnbench.models.operators import Propagation
+from gcnbench.models.model import Model, Propagation
 
 
 @dataclass(frozen=True)
 class FirstOrderTerm(Model):
+    module = "gcnbench.nn.models.gcn:PlainGCN"
+    formula = "gcnbench.reference.formulas:first_order_term"
     propagation = Propagation("symmetric")

@@ -12,12 +12,8 @@ are summed are dropped too. So does `bias`: one for each head's scores, and one 
 from dataclasses import dataclass
 from typing import Annotated
 
-import torch
-from torch.nn import functional
-
 from gcnbench.keys import Key
-from gcnbench.models.model import Model, Parameter, Widths
-from gcnbench.models.operators import LayerOperators, Operators, Propagation, Tensor
+from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 
 @dataclass(frozen=True)
@@ -29,11 +25,9 @@ class GAT(Model):
     ] = False
     bias: Annotated[bool, Key("Biases for the scores and the output", always_in_id=True)] = False
 
+    module = "gcnbench.nn.models.gat:GAT"
+    formula = "gcnbench.reference.formulas:gat"
     propagation = Propagation("attention", 1.0, weighted=False)
-
-    @property
-    def weights_per_layer(self) -> int:
-        return 5 if self.bias else 3
 
     def parameters(self, widths: Widths) -> list[Parameter]:
         hidden = -(-widths.hidden // self.heads) * self.heads
@@ -46,18 +40,3 @@ class GAT(Model):
             if self.bias:
                 found += [Parameter((size,), layer, start=0.0) for size in (heads, outputs)]
         return found
-
-    def activate(self, ops: LayerOperators, hidden: Tensor) -> Tensor:
-        return functional.elu(hidden)
-
-    def layer(self, ops: Operators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        weight, sending, receiving, *biases = weights
-        if self.head_dropout:
-            z = torch.stack([ops.multiply(hidden, own) for own in weight.chunk(len(sending), 1)], 1)
-        else:
-            z = ops.multiply(hidden, weight).unflatten(1, sending.shape)
-        messages = ops.dropout(z) if self.head_dropout else z
-        scores = (z * sending).sum(2), (z * receiving).sum(2)
-        if not biases:
-            return ops.attend(messages, *scores).flatten(1)
-        return ops.attend(messages, scores[0] + biases[0], scores[1]).flatten(1) + biases[1]

@@ -8,14 +8,12 @@ leaves out a share of A in each epoch and renormalises (Rong et al. 2020, arXiv:
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.errors import UsageError
 from gcnbench.keys import Key
-from gcnbench.models.model import Activation, Model, Parameter, Widths
-from gcnbench.models.operators import Operators, Product, Propagation, Tensor
+from gcnbench.models.model import Activation, Model, Parameter, Propagation, Widths
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,9 @@ class GCN(Model):
     inner_dropout: Annotated[bool, Key("If false, only the first and last layers have dropout")] = (
         True
     )
+
+    module = "gcnbench.nn.models.gcn:GCN"
+    formula = "gcnbench.reference.formulas:gcn"
 
     def __post_init__(self) -> None:
         if 0 < self.self_loop < 1e-6:
@@ -55,38 +56,5 @@ class GCN(Model):
         # The logarithm is learnt, which keeps λ and every degree positive.
         return [*matrices, Parameter((1,), None, start=math.log(self.self_loop))]
 
-    def forward(self, ops: Operators, weights: Sequence[Tensor]) -> Tensor:
-        if self != PLAIN_GCN:
-            return self._variant(ops, list(weights))
-        hidden = ops.convolve_features(weights[0])
-        for weight in weights[1:]:
-            hidden = ops.convolve(ops.relu(hidden), weight)
-        return hidden
-
-    def _variant(self, ops: Operators, weights: list[Tensor]) -> Tensor:
-        propagate: Product = ops.propagate
-        if self.propagation.kind == "sum":
-            loop = weights.pop().exp() if self.learn_self_loop else self.self_loop
-            ones = weights[0].new_ones(ops.nodes, 1)
-            propagate = _renormalised(ops.thinned(self.drop_edge), loop, ones)
-        hidden = None
-        for weight in weights[:-1]:
-            product = ops.multiply(hidden, weight, self.inner_dropout or hidden is None)
-            out = self.activate(ops, propagate(product))
-            hidden = out + hidden if self.residual and hidden is not None else out
-        return propagate(ops.multiply(hidden, weights[-1]))
-
 
 PLAIN_GCN = GCN()
-
-
-def _renormalised(adjacency: Product, loop: Tensor, ones: Tensor) -> Product:
-    """Â x from products with A and scalings of rows, so the gradient of λ needs nothing N x N."""
-    degrees = adjacency(ones) + loop
-    scale = degrees.masked_fill(degrees == 0, math.inf).rsqrt()
-
-    def propagate(x: Tensor) -> Tensor:
-        scaled = scale * x
-        return scale * (adjacency(scaled) + loop * scaled)
-
-    return propagate

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.keys import Key
-from gcnbench.models.model import Model, Parameter, Widths
-from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,8 @@ class GIN(Model):
         float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6, always_in_id=True)
     ] = 0.0
 
-    weights_per_layer = 2
+    module = "gcnbench.nn.models.gin:GIN"
+    formula = "gcnbench.reference.formulas:gin"
 
     @property
     def propagation(self) -> Propagation:
@@ -32,7 +32,3 @@ class GIN(Model):
             for layer, (inputs, outputs) in enumerate(widths.pairs())
             for shape in ((inputs, widths.hidden), (widths.hidden, outputs))
         ]
-
-    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        first, second = weights
-        return ops.relu(ops.propagate(ops.multiply(hidden, first))) @ second

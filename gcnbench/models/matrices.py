@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.graphs.graph import Graph
-from gcnbench.models.operators import RENORMALISED, Propagation
+from gcnbench.graphs.graph import Graph, degree_scale
+from gcnbench.models.model import RENORMALISED, Propagation
 
 
 def propagation_matrix(graph: Graph, propagation: Propagation) -> sp.csr_array:
@@ -19,8 +19,7 @@ def propagation_matrix(graph: Graph, propagation: Propagation) -> sp.csr_array:
         matrix = matrix + self_loop * sp.eye_array(graph.nodes, dtype=np.float32, format="csr")
     if kind in ("sum", "attention"):
         return matrix
-    degrees = matrix.sum(axis=1)
-    scale = np.where(degrees > 0, degrees, np.inf) ** np.float32(-1 if kind == "mean" else -0.5)
+    scale = degree_scale(matrix.sum(axis=1), -1 if kind == "mean" else -0.5)
     values = matrix.data * np.repeat(scale, np.diff(matrix.indptr))
     if kind != "mean":
         values *= (-scale if kind == "laplacian" else scale)[matrix.indices]
@@ -31,14 +30,7 @@ def entry_rows(matrix: sp.csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def transposing_order(matrix: sp.csr_array) -> np.ndarray:
-    """For each entry of the transpose, its place in `matrix`."""
+def transposing_order(matrix: sp.csr_array) -> sp.csr_array:
+    """The transpose, with each entry's place in `matrix` for its value."""
     places = sp.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    return places.T.tocsr().data
-
-
-def edge_numbers(adjacency: sp.csr_array) -> np.ndarray:
-    """For each entry, the place of its edge in `Graph.edge_list`."""
-    upper = entry_rows(adjacency) < adjacency.indices
-    numbers = upper.cumsum() - 1
-    return np.where(upper, numbers, numbers[transposing_order(adjacency)])
+    return places.T.tocsr()

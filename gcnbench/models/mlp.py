@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.keys import Key
-from gcnbench.models.model import Activation, Model
-from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+from gcnbench.models.model import Activation, Model, Propagation
 
 
 @dataclass(frozen=True)
 class MLP(Model):
     activation: Annotated[Activation, Key("Between the layers", always_in_id=True)] = "relu"
 
+    module = "gcnbench.nn.models.mlp:MLP"
+    formula = "gcnbench.reference.formulas:mlp"
     propagation = Propagation("none")
-
-    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        return ops.multiply(hidden, *weights)

@@ -1,13 +1,25 @@
-"""What the models share. A model holds its options; the engine holds its weights."""
+"""What a model is, apart from any engine: its keys, its matrix and the shapes of its weights."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self
-
-from gcnbench.models.operators import RENORMALISED, LayerOperators, Operators, Propagation, Tensor
+from typing import ClassVar, Literal, NamedTuple, Self
 
 Activation = Literal["relu", "tanh", "none"]
+
+
+class Propagation(NamedTuple):
+    """A model's one matrix, from B = A + self_loop I and its degrees D. 1/0 counts as 0.
+
+    symmetric: D^-1/2 B D^-1/2      laplacian: -D^-1/2 B D^-1/2      mean: D^-1 B
+    sum: B      attention: the edges where B has entries      none: no graph at all
+    """
+
+    kind: Literal["symmetric", "laplacian", "mean", "sum", "attention", "none"]
+    self_loop: float = 0.0
+    weighted: bool = True  # if not, every edge counts 1
+
+
+RENORMALISED = Propagation("symmetric", 1.0)
 
 
 class Widths(NamedTuple):
@@ -34,9 +46,9 @@ class Model:
 
     activation: Activation = "relu"
 
-    @property
-    def weights_per_layer(self) -> int:
-        return 1
+    # Named and not imported, since both need torch.
+    module: ClassVar[str]  # the `torch.nn.Module` that the torch engines train
+    formula: ClassVar[str]  # the same model in float64, which they are checked against
 
     @property
     def propagation(self) -> Propagation:
@@ -65,22 +77,3 @@ class Model:
             Parameter((inputs, self.branches * outputs), layer, inputs + outputs)
             for layer, (inputs, outputs) in enumerate(widths.pairs())
         ]
-
-    def prepare(self, ops: Operators) -> None:
-        """Work that is done once, and counts as set-up."""
-
-    def layer(self, ops: Any, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        return ops.propagate(ops.multiply(hidden, *weights))
-
-    def activate(self, ops: LayerOperators, hidden: Tensor) -> Tensor:
-        if self.activation == "relu":
-            return ops.relu(hidden)
-        return hidden.tanh() if self.activation == "tanh" else hidden
-
-    def forward(self, ops: Any, weights: Sequence[Tensor]) -> Tensor:
-        """The logits."""
-        hidden, step = None, self.weights_per_layer
-        for start in range(0, len(weights), step):
-            inputs = self.activate(ops, hidden) if start else None
-            hidden = self.layer(ops, inputs, *weights[start : start + step])
-        return hidden

@@ -7,14 +7,11 @@ H is nodes x inputs and W is inputs x outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model
-from gcnbench.models.operators import LayerOperators, Propagation, Tensor
+from gcnbench.models.model import Model, Propagation
 
 
 @dataclass(frozen=True)
 class SingleParameter(Model):
+    module = "gcnbench.nn.models.single_parameter:SingleParameter"
+    formula = "gcnbench.reference.formulas:single_parameter"
     propagation = Propagation("symmetric")
-
-    def layer(self, ops: LayerOperators, hidden: Tensor | None, *weights: Tensor) -> Tensor:
-        z = ops.multiply(hidden, *weights)
-        return z + ops.propagate(z)

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels.cpu.csr import CsrMatrix, forked
+from gcnbench.kernels import forked
+from gcnbench.kernels.cpu.csr import CsrMatrix
 from gcnbench.nn.layouts import MAX_SIDE, checked_csr
+from gcnbench.nn.sparse import Product
 
 
 class SparseProduct(torch.nn.Module):
@@ -47,7 +49,7 @@ class SparseProduct(torch.nn.Module):
             raise TypeError(f"x must be dense float32 on the CPU, not {x.dtype} on {x.device}")
         if x.ndim != 2 or len(x) != self.shape[1]:
             raise ValueError(f"x must be {self.shape[1]} x width, not {tuple(x.shape)}")
-        return _Product.apply(x, self._matrix, self._transposed)
+        return Product.apply(times, self._matrix, self._transposed, x)
 
     def extra_repr(self) -> str:
         return f"{self.shape[0]} x {self.shape[1]}, {len(self._matrix.sparse.indices)} entries"
@@ -68,14 +70,3 @@ def times(matrix: CsrMatrix, x: Tensor) -> Tensor:
     if torch.get_num_threads() != threads:  # starting Numba's threads resets the count
         torch.set_num_threads(threads)
     return out
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, matrix: CsrMatrix, transposed: CsrMatrix) -> Tensor:
-        context.operands = transposed, matrix
-        return times(matrix, x)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(gradients[0], *context.operands), None, None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.training.protocol import Problem
+from gcnbench.training.problem import Problem
 
 KINK = 1e-5  # a ReLU input this small, against its typical size, may have either sign in float32
 

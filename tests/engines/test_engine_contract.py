@@ -6,44 +6,35 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gcnbench.engines.fused import FusedEngine, choose_implementation
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.training.inputs import make_check_problem, make_problem
-from gcnbench.training.protocol import no_lap
-from gcnbench.worker.check import check_engine
-from tests.helpers import ROOT, engine_class, make_case
+from gcnbench.training.engine import no_lap
+from gcnbench.training.inputs import make_problem
+from gcnbench.worker.check import check_engine, make_check_problem
+from tests.helpers import ROOT, case_of, engine_class
 
 ENGINES = sorted(path.stem for path in (ROOT / "conf" / "engine").glob("*.yaml"))
-SPARSE = {"features": 90, "feature_density": 0.05}
+SPARSE = "graph.features=90 graph.feature_density=0.05"
+FIRST_DECAYS = "train.weight_decay=0.01 train.decay_layers=first"
+ODD = "graph.classes=7 graph.weighted=true graph.train_share=0.4 model.hidden=33"
 WORKLOADS = {
-    "paper": {},
-    "odd widths, weights, mask, decay": {
-        "graph": {"classes": 7, "weighted": True, "train_share": 0.4},
-        "model": {"hidden": 33},
-        "train": {"weight_decay": 1e-3},
-    },
-    "identity, wide": {"graph": {"classes": 7}, "model": {"hidden": 150}},
-    "identity, tiny": {"graph": {"classes": 3}, "model": {"hidden": 1}},
-    "identity, one layer": {"model": {"layers": 1}},
-    "identity, deep, dropout": {"model": {"layers": 4, "dropout": 0.3}},
-    "dense, widening": {"graph": {"features": 7}, "model": {"hidden": 150, "dropout": 0.5}},
-    "dense, narrowing": {"graph": {"features": 150}, "model": {"dropout": 0.2}},
-    "dense, fixed, decay": {"graph": {"features": 32}, "train": {"weight_decay": 0.01}},
-    "dense, one layer": {"graph": {"features": 32}, "model": {"layers": 1}},
-    "more classes than hidden units": {
-        "graph": {"features": 32, "classes": 150},
-        "model": {"hidden": 7, "layers": 3, "dropout": 0.1},
-    },
-    "sparse, first layer decays": {
-        "graph": SPARSE,
-        "train": {"weight_decay": 0.01, "decay_layers": "first"},
-    },
-    "identity, first layer decays": {"train": {"weight_decay": 0.01, "decay_layers": "first"}},
-    "sparse, dropout, weights": {
-        "graph": {**SPARSE, "classes": 7, "weighted": True, "train_share": 0.3},
-        "model": {"hidden": 33, "dropout": 0.5},
-    },
+    "paper": "",
+    "odd widths, weights, mask, decay": f"{ODD} train.weight_decay=1e-3",
+    "identity, wide": "graph.classes=7 model.hidden=150",
+    "identity, tiny": "model.hidden=1",
+    "identity, one layer": "model.layers=1",
+    "identity, deep, dropout": "model.layers=4 model.dropout=0.3",
+    "dense, widening": "graph.features=7 model.hidden=150 model.dropout=0.5",
+    "dense, narrowing": "graph.features=150 model.dropout=0.2",
+    "dense, fixed, decay": "graph.features=32 train.weight_decay=0.01",
+    "dense, one layer": "graph.features=32 model.layers=1",
+    "more classes than hidden units": "graph.features=32 graph.classes=150 model.hidden=7 "
+    "model.layers=3 model.dropout=0.1",
+    "sparse, first layer decays": f"{SPARSE} {FIRST_DECAYS}",
+    "identity, first layer decays": FIRST_DECAYS,
+    "sparse, dropout, weights": f"{SPARSE} {ODD} model.dropout=0.5",
 }
 STAR = np.column_stack([np.zeros(2499, int), np.arange(1, 2500)])
 GRAPHS = {
@@ -68,46 +59,46 @@ def engine(request):
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_matches_the_reference(engine, workload):
-    check_engine(engine, make_check_problem(make_case(**WORKLOADS[workload], threads=3)))
+    check_engine(engine, make_check_problem(case_of(*WORKLOADS[workload].split(), "threads=3")))
 
 
 @pytest.mark.parametrize("layers", [2, 3])
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_matches_the_reference_on_extreme_graphs(engine, graph, layers):
-    case = make_case({"labels": "random"}, {"layers": layers}, threads=3)
+    case = case_of("graph.labels=random", f"model.layers={layers}", "threads=3")
     check_engine(engine, make_problem(case, GRAPHS[graph]()))
 
 
 @pytest.mark.parametrize("labels", ["constant", "random"])
 def test_learns_with_the_same_losses_as_torch(engine, labels):
-    case = make_case({"labels": labels}, threads=2)
+    case = case_of("graph.nodes=300", f"graph.labels={labels}", "threads=2")
     found = losses(engine, case)
     np.testing.assert_allclose(found, losses(engine_class("torch"), case), rtol=1e-3)
     assert found[-1] < 0.8 * found[0]
 
 
 def test_a_seed_gives_the_same_losses_again(engine):
-    case = make_case({"labels": "random"}, {"dropout": 0.5}, threads=2)
+    case = case_of("graph.nodes=300", "graph.labels=random", "model.dropout=0.5", "threads=2")
     assert losses(engine, case) == losses(engine, case) != losses(engine, replace(case, seed=1))
 
 
 @pytest.mark.parametrize("name", ["fused", "scipy"])
 def test_cpu_engines_refuse_a_gpu_with_a_reason(name):
     with pytest.raises(Unsupported, match="only on the CPU"):
-        engine_class(name)(make_check_problem(make_case(device="cuda")))
+        engine_class(name)(make_check_problem(replace(case_of(), device="cuda")))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["torch", "torch_tuned", "pyg", "pyg_sparse"])
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_matches_the_reference_on_cuda(name, workload):
-    case = make_case(**WORKLOADS[workload], device="cuda")
+    case = case_of(*WORKLOADS[workload].split(), "device=cuda")
     check_engine(engine_class(name), make_check_problem(case))
 
 
 def test_a_further_layer_costs_fused_one_array_of_activations():
     def held(layers):
-        problem = make_problem(make_case(model={"layers": layers}), random_graph(20_000, 100, 0))
+        problem = make_problem(case_of(f"model.layers={layers}"), random_graph(20_000, 100, 0))
         tracemalloc.start()
         engine = engine_class("fused")(problem)
         size = tracemalloc.get_traced_memory()[0]
@@ -116,3 +107,33 @@ def test_a_further_layer_costs_fused_one_array_of_activations():
 
     held(4)  # compiling allocates too
     assert (held(8) - held(4)) / 4 == pytest.approx(20_000 * 32 * 4, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cpu", "gpu"),
+    [
+        ("", "Numba two-layer", "Triton two-layer"),
+        ("model.hidden=200", "Numba two-layer", "torch with Triton product"),
+        ("model.hidden=513", "Numba layered", "torch with Triton product"),
+        ("graph.classes=9", "Numba layered", "torch with Triton product"),
+        ("model.self_loop=2", "Numba two-layer", "torch with Triton product"),
+        ("model=sgc graph.features=4", "Numba layered", "torch with Triton product"),
+        ("model=sgc", "torch with Numba product", "torch with Triton product"),
+        (
+            "model.learn_self_loop=true model.layers=1",
+            "torch with Numba product",
+            "torch with Triton product",
+        ),
+    ],
+)
+def test_the_choice_of_fuseds_implementation(overrides, cpu, gpu):
+    problem = make_problem(case_of(*overrides.split()), random_graph(10, 10, 0))
+    assert [choose_implementation(problem, triton).name for triton in (False, True)] == [cpu, gpu]
+
+
+def test_a_subclass_of_fused_is_itself_for_every_model():
+    class Own(FusedEngine):
+        pass
+
+    engine = Own(make_problem(case_of("model=sage"), random_graph(10, 10, 0)))
+    assert (type(engine), engine.implementation) == (Own, "torch with Numba product")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.protocol import no_lap
-from tests.helpers import engine_class, make_case
+from tests.helpers import case_of, engine_class
 
 pytestmark = [
     pytest.mark.parametrize("name", ["fused", "scipy"]),
@@ -14,8 +14,8 @@ pytestmark = [
 ]
 
 
-def make(graph=None, train=None):
-    return make_problem(make_case(graph, train=train), random_graph(300, 600, 0))
+def make(*overrides):
+    return make_problem(case_of(*overrides), random_graph(300, 600, 0))
 
 
 def assert_follows_torch(name, problem):
@@ -33,7 +33,7 @@ def assert_follows_torch(name, problem):
 @pytest.mark.parametrize("density", [1.0, 0.05], ids=["dense", "sparse"])
 def test_extreme_features(name, density, size):
     def problem():
-        made = make({"features": 90, "feature_density": density, "labels": "random"})
+        made = make("graph.features=90", f"graph.feature_density={density}", "graph.labels=random")
         made.features *= np.float32(size)
         return made
 
@@ -42,11 +42,11 @@ def test_extreme_features(name, density, size):
 
 @pytest.mark.parametrize("decay", [1e21, 1e30])
 def test_huge_gradients_on_identity_features(name, decay):
-    assert_follows_torch(name, lambda: make(train={"weight_decay": decay}))
+    assert_follows_torch(name, lambda: make(f"train.weight_decay={decay}"))
 
 
 def test_a_saturated_softmax_that_is_right_has_no_gradient(name):
-    problem = make({"features": 90})
+    problem = make("graph.features=90")
     problem.labels[:] = 0
     problem.features[:] = 1e30
     problem.weights[0][:] = 0.01

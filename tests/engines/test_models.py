@@ -7,49 +7,27 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import yaml
 from torch.nn import functional
 
+from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine
+from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.errors import Incorrect, Unsupported
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.training.inputs import make_check_problem, make_problem
-from gcnbench.training.protocol import BETA1, no_lap
-from gcnbench.worker.check import check_engine
-from tests.helpers import ROOT, engine_class, lacking, make_case
-
-NAMES = sorted(path.stem for path in (ROOT / "conf" / "model").glob("*.yaml"))
-VARIANTS = {
-    **{name: (name, {}) for name in NAMES},
-    "residual": ("gcn", {"residual": True, "inner_dropout": False}),
-    "drop_edge": ("gcn", {"drop_edge": 0.3}),
-    "lambda": ("gcn", {"self_loop": 2.5}),
-    "no lambda": ("gcn", {"self_loop": 0.0, "activation": "tanh"}),
-    "learnt lambda": ("gcn", {"self_loop": 0.5, "learn_self_loop": True}),
-    "chebyshev 3": ("chebyshev", {"order": 3}),
-    "gat recipe": ("gat", {"head_dropout": True, "bias": True, "heads": 2}),
-    "gin epsilon": ("gin", {"epsilon": 0.5}),
-}
-THIN = {"sage_sampled": {"fanout": 2}, "fastgcn": {"samples": 40}}
-INPUTS = {
-    "identity": {},
-    "dense, weighted": {"features": 7, "weighted": True, "train_share": 0.5},
-    "sparse": {"features": 90, "feature_density": 0.05},
-}
-
-
-def case_of(variant, graph=None, options=None, train=None, **model):
-    name, own = VARIANTS[variant]
-    target = yaml.safe_load((ROOT / f"conf/model/{name}.yaml").read_text())["target"]
-    spec = {"target": target, "options": {**own, **(options or {})}, "hidden": 32, **model}
-    return make_case({"classes": 7, "labels": "random", **(graph or {})}, spec, train, threads=2)
+from gcnbench.nn.sparse import SparseMatrix
+from gcnbench.targets import load_target
+from gcnbench.training.engine import BETA1, no_lap
+from gcnbench.training.inputs import make_problem
+from gcnbench.worker.check import check_engine, make_check_problem
+from tests.engines.variants import FEW_SAMPLES, INPUTS, VARIANTS, variant_case
+from tests.helpers import engine_class, lacking
 
 
 def small_problem(variant):
     """With isolated nodes, and three layers so that one is hidden-to-hidden."""
     graph = random_graph(60, 70, 1)
     assert 0 in np.diff(graph.indptr)
-    return make_problem(case_of(variant, {"features": 7}, layers=3), graph)
+    return make_problem(variant_case(variant, "graph.features=7 model.layers=3"), graph)
 
 
 def normalised(b):
@@ -163,88 +141,95 @@ def test_outputs_and_gradients_equal_those_of_pygs_layer(name):
     assert_engine_gives(TorchEngine, problem, forward)
 
 
+def test_a_module_runs_on_ordinary_tensors_outside_any_engine():
+    problem = small_problem("sage")
+    weights = [torch.tensor(weight) for weight in problem.weights]
+    module = load_target(problem.model.module)(problem.model, weights, 0.5).eval()
+    a, x = torch.tensor(problem.graph.adjacency().toarray()), torch.tensor(problem.features)
+    mean = a / a.sum(1, keepdim=True).clamp(min=1)
+    assert list(module.state_dict()) == [f"layers.{k}.weight" for k in range(3)]
+    for adjacency in mean, mean.to_sparse_csr():
+        torch.testing.assert_close(module(x, adjacency), formula("sage", a, x, weights))
+
+
 @pytest.mark.parametrize("inputs", INPUTS)
 @pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"gcn"}))
-@pytest.mark.parametrize("engine", ["torch", "torch_tuned", "fused", "pyg"])
-def test_every_engine_passes_the_check(engine, variant, inputs):
-    train = {"weight_decay": 1e-3, "decay_layers": "first"}
-    dropout = 0.0 if inputs == "identity" else 0.4
-    case = case_of(variant, INPUTS[inputs], THIN.get(variant), train, layers=3, dropout=dropout)
-    if engine == "pyg" and variant in THIN:
-        with pytest.raises(Unsupported, match="samplers"):
-            engine_class(engine)(make_check_problem(case))
-    else:
+def test_every_engine_passes_the_check(variant, inputs):
+    decay = "train.weight_decay=1e-3 train.decay_layers=first model.layers=3"
+    case = variant_case(variant, INPUTS[inputs], FEW_SAMPLES.get(variant, ""), decay)
+    for engine in "torch", "torch_tuned", "fused", *["pyg"] * (variant not in FEW_SAMPLES):
         check_engine(engine_class(engine), make_check_problem(case))
 
 
-@pytest.mark.parametrize("engine", ["scipy", "pyg_sparse"])
-@pytest.mark.parametrize("variant", ["sage", "residual"])
-def test_other_engines_give_a_reason(engine, variant):
-    with pytest.raises(Unsupported, match=f"{engine} trains only model=gcn"):
-        engine_class(engine)(make_check_problem(case_of(variant)))
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_graphs_without_edges(variant):
+    for engine in "torch", "fused", *["pyg"] * (variant not in FEW_SAMPLES):
+        for nodes in 1, 9:
+            case = variant_case(variant, "model.dropout=0.2")
+            problem = make_problem(case, random_graph(nodes, 0, 0))
+            check_engine(engine_class(engine), replace(problem, checking=True))
 
 
-def test_the_check_finds_a_mean_that_is_not_transposed_in_the_backward_pass():
-    class Wrong(engine_class("torch_tuned")):
-        def multiplier(self, matrix, transposed=None):
-            return super().multiplier(matrix, matrix)
+@pytest.mark.parametrize(
+    ("engine", "variant", "reason"),
+    [
+        ("scipy", "sage", "scipy trains only model=gcn"),
+        ("pyg_sparse", "residual", "pyg_sparse trains only model=gcn"),
+        ("pyg", "fastgcn", "samplers"),
+    ],
+)
+def test_other_engines_give_a_reason(engine, variant, reason):
+    with pytest.raises(Unsupported, match=reason):
+        engine_class(engine)(make_check_problem(variant_case(variant)))
 
+
+@pytest.mark.parametrize("base", [TorchBase, TorchEngine])
+def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn(base):
+    class Own(base):
+        def propagate(self, x):
+            return 2 * x
+
+    problem = make_problem(variant_case("gcn"), random_graph(20, 30, 0))
+    first, second = problem.weights
+    np.testing.assert_allclose(Own(problem).logits(), 4 * first.clip(0) @ second, atol=1e-5)
+    with pytest.raises(Unsupported, match="only model=gcn"):
+        Own(make_check_problem(variant_case("sage")))
+
+
+def test_the_check_finds_a_mean_that_is_not_transposed_in_the_backward_pass(monkeypatch):
+    matrix = TunedBackend.matrix
+    monkeypatch.setattr(TunedBackend, "matrix", lambda self, m, symmetric: matrix(self, m, True))
     with pytest.raises(Incorrect, match="gradient of weight 1"):
-        check_engine(Wrong, make_check_problem(case_of("sage")))
+        check_engine(engine_class("torch_tuned"), make_check_problem(variant_case("sage")))
 
 
-def test_the_check_finds_edges_that_are_not_dropped():
-    class Wrong(TorchEngine):
-        def kept_entries(self, rate):
-            return super().kept_entries(rate) | True
-
+def test_the_check_finds_edges_that_are_not_dropped(monkeypatch):
+    monkeypatch.setattr(SparseMatrix, "masked", lambda self, kept: self)
     with pytest.raises(Incorrect, match="loss in step 1"):
-        check_engine(Wrong, make_check_problem(case_of("drop_edge")))
+        check_engine(TorchEngine, make_check_problem(variant_case("drop_edge")))
 
 
 def test_a_deep_model_that_magnifies_rounding_is_not_called_incorrect():
-    case = case_of("gat", {**INPUTS["dense, weighted"], "classes": 2}, layers=8, dropout=0.5)
-    check_engine(TorchEngine, make_check_problem(replace(case, seed=290, threads=1)))
+    deep = "graph.classes=2 model.layers=8 model.dropout=0.5 seed=290"
+    case = variant_case("gat", INPUTS["dense, weighted"], deep)
+    check_engine(TorchEngine, make_check_problem(case))
 
 
 def test_a_learnt_self_loop_moves_and_needs_nothing_dense():
     """N x N floats would be 160 GB."""
-    problem = make_problem(case_of("learnt lambda", hidden=7), random_graph(200_000, 1000, 0))
-    engine = TorchEngine(problem)
+    case = variant_case("learnt lambda", "model.hidden=7")
+    engine = TorchEngine(make_problem(case, random_graph(200_000, 1000, 0)))
     engine.step(no_lap)
     assert abs(engine.weights()[-1][0] - math.log(0.5)) > 1e-4
 
 
-@pytest.mark.parametrize("name", THIN)
-def test_a_sample_is_smaller_and_right_on_average(name):
-    problem = make_problem(case_of(name, options=THIN[name]), random_graph(100, 400, 0))
-    matrix = TorchEngine(replace(problem)).batches.matrix
-    sample, nodes, rng = problem.model.sampler(matrix), np.arange(30), np.random.default_rng(0)
-    samples = [sample(nodes, rng) for _ in range(1500)]
-    most = 2 * len(nodes) if name == "sage_sampled" else 40
-    assert max(len(set(own.indices)) for own in samples) <= most
-    mean = sum(own.toarray() for own in samples) / len(samples)
-    np.testing.assert_allclose(mean, matrix[nodes].toarray(), atol=0.06)
-    np.testing.assert_allclose(mean.sum(1), matrix[nodes].sum(1), atol=0.06)
-
-
-@pytest.mark.parametrize("name", THIN)
+@pytest.mark.parametrize("name", FEW_SAMPLES)
 def test_an_epoch_visits_every_training_node_once(name, monkeypatch):
     """With a learning rate of almost 0, its loss is the full-batch loss."""
     monkeypatch.setattr("gcnbench.engines.minibatch.EVALUATION_ENTRIES", 50)
-    case = case_of(name, {"train_share": 0.5}, {"batch_size": 64}, {"lr": 1e-12})
-    whole = case_of("sage" if name == "sage_sampled" else "gcn", {"train_share": 0.5})
+    case = variant_case(name, "graph.train_share=0.5 model.batch_size=64 train.lr=1e-12")
+    whole = variant_case("sage" if name == "sage_sampled" else "gcn", "graph.train_share=0.5")
     engine, full = (TorchEngine(make_problem(c, random_graph(300, 400, 0))) for c in (case, whole))
-    assert [size for _, size in engine.batches.losses(0)] == [64, 64, 22]
+    assert [len(labels) for _, labels in engine.batches.epoch()] == [64, 64, 22]
     np.testing.assert_allclose(engine.logits(), full.logits(), atol=1e-6)
     assert engine.step(no_lap) == pytest.approx(full.step(no_lap), rel=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("engine", "variant"),
-    [(e, v) for e in ("torch", "fused", "pyg") for v in VARIANTS if e != "pyg" or v not in THIN],
-)
-def test_graphs_without_edges(engine, variant):
-    for nodes in 1, 9:
-        problem = make_problem(case_of(variant, dropout=0.2), random_graph(nodes, 0, 0))
-        check_engine(engine_class(engine), replace(problem, checking=True))

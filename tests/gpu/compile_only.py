@@ -17,7 +17,7 @@ from triton.backends.compiler import GPUTarget
 
 from gcnbench.fused.cuda.two_layer import TwoLayerEngine
 from gcnbench.kernels.gpu.product import sparse_product
-from gcnbench.training.protocol import no_lap
+from gcnbench.training.engine import no_lap
 from tests.gpu.problems import ODD, problem, skewed_graph
 
 CUOBJDUMP = Path(triton.__file__).parent / "backends/nvidia/bin/cuobjdump"

@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gcnbench.engines.fused_cuda import FusedCudaEngine, GeneralEngine
+from gcnbench.engines.fused_cuda import FusedCudaEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
 from gcnbench.errors import Unsupported
-from gcnbench.fused.cuda.two_layer import TwoLayerEngine
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.training.protocol import no_lap
+from gcnbench.training.engine import no_lap
 from gcnbench.worker.check import check_engine
 from tests.gpu.problems import ODD, SPARSE, problem, skewed_graph
 
@@ -50,13 +49,13 @@ GENERAL = {
 
 @pytest.mark.parametrize("workload", FUSED)
 def test_fused_kernels_match_the_reference(device, workload):
-    assert isinstance(FusedCudaEngine(problem(device, **FUSED[workload])), TwoLayerEngine)
+    assert FusedCudaEngine(problem(device, **FUSED[workload])).name == "Triton two-layer"
     check_engine(FusedCudaEngine, problem(device, **FUSED[workload]))
 
 
 @pytest.mark.parametrize("workload", GENERAL)
 def test_other_workloads_match_the_reference(device, workload):
-    assert isinstance(FusedCudaEngine(problem(device, **GENERAL[workload])), GeneralEngine)
+    assert FusedCudaEngine(problem(device, **GENERAL[workload])).name == "torch with Triton product"
     check_engine(FusedCudaEngine, problem(device, **GENERAL[workload], checking=True))
 
 
@@ -68,7 +67,7 @@ def test_torch_tuned_matches_the_reference(device, workload):
 @pytest.mark.parametrize("workload", [{}, ODD], ids=["paper", "odd"])
 def test_hubs_match_the_reference(device, short_pieces, workload):
     graph = skewed_graph(weighted=bool(workload))
-    assert FusedCudaEngine(problem(device, **workload, on=graph)).graph.hubs.rows >= 3
+    assert FusedCudaEngine(problem(device, **workload, on=graph)).network.graph.hubs.rows >= 3
     check_engine(FusedCudaEngine, problem(device, **workload, on=graph))
 
 

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from gcnbench.engines.fused_cuda import FusedCudaEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
 from gcnbench.kernels.gpu.replay import Replay
-from gcnbench.training.protocol import no_lap
+from gcnbench.training.engine import no_lap
 from tests.gpu.problems import SPARSE, problem, skewed_graph
 
 GIB = 2**30

@@ -16,9 +16,8 @@ from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.rows import PLAIN, finish_rows
 from gcnbench.kernels.cpu.vector import load, store
 from gcnbench.kernels.cpu.vector_math import exp, log
-from gcnbench.training.inputs import make_check_problem
-from gcnbench.worker.check import check_engine
-from tests.helpers import make_case
+from gcnbench.worker.check import check_engine, make_check_problem
+from tests.helpers import case_of
 
 
 @pytest.mark.parametrize(
@@ -87,6 +86,6 @@ def test_skewed_degrees_give_each_thread_equal_work(threads):
 
 @pytest.mark.parametrize("layers", [2, 3])
 def test_fused_is_right_when_the_softmax_saturates(layers):
-    problem = make_check_problem(make_case(model={"layers": layers}))
+    problem = make_check_problem(case_of(f"model.layers={layers}"))
     problem.weights[0] *= 3000
     check_engine(FusedEngine, problem)

@@ -6,33 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnbench.engines.torch_tuned_cuda import Replayed, select_device
 from gcnbench.fused.cuda.ordered import OrderedGraph
 from gcnbench.kernels.gpu import backward, forward, tiles
 from gcnbench.kernels.gpu.adam import AdamClock, adam_step
-from gcnbench.kernels.gpu.replay import Replay
 from gcnbench.kernels.gpu.sparse import bind_hub_sums, bind_hub_totals
 from gcnbench.kernels.gpu.tiles import Launch, bind, padded, tile_count, tile_rows
-from gcnbench.training.protocol import BETA1, BETA2, EPSILON, Lap, Problem
+from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
+from gcnbench.training.problem import Problem
 
-# A thread holds all classes of its hidden units in registers, and a program a whole row.
-MAX_CLASSES, MAX_HIDDEN = 8, 128
 MAX_SHARES = 8192  # programs of the last pass: several times what a card runs at once
 
 
-def suits(problem: Problem) -> bool:
-    identity = problem.features is None and not problem.dropout
-    if not (problem.plain_gcn and identity and len(problem.weights) == 2):
-        return False
-    hidden, classes = problem.weights[1].shape
-    return classes <= MAX_CLASSES and hidden <= MAX_HIDDEN
-
-
-class TwoLayerEngine(Replayed):
-    kernels = "Triton two-layer"
-
-    def __init__(self, problem: Problem) -> None:
-        self.device = select_device(problem.device)
+class TwoLayerNetwork:
+    def __init__(self, problem: Problem, device: torch.device) -> None:
+        self.device = device
         torch.set_num_threads(problem.threads)
         self.graph = graph = OrderedGraph(problem.graph, self.device)
         self.hidden, self.classes = hidden, classes = problem.weights[1].shape
@@ -53,7 +40,6 @@ class TwoLayerEngine(Replayed):
         self.forward = [*project, *self._cross_entropy(problem, gradient)]
         self.backward = [self.clock.tick, *self._record(gradient), *self._update(*decays)]
         self.predict = [*project, *self._record(self.scores)]
-        self.replay = Replay() if self.device.type == "cuda" else None
 
     def _empty(self, *shape: int) -> Tensor:
         return torch.empty(shape, dtype=torch.float32, device=self.device)

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from gcnbench.arrays import aligned_empty
+from gcnbench.kernels import forked
 from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
 from gcnbench.kernels.cpu.rows import PLAIN, TILE
@@ -17,7 +18,6 @@ from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate, propagate_
 
 # By kernel and width. Working out the argument types anew would take longer than a small product.
 _COMPILED: dict[tuple[Any, int], Callable[..., Any]] = {}
-_FIRST_PROCESS = os.getpid()
 
 # Held to compile and to use Numba's threads. Its fallback pool aborts if two callers share it, and
 # a child forked amid compiling would inherit the compiler's locks with nobody to release them.
@@ -26,11 +26,6 @@ if sys.platform != "win32":
     os.register_at_fork(
         before=_NUMBA.acquire, after_in_parent=_NUMBA.release, after_in_child=_NUMBA.release
     )
-
-
-def forked() -> bool:
-    """GNU OpenMP's threads do not survive a fork, and Numba ends a child that asks for them."""
-    return os.getpid() != _FIRST_PROCESS
 
 
 class CsrMatrix:

@@ -1,0 +1,22 @@
+"""The karate club's network: appendix A of Kipf & Welling 2017 (arXiv:1609.02907).
+
+    H' = tanh(Â dropout(H) W),   logits = H C
+
+The last of the convolutions has two outputs, which can be drawn, and C is 2 x classes.
+"""
+
+from dataclasses import dataclass
+
+from gcnbench.models.model import Activation, Model, Parameter, Widths
+
+
+@dataclass(frozen=True)
+class Embedder(Model):
+    activation: Activation = "tanh"
+
+    module = "gcnbench.nn.models.embedder:Embedder"
+    formula = "gcnbench.reference.formulas:embedder"
+
+    def parameters(self, widths: Widths) -> list[Parameter]:
+        classifier = Parameter((2, widths.classes), None, 2 + widths.classes)
+        return [*super().parameters(widths._replace(classes=2)), classifier]

@@ -1,0 +1,102 @@
+"""H' = relu(Â dropout(H) W), with the variants of `gcnbench.models.gcn`."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gcnbench.models import gcn
+from gcnbench.models.model import Model
+from gcnbench.nn.dropout import DropEdge
+from gcnbench.nn.models.mlp import LinearLayer
+from gcnbench.nn.models.network import Layer, Network
+from gcnbench.nn.sparse import Matrix
+
+
+class GCNLayer(Layer):
+    aggregates_first = False  # the same result, and cheaper where the input is the narrower side
+
+    def forward(self, x: Matrix, adjacency: Matrix) -> Tensor:
+        if self.aggregates_first:
+            return (adjacency @ self.dropout(x)) @ self.weight
+        return adjacency @ (self.dropout(x) @ self.weight)
+
+
+class GCN(Network):
+    """It is handed Â, or else A if Â changes from epoch to epoch."""
+
+    def __init__(self, model: gcn.GCN, weights: list[Tensor], dropout: float) -> None:
+        matrices = weights[:-1] if model.learn_self_loop else weights
+        layers = [GCNLayer(weight, dropout) for weight in matrices]
+        for layer in [] if model.inner_dropout else layers[1:-1]:
+            layer.dropout.p = 0.0
+        super().__init__(layers, model.activation)
+        self.residual = model.residual
+        self.renormalisation = None
+        if model.learn_self_loop or model.drop_edge:
+            self_loop = weights[-1] if model.learn_self_loop else model.self_loop
+            self.renormalisation = Renormalisation(self_loop, model.drop_edge)
+
+    def forward(self, x: Any, adjacency: Matrix) -> Tensor:
+        if self.renormalisation:
+            adjacency = self.renormalisation(adjacency)
+        *hidden, last = self.layers
+        for depth, layer in enumerate(hidden):
+            out = self.activation(layer(x, adjacency))
+            x = out + x if self.residual and depth else out
+        return last(x, adjacency)
+
+    def precompute(self, x: Matrix, adjacency: Any) -> Matrix:
+        if self.renormalisation and self.renormalisation.drop_edge.p:
+            self.renormalisation.drop_edge.precompute(adjacency)
+        return x
+
+    def tune(self, x: Matrix, adjacency: Any) -> Matrix:
+        super().tune(x, adjacency)
+        first, *later = self.layers
+        for layer in later:
+            inputs, outputs = layer.weight.shape
+            layer.aggregates_first = inputs < outputs
+        if not isinstance(x, Tensor) or self.renormalisation:
+            return x
+        if first.dropout.p:  # the features need no gradient, which saves a propagation
+            inputs, outputs = first.weight.shape
+            first.aggregates_first = inputs < 2 * outputs
+            return x
+        self.layers[0] = LinearLayer(first.weight.detach(), 0.0)
+        return adjacency @ x
+
+
+class Renormalisation(nn.Module):
+    """Turns A into Â = D^-1/2 (A + λI) D^-1/2, after dropping a share of its edges."""
+
+    def __init__(self, self_loop: Tensor | float, drop_edge: float) -> None:
+        """A tensor is the logarithm of λ, and is learnt."""
+        super().__init__()
+        self.self_loop = nn.Parameter(self_loop) if isinstance(self_loop, Tensor) else self_loop
+        self.drop_edge = DropEdge(drop_edge)
+
+    def forward(self, adjacency: Any) -> Matrix:
+        adjacency = self.drop_edge(adjacency)
+        loop = self.self_loop.exp() if isinstance(self.self_loop, Tensor) else self.self_loop
+        degrees = adjacency @ torch.ones(adjacency.shape[1], 1, device=adjacency.device) + loop
+        return Renormalised(adjacency, loop, degrees.masked_fill(degrees == 0, math.inf).rsqrt())
+
+
+class Renormalised:
+    """Â as products with A and scalings of rows, so the gradient of λ needs nothing N x N."""
+
+    def __init__(self, adjacency: Matrix, loop: Tensor | float, scale: Tensor) -> None:
+        self.adjacency, self.loop, self.scale = adjacency, loop, scale
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        scaled = self.scale * x
+        return self.scale * (self.adjacency @ scaled + self.loop * scaled)
+
+
+class PlainGCN(Network):
+    """No variants, on whichever matrix or mini-batch it is handed."""
+
+    def __init__(self, model: Model, weights: list[Tensor], dropout: float) -> None:
+        super().__init__([Layer(weight, dropout) for weight in weights], model.activation)
