@@ -31,12 +31,16 @@ def main(words: list[str]) -> int:
         return 2
     if os.environ["LOCAL_RANK"] != "0":
         return 0
+    try:
+        given = given_keys(words)
+    except UsageError as error:
+        print(f"gcnbench: {error}", file=sys.stderr)
+        return 2
     store = RendezvousStore()
-    return _follow(store, words) if store.machine else _lead(store, words)
+    return _follow(store, given) if store.machine else _lead(store, words, given)
 
 
-def _lead(store: RendezvousStore, words: list[str]) -> int:
-    given = given_keys(words)
+def _lead(store: RendezvousStore, words: list[str], given: dict[str, str]) -> int:
     defaults = {"engine": "distributed", "engine.workers": store.world_size}
     added = [f"{key}={value}" for key, value in defaults.items() if key not in given]
     with closing(TorchrunLauncher(store)) as launcher:
@@ -44,8 +48,8 @@ def _lead(store: RendezvousStore, words: list[str]) -> int:
         return run_command([*words, *added])
 
 
-def _follow(store: RendezvousStore, words: list[str]) -> int:
-    overrides = [f"{key}={value}" for key, value in given_keys(words).items() if key in OWN_KEYS]
+def _follow(store: RendezvousStore, given: dict[str, str]) -> int:
+    overrides = [f"{key}={value}" for key, value in given.items() if key in OWN_KEYS]
     try:
         for attempt, request in leaders_requests(store):
             _run_own_ranks(attempt, request, overrides)

@@ -12,7 +12,7 @@ from gcnbench.distributed.launcher import LOCAL, RankLauncher
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.store import ResultStore
-from gcnbench.results.tracking.client import Tracker
+from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.runner.display import Display
 from gcnbench.runner.plan import Planned, Settings
 from gcnbench.runner.resume import Resume, asked_size

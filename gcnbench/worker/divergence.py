@@ -6,8 +6,8 @@ from typing import Any
 from gcnbench.case import Case
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.files import load_dataset
+from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.protocol import no_lap
 from gcnbench.worker.jobs import Report, job
 
 NEAR_OVERFLOW = 1e30  # summed over the nodes in another order, such a loss overflows too

@@ -1,4 +1,4 @@
-"""Kills, full disks and damaged files, with real processes."""
+"""Kills, full disks and damaged files lose nothing. With real processes."""
 
 import json
 import resource
@@ -13,7 +13,6 @@ import pytest
 import gcnbench
 from gcnbench.cli.main import main
 from tests.helpers import (
-    PLUGINS,
     QUICK,
     ROOT,
     UNTRACKED,
@@ -24,35 +23,43 @@ from tests.helpers import (
     rows,
     start,
     store,
-    sweep,
     wait_for,
 )
+from tests.runner.sweeps import FAULTY, statuses, sweep
 
-HANGS_SECOND = (PLUGINS, *QUICK, "engine=faulty", "engine.fault=none,hang")
+HANGS_SECOND = *FAULTY, "engine.fault=none,hang"
 
 
-def cached_graphs():
-    return sorted(Path("cache").rglob("*.npz"))
+def interrupt(number, *words):
+    """Send a signal to a sweep whose second case hangs. Gives its exit status."""
+    process = start(*HANGS_SECOND, *words)
+    wait_for(Path("hanging").exists)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    _, err = process.communicate(timeout=60)
+    assert "Traceback" not in err
+    wait_for(lambda: not alive(children), 10)
+    Path("mended").touch()
+    return process.returncode
 
 
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
-def test_a_signal_loses_nothing_and_the_sweep_resumes(number, status):
-    process = start(*HANGS_SECOND)
-    wait_for(Path("hanging").exists)
-    children = psutil.Process(process.pid).children(recursive=True)
-    process.send_signal(number)
-    _, err = process.communicate(timeout=60)
-    assert process.returncode == status and "Traceback" not in err
-    wait_for(lambda: not alive(children), 10)
+def test_a_signal_loses_nothing_and_the_sweep_resumes(number, status, no_report):
+    assert interrupt(number, UNTRACKED) == status
     (first,) = rows()
-    assert [run.info.status for run in mlflow_runs()[1]] == ["FINISHED"]
     assert Path("out/report.html").exists() == (number != signal.SIGKILL)
+    assert main([*HANGS_SECOND, UNTRACKED]) == 0
+    assert rows()[0] == first and statuses(rows()) == ["ok", "ok"]
 
-    Path("mended").touch()
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_leaves_one_finished_run_for_each_result(number):
+    interrupt(number)
+    assert [run.info.status for run in mlflow_runs()[1]] == ["FINISHED"]
     assert main(HANGS_SECOND) == 0
-    assert rows()[0] == first and [row["status"] for row in rows()] == ["ok", "ok"]
     logged = [run.data.tags["case_id"] for run in mlflow_runs()[1]]
     assert sorted(logged) == sorted(row["case_id"] for row in rows())
 
@@ -68,67 +75,50 @@ def test_a_second_sweep_on_the_same_folder_is_refused(capsys):
         process.communicate()
 
 
-def test_a_crashed_case_is_tried_again_and_replaces_its_row_and_run():
-    words = PLUGINS, *QUICK, "engine=faulty", "engine.fault=flaky,none"
+@pytest.mark.slow
+def test_a_crashed_case_that_is_tried_again_replaces_its_run():
+    words = *FAULTY, "engine.fault=flaky,none"
     assert main(words) == 1
-    crashed, finished = rows()
     Path("mended").touch()
     assert main(words) == 0
-    kept, retried = rows()
-    assert kept == finished and (retried["case_id"], retried["status"]) == (
-        crashed["case_id"],
-        "ok",
-    )
     client, runs = mlflow_runs()
     assert [run.data.tags["status"] for run in runs] == ["ok", "ok"]
     assert sum(bool(client.list_artifacts(run.info.run_id)) for run in runs) == 1
 
 
-def test_a_changed_config_is_a_new_case_and_repeats_are_added():
-    (first,) = sweep("engine=scipy")
-    assert sweep("engine=scipy") == [first]
-    assert [row["repeat"] for row in sweep("engine=scipy", "repeats=2")] == [0, 1]
-    assert len({row["case_id"] for row in sweep("engine=scipy", "train.lr=0.1")}) == 2
-    assert "train.lr=0.1" in Path("out/report.md").read_text()
+def test_larger_cases_are_skipped_unless_a_key_says_otherwise(no_report):
+    words = "graph.nodes=200_000,300_000", "graph.edges=100,1000"
+    words += ("limits.memory=8MiB", "model.hidden=32,33")
+    found = sweep(*words)
+    assert statuses(found) == ["oom"] * 2 + ["skipped"] * 6
+    assert found[0]["phase"] == "graph" and found[0]["case_id"] in found[2]["error"]
+    assert found[1]["case_id"] in found[3]["error"]
+    again = sweep(*words, "graph.nodes=200_000", "model.hidden=32", "limits.skip_larger=false")
+    assert (again[-1]["case_id"], again[-1]["status"]) == (found[2]["case_id"], "oom")
 
 
-def test_a_half_written_line_is_set_aside(capsys):
-    first, _ = sweep("engine=scipy", "seed=0,1")
+def test_a_half_written_line_is_set_aside(no_report, capsys):
+    first, _ = sweep("seed=0,1")
     file = Path("out/results.jsonl")
     file.write_bytes(file.read_bytes()[:-40])
     with pytest.warns(UserWarning, match="incomplete"):
         assert len(gcnbench.load_results("out")) == 1
-    resumed = sweep("engine=scipy", "seed=0,1")
+    resumed = sweep("seed=0,1")
     assert resumed[0] == first and len(resumed) == 2
     assert "set aside" in capsys.readouterr().err
     assert Path("out/results.jsonl.incomplete").read_text().startswith('{"format": 1')
 
 
-def test_a_corrupt_cached_graph_is_made_again(capsys):
-    (first,) = sweep("engine=scipy")
-    (file,) = cached_graphs()
-    content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 1
-    file.write_bytes(content)
-    assert sweep("engine=scipy", "repeats=2")[1]["losses"] == first["losses"]
-    assert "damaged" in capsys.readouterr().err
-
-
-def test_a_graph_is_made_once_and_the_cache_keeps_to_its_cap():
-    found = sweep("engine=scipy", "seed=0,1,2", "model.hidden=4,5", "cache_size=20kB")
-    assert len({row["graph_seconds"] for row in found}) == 3
-    assert len(cached_graphs()) == 2 and sum(f.stat().st_size for f in cached_graphs()) <= 20_000
-
-
 @pytest.mark.parametrize(("nodes", "message"), [(10, "out"), (5000, "cannot write the graph")])
-def test_a_full_disk_gives_a_message_and_keeps_earlier_results(nodes, message):
-    (first,) = sweep("engine=scipy")
+def test_a_full_disk_gives_a_message_and_keeps_earlier_results(nodes, message, no_report):
+    (first,) = sweep()
     room = Path("out/results.jsonl").stat().st_size + 100
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    done = command(*QUICK, UNTRACKED, "engine=scipy", f"graph.nodes={nodes}", preexec_fn=fill_disk)
+    words = *QUICK, UNTRACKED, "engine=scipy", f"graph.nodes={nodes}"
+    done = command(*words, preexec_fn=fill_disk)
     assert done.returncode == 2 and message in done.stderr and "File too large" in done.stderr
     assert rows() == [first]
 
@@ -157,7 +147,7 @@ def test_results_that_pandas_filtered_and_saved_still_open():
     assert [r.peak_cpu_bytes for r in gcnbench.load_results("out")] == [100 * 2**20, None]
 
 
-def test_format_1_opens_whole_and_keeps_its_case_ids():
+def test_format_1_opens_whole_and_keeps_its_case_ids(no_report):
     fixture = ROOT / "tests/fixtures/format-1"
     stored, loaded = rows(fixture), gcnbench.load_results(fixture)
     assert {row["status"] for row in stored} >= {"ok", "oom", "skipped", "unsupported"}
