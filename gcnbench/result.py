@@ -1,11 +1,10 @@
 """What happened: one line of results.jsonl. Standard library only."""
 
 import json
-from dataclasses import MISSING, dataclass, field, fields
-from types import UnionType
-from typing import Any, get_args, get_origin
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any
 
-from gcnbench.errors import UsageError, one_line
+from gcnbench.errors import UsageError
 
 FORMAT = 1
 STATUSES = ("ok", "oom", "timeout", "unsupported", "diverged", "incorrect", "crashed", "skipped")
@@ -14,13 +13,31 @@ NO_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}  # a jo
 NOT_INSTALLED = "not installed"  # how the error of an engine that lacks its library begins
 
 
+@dataclass(frozen=True)
+class Bounds:
+    """What a stored number may be, and how a message says so. results/validation.py checks it."""
+
+    wanted: str
+    low: float
+    high: float = 2**64  # far above any measurement, and far below what figures can take
+    whole: bool = False
+
+
+Count = Annotated[int, Bounds("a whole number, 0 or more", 0, whole=True)]
+PositiveCount = Annotated[int, Bounds("a whole number, 1 or more", 1, whole=True)]
+Bytes = Annotated[int, Bounds("a number of bytes, 0 or more", 0)]
+Seconds = Annotated[float, Bounds("a time in seconds, 0 or more", 0)]
+EpochSeconds = Annotated[float, Bounds("a time in seconds, above 0", 1e-12)]  # it has a logarithm
+Share = Annotated[float, Bounds("a share from 0 to 1", 0, 1)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """docs/results.md defines every field. What was not measured is None."""
 
     format: int = FORMAT
     case_id: str
-    repeat: int = 0
+    repeat: Count = 0
     status: str
     phase: str | None = None
     error: str | None = None
@@ -30,41 +47,41 @@ class Result:
     implementation: str | None = None
     code_hash: str | None = None
     device: str
-    threads: int
-    seed: int
-    nodes: int
-    edges: int
-    max_degree: int | None = None
-    epoch_seconds: list[float] | None = None
-    epoch_median_seconds: float | None = None
-    epoch_mean_seconds: float | None = None
-    forward_seconds: float | None = None
-    backward_seconds: float | None = None
-    step_seconds: float | None = None
-    graph_seconds: float | None = None
-    setup_seconds: float | None = None
-    wall_seconds: float | None = None
+    threads: PositiveCount
+    seed: Count
+    nodes: PositiveCount
+    edges: Count
+    max_degree: Count | None = None
+    epoch_seconds: list[EpochSeconds] | None = None
+    epoch_median_seconds: EpochSeconds | None = None
+    epoch_mean_seconds: EpochSeconds | None = None
+    forward_seconds: Seconds | None = None
+    backward_seconds: Seconds | None = None
+    step_seconds: Seconds | None = None
+    graph_seconds: Seconds | None = None
+    setup_seconds: Seconds | None = None
+    wall_seconds: Seconds | None = None
     losses: list[float | None] | None = None
-    peak_cpu_bytes: int | None = None
-    baseline_cpu_bytes: int | None = None
-    live_cpu_bytes: int | None = None
-    peak_gpu_bytes: int | None = None
-    reserved_gpu_bytes: int | None = None
-    limit_bytes: int | None = None
-    gpu_limit_bytes: int | None = None
+    peak_cpu_bytes: Bytes | None = None
+    baseline_cpu_bytes: Bytes | None = None
+    live_cpu_bytes: Bytes | None = None
+    peak_gpu_bytes: Bytes | None = None
+    reserved_gpu_bytes: Bytes | None = None
+    limit_bytes: Bytes | None = None
+    gpu_limit_bytes: Bytes | None = None
     memory_method: str | None = None
-    test_accuracy: float | None = None
-    validation_accuracies: list[float] | None = None
-    converged_seconds: float | None = None
-    workers: int | None = None
-    machines: int | None = None
-    exchanged_bytes: int | None = None
-    wait_seconds: float | None = None
-    rank_nodes: list[int] | None = None
-    rank_peak_cpu_bytes: list[int] | None = None
-    rank_peak_gpu_bytes: list[int] | None = None
-    rank_exchanged_bytes: list[int] | None = None
-    rank_wait_seconds: list[float] | None = None
+    test_accuracy: Share | None = None
+    validation_accuracies: list[Share] | None = None
+    converged_seconds: Seconds | None = None
+    workers: PositiveCount | None = None
+    machines: PositiveCount | None = None
+    exchanged_bytes: Bytes | None = None
+    wait_seconds: Seconds | None = None
+    rank_nodes: list[Count] | None = None
+    rank_peak_cpu_bytes: list[Bytes] | None = None
+    rank_peak_gpu_bytes: list[Bytes] | None = None
+    rank_exchanged_bytes: list[Bytes] | None = None
+    rank_wait_seconds: list[Seconds] | None = None
     disturbed: bool | None = None
     log: str | None = None
     sweep_id: str = ""
@@ -96,36 +113,16 @@ class Result:
         return json.dumps(vars(self), allow_nan=False)
 
     @classmethod
-    def from_dict(cls, data: Any) -> "Result":
-        """Fields that a later release adds within this format are passed over."""
-        if not isinstance(data, dict) or not isinstance(data.get("format"), int):
-            raise UsageError("it is not a gcnbench result")
-        if data["format"] > FORMAT:
-            raise UsageError(
-                f"it has result format {data['format']}, and this gcnbench reads up to format "
-                f"{FORMAT}; upgrade gcnbench"
-            )
-        if missing := [name for name in _REQUIRED if data.get(name) is None]:
-            raise UsageError(f"it lacks {', '.join(missing)}")
-        if data["status"] not in STATUSES:
-            raise UsageError(f"its status {data['status']!r} is unknown")
-        known = {name: value for name, value in data.items() if name in _KINDS}
-        for name, value in known.items():
-            if not isinstance(value, _KINDS[name]):
-                raise UsageError(f"its {name} cannot be {one_line(repr(value), 40)}")
-        return cls(**known)
+    def from_dict(cls, data: dict[str, Any]) -> "Result":
+        """Unchecked: `validation.parse_result` checks. A later release's fields are passed over."""
+        try:
+            return cls(**{name: value for name, value in data.items() if name in FIELDS})
+        except (AttributeError, TypeError):  # TEMPORARY: for a caller that lacks parse_result
+            raise UsageError("it is not a gcnbench result") from None
 
 
-def _kinds(annotation: Any) -> tuple[type, ...]:
-    """Tools that rewrite JSON turn 1 into 1.0 and back, so either passes for a measurement."""
-    options = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
-    kinds = tuple(get_origin(option) or option for option in options)
-    return (*kinds, int, float) if len(kinds) > 1 and {int, float, bool} & {*kinds} else kinds
-
-
-_KINDS = {item.name: _kinds(item.type) for item in fields(Result)}
-BY_RANK = tuple(name for name in _KINDS if name.startswith("rank_"))
-_REQUIRED = [i.name for i in fields(Result) if i.default is i.default_factory is MISSING]
+FIELDS = tuple(item.name for item in fields(Result))
+BY_RANK = tuple(name for name in FIELDS if name.startswith("rank_"))
 
 
 def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:

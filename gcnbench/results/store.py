@@ -9,7 +9,7 @@ from typing import Any
 from gcnbench.atomic import write_whole
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
-from gcnbench.results.validation import check_result, check_study
+from gcnbench.results.validation import check_study, parse_result
 
 RESULTS = "results.jsonl"
 STUDY = "study.json"
@@ -62,8 +62,7 @@ def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
         if not line.strip():
             continue
         try:
-            check_result(result := Result.from_dict(json.loads(line)))
-            results.append(result)
+            results.append(parse_result(json.loads(line)))
         except UsageError as error:
             raise UsageError(f"{file}, line {number}: {error}") from None
         except (ValueError, RecursionError):

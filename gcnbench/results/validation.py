@@ -1,175 +1,230 @@
-"""Refuse a stored result or study that no run can have written. Standard library only."""
+"""Refuse a stored result or study that no run can have written, and name the field at fault.
+
+The dataclasses in result.py and findings.py declare the fields. Here they become pydantic models,
+which only check: what is loaded keeps the values that were stored.
+"""
 
 import math
-import re
 import sys
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Collection
+from dataclasses import MISSING, fields
 from datetime import datetime
-from numbers import Real
-from typing import Any, NamedTuple
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import pydantic
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic_core import core_schema
 
 from gcnbench.errors import UsageError, one_line
-from gcnbench.findings import Findings, Series
-from gcnbench.result import BY_RANK, STATUSES, Result, flatten
+from gcnbench.findings import Chart, Row, Series
+from gcnbench.result import FORMAT, STATUSES, Bounds, Bytes, Count, PositiveCount, Result, flatten
 
-# Far outside what can be measured, and far inside what logarithms and figures can take.
-LEAST_SECONDS, MOST = 1e-12, 2**64
-
-
-class Rule(NamedTuple):
-    wanted: str
-    fits: Callable[[Any], bool]
-
-    def check(self, name: str, value: Any) -> None:
-        if not self.fits(value):
-            shown = "null" if value is None else one_line(repr(value), 40)
-            raise UsageError(f"its {name} cannot be {shown}; it has to be {self.wanted}")
-
-    def check_each(self, name: str, values: Any) -> None:
-        LIST.check(name, values)
-        for place, value in enumerate(values):
-            if not self.fits(value):  # a list may hold a million epochs, so name only this one
-                self.check(f"{name}[{place}]", value)
-
-    def or_null(self) -> "Rule":
-        return Rule(self.wanted, lambda value: value is None or self.fits(value))
-
-
-def _number(wanted: str, low: float, high: float = MOST, whole: bool = False) -> Rule:
-    def fits(value: Any) -> bool:
-        is_number = isinstance(value, (float, Real)) and not isinstance(value, bool)
-        return is_number and low <= value <= high and not (whole and value % 1)
-
-    return Rule(wanted, fits)
-
-
-def _is_date(value: Any) -> bool:
-    try:
-        return value == "" or bool(datetime.fromisoformat(value))
-    except (TypeError, ValueError):
-        return False
-
-
-TEXT = Rule("text", lambda value: isinstance(value, str))
-LIST = Rule("a list", lambda value: isinstance(value, list))
-OBJECT = Rule("a JSON object", lambda value: isinstance(value, dict))
-DATE = Rule("a time such as 2026-01-31T12:00:00+00:00", _is_date)
-NUMBER = _number("a finite number", -sys.float_info.max, sys.float_info.max)
-EPOCH = _number("a time in seconds, above 0", LEAST_SECONDS)
-SECONDS = _number("a time in seconds, 0 or more", 0)
-BYTES = _number("a number of bytes, 0 or more", 0)
-COUNT = _number("a whole number, 0 or more", 0, whole=True)
-POSITIVE_COUNT = _number("a whole number, 1 or more", 1, whole=True)
-SHARE = _number("a share from 0 to 1", 0, 1)
-
-# By the end of a field's name; the first that matches holds. In a list, it holds for each entry.
-_ENDINGS = {
-    ("epoch_seconds", "epoch_median_seconds", "epoch_mean_seconds"): EPOCH,
-    ("_seconds",): SECONDS,
-    ("_bytes",): BYTES,
-    ("accuracy", "accuracies"): SHARE,
-    ("losses",): NUMBER.or_null(),
-    ("repeat", "seed", "edges", "max_degree", "rank_nodes"): COUNT,
-    ("nodes", "threads", "workers", "machines"): POSITIVE_COUNT,
-    ("finished",): DATE,
-}
-_FIELDS = {
-    item.name: rule
-    for item in fields(Result)
-    for endings, rule in reversed(_ENDINGS.items())
-    if item.name.endswith(endings)
-}
-_LISTS = {"epoch_seconds", "losses", "validation_accuracies", *BY_RANK}
-_CONFIG = {
-    **dict.fromkeys(("graph", "model", "engine", "train", "limits", "report", "tracking"), OBJECT),
-    **dict.fromkeys(("graph.name", "model.name", "engine.name", "engine.target"), TEXT),
-    **dict.fromkeys(("graph.content", "graph.target", "model.target"), TEXT.or_null()),
-    "recipe": TEXT.or_null(),
-    "limits.seconds": _number("a time in seconds", 0, sys.float_info.max),
-}
-_MACHINE = {
-    **dict.fromkeys(("cpu", "gpu"), TEXT.or_null()),
-    **dict.fromkeys(("memory_bytes", "job_memory_bytes"), BYTES.or_null()),
-    "cores": COUNT.or_null(),
-    "job_minutes": NUMBER,
-    "libraries": OBJECT,
+_STRICT = pydantic.ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
+_WANTED = {  # by the type of pydantic's error
+    "string_type": "text",
+    "bool_type": "true or false",
+    "int_type": "a whole number",
+    "float_type": "a finite number",
+    "finite_number": "a finite number",
+    "list_type": "a list",
+    "dict_type": "a JSON object",
+    "model_type": "a JSON object",
+    "too_short": "one entry or more",
 }
 
 
-def check_result(result: Result, stored: bool = True) -> None:
-    """Unless it was `stored`, a finished case needs no more than its median time."""
-    needed = ["epoch_median_seconds", *["epoch_seconds", "peak_cpu_bytes"] * stored]
-    lacking = [name for name in needed if getattr(result, name) is None]
-    lacking += ["epoch_seconds"] * (stored and result.epoch_seconds == [])
-    if result.status == "ok" and lacking:
+def _described(kind: Any, wanted: str) -> Any:
+    """`kind`, with `wanted` as the message of whatever fails in it."""
+
+    def schema(source: Any, handler: Any) -> Any:
+        inner = handler(source)
+        return core_schema.custom_error_schema(inner, "wanted", custom_error_message=wanted)
+
+    return Annotated[kind, pydantic.GetPydanticSchema(schema)]
+
+
+def _checked(kind: Any) -> Any:
+    """An annotation of the standard library, with its `Bounds` in pydantic's terms."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated and isinstance(bounds := parts[1], Bounds):
+        # Tools that rewrite JSON turn 1 into 1.0 and back, so a count may be either.
+        limits = Field(ge=bounds.low, le=bounds.high, multiple_of=1 if bounds.whole else None)
+        return _described(Annotated[float, limits], bounds.wanted)
+    if origin in (Union, UnionType):
+        return _checked(parts[0]) | None
+    if origin is list:  # it may hold a million epochs, so stop at the first fault
+        return Annotated[origin[_checked(parts[0])], Field(fail_fast=True)]
+    return kind
+
+
+def _object(required: Collection[str] = (), extra: Any = "ignore", **kinds: Any) -> Any:
+    """The model of a JSON object. Releases differ in their keys, so most may be absent."""
+    declared: Any = {
+        key: (_checked(k), ... if key in required else None) for key, k in kinds.items()
+    }
+    return pydantic.create_model("Object", __config__=_STRICT | {"extra": extra}, **declared)
+
+
+def _record(record: Any, required: Collection[str] = (), **narrower: Any) -> Any:
+    """The model of a dataclass. `narrower` replaces the annotations that say too little."""
+    no_default = [f.name for f in fields(record) if f.default is f.default_factory is MISSING]
+    kinds = get_type_hints(record, include_extras=True) | narrower
+    return _object([*no_default, *required], **kinds)
+
+
+def _names_or_numbers(x: list[Any]) -> list[Any]:
+    kind = list[str] if x and isinstance(x[0], str) else list[float]
+    return TypeAdapter(kind, config=_STRICT).validate_python(x)
+
+
+def _same_length(series: Any) -> None:
+    if not len(series.x) == len(series.y) == len(series.errors or series.y):
+        raise ValueError("has an x, y and errors that differ in length")
+
+
+_Date = _described(
+    Annotated[str, AfterValidator(lambda text: text and datetime.fromisoformat(text))],
+    "a time such as 2026-01-31T12:00:00+00:00",
+)
+_Config = _object(
+    graph=_object(name=str, target=str | None, content=str | None),
+    model=_object(name=str, target=str | None),
+    engine=_object(name=str, target=str),
+    limits=_object(seconds=Annotated[float, Bounds("a time in seconds", 0, sys.float_info.max)]),
+    train=dict,
+    report=dict,
+    tracking=dict,
+    recipe=str | None,
+)
+_MACHINE: dict[str, Any] = {
+    "cpu": str | None,
+    "gpu": str | None,
+    "cores": Count | None,
+    "memory_bytes": Bytes | None,
+    "job_memory_bytes": Bytes | None,
+    "job_minutes": float,
+    "libraries": dict,
+}
+_Result = _record(
+    Result,
+    status=_described(Literal[STATUSES], f"one of {', '.join(STATUSES)}"),
+    disturbed=_described(bool | float | None, "true or false"),  # pandas saves 1.0 beside nulls
+    finished=_Date,
+    config=_Config,
+    machine=_object(**_MACHINE),
+)
+
+_Row = _record(Row, extra="forbid", runs=Count)
+_Series = _record(
+    Series,
+    extra="forbid",
+    x=Annotated[list, AfterValidator(_names_or_numbers)],
+    errors=list[Annotated[float, Bounds("0 or more", 0, sys.float_info.max)] | None] | None,
+)
+_Panel = list[Annotated[_Series, AfterValidator(_same_length)]]  # type: ignore[valid-type]
+_Scale = _described(Literal["linear", "log", "symlog"], "linear, log or symlog")
+_Chart = _record(
+    Chart,
+    required=["panels"],
+    extra="forbid",
+    name=_described(Annotated[str, Field(pattern=r"^\w+$")], "one word"),  # it names a file
+    panels=Annotated[dict[str, _Panel], Field(min_length=1)],
+    x_scale=_Scale,
+    y_scale=_Scale,
+)
+_STUDY: dict[str, Any] = {
+    **dict.fromkeys(("study", "id", "title", "command"), str),
+    "finished": _Date,
+    "quick": bool,
+    "machine": _object(["libraries"], **_MACHINE),
+    "configs": Annotated[list[_Config], Field(min_length=1)],  # type: ignore[valid-type]
+    "notes": dict[str, str],
+    "rows": list[_Row],  # type: ignore[valid-type]
+    "charts": list[_Chart],  # type: ignore[valid-type]
+}
+_Study = _object(required=_STUDY, **_STUDY)
+
+
+def parse_result(data: Any) -> Result:
+    """From a line of results.jsonl, decoded."""
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+        raise UsageError("it is not a gcnbench result")
+    if data["format"] > FORMAT:
+        raise UsageError(
+            f"it has result format {data['format']}, and this gcnbench reads up to format "
+            f"{FORMAT}; upgrade gcnbench"
+        )
+    _check_result(data, needed=("epoch_median_seconds", "epoch_seconds", "peak_cpu_bytes"))
+    counts = {"repeat", "threads", "seed", "nodes", "edges"} & data.keys()  # they go into names
+    return Result.from_dict(data | {name: int(data[name]) for name in counts})
+
+
+def check_result(result: Result, stored: bool = False) -> None:  # TEMPORARY: `stored` is unused
+    """One that a caller made. If it finished, it needs no more than its median time."""
+    _check_result(vars(result), needed=("epoch_median_seconds",))
+
+
+def _check_result(data: dict[str, Any], needed: tuple[str, ...]) -> None:
+    _validate(_Result, data)
+    lacking = [name for name in needed if data.get(name) is None]
+    if "epoch_seconds" in needed and data.get("epoch_seconds") == []:
+        lacking.append("epoch_seconds")
+    if data["status"] == "ok" and lacking:
         raise UsageError(f"its status is ok, but it lacks {', '.join(lacking)}")
-    Rule(f"one of {', '.join(STATUSES)}", STATUSES.__contains__).check("status", result.status)
-    for name, rule in _FIELDS.items():
-        if (value := getattr(result, name)) is not None or name in ("nodes", "edges", "finished"):
-            (rule.check_each if name in _LISTS else rule.check)(name, value)
-    accuracies = result.validation_accuracies
-    if accuracies and len(accuracies) < len(result.epoch_seconds or []):
+    accuracies = data.get("validation_accuracies")
+    if accuracies and len(accuracies) < len(data.get("epoch_seconds") or []):
         raise UsageError("it has fewer validation_accuracies than epoch_seconds")
-    _check_nested("config", result.config, _CONFIG)
-    _check_nested("machine", result.machine, _MACHINE)
-
-
-def _check_nested(name: str, data: Any, rules: dict[str, Rule]) -> None:
-    """A key may be absent, as releases differ in their keys. Its group's rule comes first."""
-    OBJECT.check(name, data)
-    for path, rule in rules.items():
-        group, _, key = path.rpartition(".")
-        if key in (holder := data.get(group, {}) if group else data):
-            rule.check(f"{name}.{path}", holder[key])
-    for path, value in flatten(data).items():
-        if isinstance(value, float):
-            NUMBER.check(f"{name}.{path}", value)
+    _check_finite({name: data.get(name) for name in ("config", "machine")})
 
 
 def check_study(study: Any) -> None:
+    _validate(_Study, study)
+    for config in study["configs"]:
+        _check_finite({"configs": config, "machine": study["machine"]})
+
+
+def _check_finite(nested: dict[str, Any]) -> None:
+    """For the keys that no model names, such as the options of a user's engine."""
+    for name, value in flatten(nested).items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise UsageError(f"its {name} cannot be {value}; it has to be a finite number")
+
+
+def _validate(model: Any, data: Any) -> None:
     try:
-        OBJECT.check("content", study)
-        for name in "study", "id", "title", "command":
-            TEXT.check(name, study[name])
-        DATE.check("finished", study["finished"])
-        Rule("true or false", lambda value: isinstance(value, bool)).check("quick", study["quick"])
-        _check_nested("machine", study["machine"], _MACHINE)
-        OBJECT.check("machine.libraries", study["machine"]["libraries"])
-        Rule("a list of configs", bool).check("configs", study["configs"])
-        for config in study["configs"]:
-            _check_nested("configs", config, _CONFIG)
-        _check_findings(Findings.from_dict(study))
-    except KeyError as error:
-        raise UsageError(f"it lacks {error.args[0]}") from None
-    except (TypeError, AttributeError) as error:
-        raise UsageError(f"it has not the form of a study ({error})") from None
+        model.model_validate(data)
+    except ValidationError as error:
+        raise UsageError(_cause(error.errors())) from None
 
 
-def _check_findings(findings: Findings) -> None:
-    TEXT.check_each("notes", list(findings.notes.values()))
-    for place, row in enumerate(findings.rows):
-        rules = dict.fromkeys(("table", "graph", "name", "unit"), TEXT) | {"mean": NUMBER}
-        rules |= dict.fromkeys(("standard_error", "published"), NUMBER.or_null())
-        for name, rule in rules.items():
-            rule.check(f"rows[{place}].{name}", getattr(row, name))
-    word = Rule("one word", lambda value: bool(re.fullmatch(r"\w+", value)))
-    scale = Rule("linear, log or symlog", lambda value: value in ("linear", "log", "symlog"))
-    for chart in findings.charts:
-        word.check("chart name", chart.name)  # it names a file
-        Rule("one panel or more", bool).check(f"{chart.name}.panels", chart.panels)
-        for name in "x_label", "y_label", "caption", "x_scale", "y_scale":
-            rule = scale if name.endswith("scale") else TEXT
-            rule.check(f"{chart.name}.{name}", getattr(chart, name))
-        for series in (series for own in chart.panels.values() for series in own):
-            _check_series(chart.name, series)
+def _cause(faults: list[Any]) -> str:
+    """All that is missing, or else the first fault."""
+
+    def place(fault: Any) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])
+        return "".join(steps).removeprefix(".") or "content"
+
+    if missing := [place(fault) for fault in faults if fault["type"] == "missing"]:
+        return f"it lacks {', '.join(missing)}"
+    fault = faults[0]
+    if fault["type"] == "extra_forbidden":
+        return f"its {place(fault)} is unknown"
+    if fault["type"] == "value_error":
+        return f"its {place(fault)} {fault['ctx']['error']}"
+    shown = "null" if fault["input"] is None else one_line(repr(fault["input"]), 40)
+    wanted = fault["msg"] if fault["type"] == "wanted" else _WANTED.get(fault["type"])
+    return f"its {place(fault)} cannot be {shown}" + (f"; it has to be {wanted}" if wanted else "")
 
 
-def _check_series(chart: str, series: Series) -> None:
-    TEXT.check(f"{chart}.label", series.label)
-    named = bool(series.x) and isinstance(series.x[0], str)
-    (TEXT if named else NUMBER).check_each(f"{chart}.x", series.x)
-    NUMBER.check_each(f"{chart}.y", series.y)
-    _number("0 or more", 0, math.inf).or_null().check_each(f"{chart}.errors", series.errors or [])
-    if not len(series.x) == len(series.y) == len(series.errors or series.y):
-        raise UsageError(f"the x, y and errors of its chart {chart} differ in length")
+class Argument:
+    """Checks a number that a caller gives by the rule of a result's field."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind, self.wanted = _checked(kind), get_args(kind)[1].wanted
+
+    def fits(self, value: Any) -> bool:
+        return TypeAdapter(self.kind).validator.isinstance_python(value, strict=True)
+
+
+BYTES, COUNT, POSITIVE_COUNT = map(Argument, (Bytes, Count, PositiveCount))

@@ -2,17 +2,16 @@
 
 import csv
 import io
-from dataclasses import fields
 from typing import Any
 
-from gcnbench.result import BY_RANK, Result, flatten
+from gcnbench.result import BY_RANK, FIELDS, Result, flatten
 from gcnbench.results.report.tables import plain
 
 NESTED, LISTS = ("config", "machine"), ("epoch_seconds", "losses", "validation_accuracies")
 
 
 def results_csv(results: list[Result]) -> str:
-    names = [item.name for item in fields(Result) if item.name not in NESTED + LISTS]
+    names = [name for name in FIELDS if name not in NESTED + LISTS]
     rows = [
         {name: getattr(result, name) for name in names}
         | {name: " ".join(map(str, getattr(result, name) or [])) for name in BY_RANK}
