@@ -1,22 +1,18 @@
-"""Damaged rows and studies, and wrong arguments, get a message with the cause."""
+"""A damaged row or study gets a message with its place and the cause."""
 
 import json
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.result import Result
 from gcnbench.results.store import read_study
-from tests.helpers import ROOT, made_up, rows, store
+from tests.helpers import ROOT, rows
 
 ROW = rows(ROOT / "tests/fixtures/format-1")[0]
-RESULTS = [made_up(n, n * k, 1e-7 * n * k) for n in (2000, 20_000) for k in (2, 8)]
 
 
 def edited(data, path, value):
@@ -59,13 +55,34 @@ def edited(data, path, value):
         ("config.limits.seconds", "long", "config.limits.seconds"),
         ("machine.memory_bytes", "lots", "machine.memory_bytes"),
         ("machine.libraries", None, "machine.libraries"),
-        ("machine.gpu", ["A"], "machine.gpu"),
+        ("machine.gpu", ["A"], "machine.gpu cannot be ['A']; it has to be text"),
+        ("status", "fine", "status cannot be 'fine'; it has to be one of ok, oom"),
+        ("engine", None, "engine cannot be null; it has to be text"),
+        ("losses", 0.5, "losses cannot be 0.5; it has to be a list"),
+        ("disturbed", "no", "disturbed cannot be 'no'; it has to be true or false"),
+        ("format", 2, "upgrade gcnbench"),
     ],
 )
 def test_a_damaged_row_is_named_with_its_line_and_cause(path, value, cause, capsys):
     Path("results.jsonl").write_text(json.dumps(ROW) + "\n" + edited(ROW, path, value))
     assert main(["report", "."]) == 2
     assert re.search(rf"results.jsonl, line 2: .*{re.escape(cause)}", capsys.readouterr().err)
+
+
+def test_a_row_that_another_tool_rewrote_keeps_its_values():
+    changes = {"nodes": 1e3, "peak_cpu_bytes": 5e8, "disturbed": 0.0, "command": "out=\udc80"}
+    Path("results.jsonl").write_text(json.dumps(ROW | changes | {"of_a_later_release": 1}))
+    (result,) = gcnbench.load_results(".")
+    assert (ROW | changes).items() <= vars(result).items() and type(result.nodes) is int
+
+
+def test_of_a_million_epochs_only_the_first_fault_is_named():
+    epochs = [0.5] * 500_000 + [None] * 500_000
+    Path("results.jsonl").write_text(json.dumps(ROW | {"epoch_seconds": epochs}))
+    with pytest.raises(gcnbench.UsageError) as caught:
+        gcnbench.load_results(".")
+    cause = "its epoch_seconds[500000] cannot be null; it has to be a time in seconds, above 0"
+    assert str(caught.value) == f"results.jsonl, line 1: {cause}"
 
 
 def test_all_that_is_published_loads():
@@ -78,8 +95,12 @@ def test_all_that_is_published_loads():
     ("path", "value", "cause"),
     [
         ("rows.0.mean", None, "rows[0].mean cannot be null"),
-        ("rows.0", {}, "has not the form of a study"),
-        ("machine", {}, "lacks libraries"),
+        ("rows.0", {}, "it lacks rows[0].table, rows[0].graph"),
+        ("machine", {}, "it lacks machine.libraries"),
+        ("rows.0.median", 1, "rows[0].median is unknown"),
+        ("configs", [], "configs cannot be []; it has to be one entry or more"),
+        ("charts.0.x_scale", "cubic", "it has to be linear, log or symlog"),
+        ("charts.0.panels.cora.0.x.1", "a", "charts[0].panels.cora[0].x[1] cannot be 'a'"),
         ("charts.0.name", "../x", "one word"),
         ("charts.0.panels.cora.0.y", [1], "differ in length"),
     ],
@@ -88,67 +109,4 @@ def test_a_damaged_study_is_named_with_its_cause(path, value, cause, capsys):
     study = json.loads((ROOT / "reports/studies/depth/study.json").read_text())
     Path("study.json").write_text(edited(study, path, value))
     assert main(["report", "."]) == 2
-    assert cause in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments", "keywords", "cause"),
-    [
-        ("compare", [RESULTS, RESULTS, 15], {}, "threshold=15: give a share"),
-        ("compare", [RESULTS, RESULTS, -0.1], {}, "threshold=-0.1"),
-        ("compare", [RESULTS, RESULTS, math.nan], {}, "threshold=nan"),
-        ("compare", [RESULTS, RESULTS, None], {}, "threshold=None"),
-        ("compare", ["runs/old", RESULTS], {}, "old='runs/old': give a list of results"),
-        ("compare", [RESULTS, RESULTS[0]], {}, "new=Result"),
-        ("compare", [RESULTS, []], {}, "new holds no results"),
-        ("compare", [[ROW], RESULTS], {}, "old[0] is of type dict"),
-        ("compare", [RESULTS, [made_up(seconds=-1)]], {}, "new[0]: its epoch_seconds[0]"),
-        ("predict", [Path("runs"), 10, 10], {}, "give a list of results"),
-        ("predict", [RESULTS, "10M", 10], {}, "nodes='10M': give a whole number"),
-        ("predict", [RESULTS, 1e6, 1.5], {}, "edges=1.5"),
-        ("predict", [RESULTS, math.inf, 1], {}, "nodes=inf"),
-        ("predict", [RESULTS, 10, 10, "64GB"], {}, "memory='64GB': give a number of bytes"),
-        ("predict", [RESULTS, 10, 10, 0], {}, "memory=0"),
-        ("predict", [[made_up(status="oom")], 10, 10], {}, "no case of these results finished"),
-        ("run", [["seed=1"]], {}, "put a * before a list"),
-        ("run", ["out=a\0"], {}, "null character"),
-        ("run", [], {"config_dirs": "mine"}, "config_dirs='mine': give a list of folders"),
-        ("run", [], {"quiet": "no"}, "quiet='no'"),
-        ("capacity", [], {"config_dirs": [1]}, "config_dirs[0]=1: give a path"),
-        ("load_results", [None], {}, "folder=None: give a path"),
-        ("load_results", [ROOT / "reports/studies/depth"], {}, "holds a study"),
-        ("load_results", [ROOT / "reports/paper/results.csv"], {}, "is not a results.jsonl"),
-        ("run", ["seed=range(100,nan)"], {}, "a range needs finite numbers"),
-        ("run", ["seed=range(-inf,3)"], {}, "a range needs finite numbers"),
-        ("run", ["seed=range(1,5,0)"], {}, "a step other than 0"),
-        ("run", ["seed=interval(0,1)"], {}, "lists no values"),
-        ("run", ["seed=shuffle(range(0,1e15))"], {}, "at most 10,000"),
-    ],
-)
-def test_a_wrong_argument_is_named(name, arguments, keywords, cause):
-    with pytest.raises(gcnbench.UsageError, match=re.escape(cause)):
-        getattr(gcnbench, name)(*arguments, **keywords)
-    assert not list(Path().iterdir())
-
-
-def test_arguments_may_come_in_any_fitting_type():
-    expected = gcnbench.predict(RESULTS, 10**6, 10**7, 10**9)
-    assert gcnbench.predict(iter(RESULTS), 1e6, np.int64(10**7), 1e9) == expected
-    lean = [Result(**{**vars(r), "epoch_seconds": None}) for r in RESULTS]
-    slower = [replace(r, epoch_median_seconds=np.float64(2 * r.epoch_median_seconds)) for r in lean]
-    assert len(gcnbench.compare(lean, slower, np.float32(0.5))) == 4
-    assert gcnbench.compare(lean, slower, "150%") == []
-
-
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        ("report out --baseline torch", "no case has finished"),
-        ("report out --out out/results.jsonl", "it is a file"),
-        (f"report {'x' * 300}", "File name too long"),
-    ],
-)
-def test_report_names_a_wrong_argument(words, cause, capsys):
-    store("out", [made_up(status="oom")])
-    assert main(words.split()) == 2
     assert cause in capsys.readouterr().err

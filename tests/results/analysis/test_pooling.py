@@ -9,6 +9,7 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
+from gcnbench.result import NO_NODE
 from gcnbench.results.analysis.points import make_points, make_series
 from gcnbench.results.analysis.speedup import over_baseline, over_fastest_other
 from tests.helpers import MIB, made_up, store, sweep
@@ -30,7 +31,7 @@ def grid(**fields):
     return [made_up(n, e, 1e-7 * (n + e), MIB + 400 * n + 8 * e, **fields) for n, e in sizes]
 
 
-def test_a_rewired_file_is_another_graph_and_another_path_is_not(capsys):
+def test_a_rewired_file_is_another_graph_and_another_path_is_not(no_report, capsys):
     file = Path("e.txt")
     file.write_text("0 1\n1 2\n2 3\n")
     sweep("engine=scipy", "graph.path=e.txt", "out=out")
@@ -100,7 +101,7 @@ def test_other_software_is_kept_apart_but_compared(before, after, names):
         assert gcnbench.compare([old], [old, new]) != []
 
 
-def test_the_report_and_compare_say_that_software_differs(capsys):
+def test_the_report_and_compare_say_that_software_differs(undrawn, capsys):
     old, new = made_up(machine=HOST), made_up(machine=UPGRADED, repeat=1)
     assert main(["report", store("out", [old, new])]) == 0
     assert "Mixed software (fused, numpy=2.0 at" in (text := Path("out/report.md").read_text())
@@ -158,7 +159,7 @@ def test_engines_are_not_divided_across_an_edited_generator():
     assert [item.base.label() for item in over_fastest_other(points)] == ["yours"]
 
 
-def test_a_copied_folder_counts_once(capsys):
+def test_a_copied_folder_counts_once(undrawn, capsys):
     store("out", results := grid(finished="2026-01-01T00:00:00"))
     shutil.copytree("out", "copy")
     table = pd.read_json("out/results.jsonl", lines=True, dtype={"case_id": str})
@@ -207,3 +208,25 @@ def test_the_time_limit_splits_nothing():
 def test_a_timeout_stands_until_a_longer_try_replaces_it(later, status):
     (point,) = make_points([limited(10, status="timeout"), later])
     assert point.status == status
+
+
+def test_machines_and_settings_are_never_pooled():
+    other = replace(made_up(), machine={"cpu": "Other", "cores": 8})
+    assert list(make_series(make_points([made_up(), other]))) == [
+        "fused, machine=#1",
+        "fused, machine=#2",
+    ]
+    widths = [made_up(config={"model": {"hidden": h}, "out": str(h)}) for h in (8, 16)]
+    assert list(make_series(make_points(widths))) == [f"fused, model.hidden={h}" for h in (8, 16)]
+
+
+def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
+    host = made_up().machine
+    first, second = (made_up(device="cuda", machine={**host, "gpu": gpu}) for gpu in "AB")
+    lost = made_up(2000, status="crashed", machine=NO_NODE)
+    assert [p.label() for p in make_points([made_up(), first, lost])] == [
+        "fused",
+        "fused, cuda",
+        "fused",
+    ]
+    assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]

@@ -17,7 +17,7 @@ def files(folder="out"):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.is_file()}
 
 
-def test_the_users_files_stay_and_ours_take_other_names(capsys):
+def test_the_users_files_stay_and_ours_take_other_names(undrawn, capsys):
     store("out", [made_up()])
     for name in "report.md", "report.html", "results.csv", "study.json":
         Path("out", name).write_text("# gcnbench: my notes\n")
@@ -51,7 +51,7 @@ def test_figures_go_with_their_rows_unless_they_were_edited():
     assert b"torch" in before["report.html"] and b">torch" not in after["report.html"]
 
 
-def test_a_report_without_a_list_of_its_files_is_replaced():
+def test_a_report_without_a_list_of_its_files_is_replaced(undrawn):
     shutil.copytree(ROOT / "reports/paper", "out", ignore=shutil.ignore_patterns(MANIFEST))
     before = files()
     assert main(["report", store("out", [made_up()])]) == 0
@@ -91,7 +91,7 @@ def test_a_write_that_is_cut_short_leaves_the_files_ours(monkeypatch):
     assert write(b"3") == ["a.md", "b.md"]
 
 
-def test_a_study_keeps_the_users_files_too(capsys):
+def test_a_study_keeps_the_users_files_too(undrawn, capsys):
     shutil.copytree(ROOT / "reports/studies/depth", "out")
     Path("out/report.md").write_text("mine")
     assert main(["report", "out"]) == 0

@@ -1,113 +1,112 @@
+"""What report.md, report.html and results.csv say."""
+
+import base64
 import csv
+import json
 import re
-from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
-import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
 from gcnbench.cli.main import main
-from gcnbench.result import NO_NODE, STATUSES
-from gcnbench.results.analysis.diagnostics import diagnose
-from gcnbench.results.analysis.intervals import geometric_mean, ratio
-from gcnbench.results.analysis.points import make_points, make_series
+from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.speedup import over_fastest_other
-from gcnbench.results.report import plot, sweep_figures
-from gcnbench.results.report.point_plot import MARKS
-from gcnbench.results.report.sweep_tables import setup_table
-from tests.helpers import MIB, made_up, store
+from tests.helpers import (
+    ROOT,
+    made_up,
+    store,
+)
+from tests.results.report.sweeps import grid
 
 
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.links, self.text = set(), [], []
+        self.tables, self.in_cell = [], False
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
+        self.in_cell = tag in ("th", "td")
+        if tag == "table":
+            self.tables.append([])
+        elif tag == "tr":
+            self.tables[-1].append([])
+        elif self.in_cell:
+            self.tables[-1][-1].append("")
+
+    def handle_endtag(self, tag):
+        self.in_cell = False
 
     def handle_data(self, data):
         self.text.append(data)
+        if self.in_cell:
+            self.tables[-1][-1][-1] += data
 
 
-@pytest.fixture
-def sheets(monkeypatch):
-    """The figures that get rendered."""
-    seen, render = [], plot.Plot.render
-    monkeypatch.setattr(plot.Plot, "render", lambda s, text: seen.append(s) or render(s, text))
-    return seen
-
-
-def grid():
-    for density in 2, 8:
-        for engine, slowness in ("fused", 1), ("torch", 8):
-            for nodes in 1000, 10_000:
-                yield made_up(nodes, nodes * density, slowness * nodes * 1e-6, engine=engine)
-    yield made_up(100_000, 200_000, engine="torch", status="oom", phase="train")
-    yield made_up(100_000, 800_000, engine="torch", status="skipped")
-
-
-def test_report_rebuilds_everything_from_the_results_alone():
-    assert main(["report", store("out", grid())]) == 0
-    for name in "time_vs_edges", "memory_vs_edges", "speedup":
-        assert Path(f"out/{name}.png").read_bytes().startswith(b"\x89PNG")
-        assert "<svg" in Path(f"out/{name}.svg").read_text()
-    text = Path("out/report.md").read_text()
-    assert "| torch | 10,000 | 20,000 | ok | 80 ms |" in text and "oom in train" in text
-    assert "| geometric mean | 8× |" in text and "Test CPU, 2 cores, 16 GiB" in text
-    links = Page(Path("out/report.html").read_text()).links
-    assert links and all(link.startswith("data:image/png") for link in links)
-
-
-def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out(sheets):
-    sweep_figures.time_per_epoch(make_points(grid()), "hardware")
-    (sheet,) = sheets
-    assert [panel.get_title() for panel in sheet.panels] == ["2 edges per node", "8 edges per node"]
-    assert {(p.get_xscale(), p.get_yscale()) for p in sheet.panels} == {("log", "log")}
-    asterisks = [
-        [list(line.get_xdata()) for line in panel.lines if line.get_marker() == plot.ASTERISK]
-        for panel in sheet.panels
-    ]
-    assert asterisks == [[[200_000]], []]
-    np.testing.assert_allclose(sheet.panels[0].lines[0].get_xydata(), [[2e3, 1e-3], [2e4, 1e-2]])
-    assert list(sheet.legend)[2:] == ["out of memory", "skipped: a smaller case ran out"]
-
-
-def test_both_devices_and_the_paper_are_drawn(sheets):
-    config = {"report": {"paper": True}}
-    on_gpu = made_up(engine="torch", device="cuda", peak_gpu_bytes=7 * MIB, config=config)
-    points = make_points([made_up(engine="torch", config=config), on_gpu])
-    sweep_figures.time_per_epoch(points, "hardware")
-    sweep_figures.peak_memory(points, "hardware")
-    assert list(sheets[0].legend)[:4] == ["torch", "torch, cuda", "paper, CPU", "paper, GPU"]
-    assert [line.get_ydata()[0] for line in sheets[1].panels[0].lines] == [100, 7]
-
-
-@pytest.mark.parametrize(
-    "results",
-    [
-        [made_up(status="oom")],
-        [made_up(status="unsupported")],
-        [made_up(edges=0, peak=0), made_up(edges=0, peak=0, engine="torch")],
-        [made_up(config={"threads": threads}, seconds=1 / threads) for threads in (1, 2, 4)],
-    ],
-)
-def test_odd_sweeps_still_get_figures(results):
+def report(results):
     assert main(["report", store("out", results)]) == 0
-    assert Path("out/time_vs_edges.png").exists()
-    assert Path("out/time_vs_threads.png").exists() == (len(results) == 3)
+    return Path("out/report.md").read_text()
+
+
+def from_markdown(text):
+    return Page(MarkdownIt("commonmark").enable("table").render(text))
+
+
+def test_a_report_is_rebuilt_from_the_results_alone():
+    markdown, page = from_markdown(report(grid())), Page(Path("out/report.html").read_text())
+    assert page.tables == markdown.tables
+    results, speedups, fastest, frontier, scaling, unfinished, setup = page.tables
+    assert results[0] == ["Engine", "Nodes", "Edges", "Status", "Epoch", "Spread", "Peak"]
+    assert results[6] == ["torch", "10,000", "20,000", "ok", "80 ms", "80 ms – 80 ms", "100 MiB"]
+    assert [row[3] for row in results[1:]] == ["ok"] * 8 + ["oom in train", "skipped"]
+    assert speedups[0] == ["Nodes", "Edges", "Case", "fused"]
+    assert [row[3] for row in speedups[1:]] == ["8×"] * 5 and speedups[5][2] == "geometric mean"
+    assert fastest[1] == ["1,000", "2,000", "", "fused", "1 ms", "torch", "8 ms", "8×"]
+    assert frontier[1:] == [["torch", "2", "4 GiB", "10,000", "100,000"]]
+    assert scaling[1] == ["fused", "0.0", "0.0", "1.00 (1.00 – 1.00)"]
+    assert [(row[0], row[2]) for row in unfinished[1:]] == [
+        ("torch at 100k nodes, 200k edges", "oom"),
+        ("torch at 100k nodes, 800k edges", "skipped"),
+    ]
+    assert ["Hardware", "Test CPU, 2 cores, 16 GiB"] in setup
+
+    assert markdown.links == ["time_vs_edges.png", "memory_vs_edges.png", "speedup.png"]
+    pngs = [base64.b64encode(Path("out", name).read_bytes()).decode() for name in markdown.links]
+    assert page.links == [f"data:image/png;base64,{png}" for png in pngs]
+    with Path("out/results.csv").open() as file:
+        cells = [
+            (r["engine"], r["edges"], r["status"], r["machine.cpu"]) for r in csv.DictReader(file)
+        ]
+    assert cells == [(r.engine, str(r.edges), r.status, "Test CPU") for r in grid()]
+
+
+def test_a_study_sets_its_means_beside_the_published_ones(undrawn):
+    study = json.loads((ROOT / "reports/studies/depth/study.json").read_text())
+    row = {"table": "Accuracy", "graph": "cora", "runs": 4}
+    study["rows"] = [
+        row | {"name": "near", "mean": 81.04, "standard_error": 0.26, "published": 81.5},
+        row | {"name": "far", "mean": 70.0, "standard_error": None, "published": 75.0},
+        row | {"name": "gap", "mean": 0.12345, "standard_error": 0.00123, "unit": ""},
+    ]
+    Path("study.json").write_text(json.dumps(study))
+    assert main(["report", "."]) == 0
+    page = from_markdown(Path("report.md").read_text())
+    assert page.links == ["depth.png"] and page.tables[0][1:] == [
+        ["cora", "near", "81.0 ± 0.3%", "4", "81.5%", "-0.5"],
+        ["cora", "far", "70.0%", "4", "75.0%", "-5.0 (!)"],
+        ["cora", "gap", "0.123 ± 0.0012", "4", "", ""],
+    ]
 
 
 def test_names_and_errors_stay_text():
     name = "=A1|<script>x</script> $\\frac{$ [a](b) _c_ `d` &amp;\x1b[31m"
     results = [made_up(engine=name, config={"name": name}), made_up(status="crashed", error=name)]
-    assert main(["report", store("out", results)]) == 0
-    markdown = MarkdownIt("commonmark").enable("table").render(Path("out/report.md").read_text())
-    for page in Page(Path("out/report.html").read_text()), Page(markdown):
+    for page in from_markdown(report(results)), Page(Path("out/report.html").read_text()):
         assert not page.tags & {"script", "a", "em", "code"}
         assert page.text.count(name.replace("\x1b", " ")) >= 2
     with Path("out/results.csv").open() as file:
@@ -116,50 +115,7 @@ def test_names_and_errors_stay_text():
     assert "<script>" not in re.sub(r"<!--.*?-->", "", Path("out/time_vs_edges.svg").read_text())
 
 
-def test_machines_and_settings_are_never_pooled():
-    other = replace(made_up(), machine={"cpu": "Other", "cores": 8})
-    assert list(make_series(make_points([made_up(), other]))) == [
-        "fused, machine=#1",
-        "fused, machine=#2",
-    ]
-    widths = [made_up(config={"model": {"hidden": h}, "out": str(h)}) for h in (8, 16)]
-    assert list(make_series(make_points(widths))) == [f"fused, model.hidden={h}" for h in (8, 16)]
-
-
-@pytest.mark.parametrize(
-    ("epochs", "expected"),
-    [
-        ([1.0] * 11 + [9], []),
-        ([1.0, 2] * 6, ["unstable"]),
-        ([1.0] * 10 + [1.2] * 10 + [1.28] * 10, ["drifting"]),
-    ],
-)
-def test_doubts_about_timings(epochs, expected):
-    (found,) = diagnose(make_points([made_up(epoch_seconds=epochs)]))
-    assert found == expected
-
-
-def test_intervals_hold_the_truth_19_times_in_20():
-    samples = np.random.default_rng(0).lognormal(0, 0.1, (2000, 2, 3))
-    means = [geometric_mean(a) for a, _ in samples]
-    ratios = [ratio(2 * a, b) for a, b in samples]
-    assert np.mean([e.low < 1 < e.high for e in means]) == pytest.approx(0.95, abs=0.015)
-    assert np.mean([e.low < 2 < e.high for e in ratios]) == pytest.approx(0.95, abs=0.015)
-
-
-def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
-    host = made_up().machine
-    first, second = (made_up(device="cuda", machine={**host, "gpu": gpu}) for gpu in "AB")
-    lost = made_up(2000, status="crashed", machine=NO_NODE)
-    assert [p.label() for p in make_points([made_up(), first, lost])] == [
-        "fused",
-        "fused, cuda",
-        "fused",
-    ]
-    assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]
-
-
-def test_the_lead_is_over_the_fastest_other_engine_at_each_size():
+def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn):
     times = {1000: {"fused": 1, "torch": 8, "scipy": 2}, 2000: {"fused": 1, "torch": 8, "scipy": 9}}
     results = [
         made_up(nodes, 2 * nodes, seconds, engine=engine)
@@ -167,8 +123,7 @@ def test_the_lead_is_over_the_fastest_other_engine_at_each_size():
         for engine, seconds in own.items()
     ]
     results.append(made_up(seconds=0.1, engine="torch", device="cuda"))
-    assert main(["report", store("out", results)]) == 0
-    text = Path("out/report.md").read_text()
+    text = report(results)
     assert "| 1,000 | 2,000 |  | fused | 1 s | scipy | 2 s | 2× |" in text
     assert "| 2,000 | 4,000 |  | fused | 1 s | torch | 8 s | 8× |" in text
     assert "| geometric mean | fused |  |  |  | 4× |" in text
@@ -178,7 +133,7 @@ def test_the_lead_is_over_the_fastest_other_engine_at_each_size():
     ] == [("scipy", pytest.approx(4))]
 
 
-def test_set_up_implementation_blas_and_divergence_are_shown(sheets):
+def test_set_up_implementation_blas_and_divergence_are_shown(undrawn):
     def with_blas(name):
         return {**made_up().machine, "blas": name}
 
@@ -187,21 +142,18 @@ def test_set_up_implementation_blas_and_divergence_are_shown(sheets):
         made_up(engine="torch", machine=with_blas("MKL")),
         made_up(2000, 4000, status="diverged", phase="train"),
     ]
-    assert main(["report", store("out", results)]) == 0
-    text = Path("out/report.md").read_text()
+    text = report(results)
     assert "| Epoch | Spread | Set-up | Peak | Implementation |" in text
     assert "| 10 ms | 10 ms – 10 ms | 250 ms | 100 MiB | two-layer |" in text
     assert "| torch | blas MKL |" in text and "use different BLAS" in text
     assert "diverged in train" in text and "no fault of the engine" in text
-    assert "diverged: the loss overflowed" in sheets[0].legend
-    assert set(MARKS) == set(STATUSES) - {"ok", "unsupported"}
 
 
-def test_a_case_that_ended_before_it_named_its_blas_adds_no_set_up_row():
+def test_a_case_that_ended_before_it_named_its_blas_adds_no_set_up_row(undrawn):
     machine = {"cpu": "Test CPU", "cores": 2, "memory_bytes": 2**34, "libraries": {"torch": "2.9"}}
     results = [
         made_up(status="oom", machine=machine),
         made_up(nodes=10, machine={**machine, "blas": "mkl"}),
     ]
-    rows = setup_table(results).rows
-    assert [value for what, value in rows if what == "fused"] == ["torch 2.9, blas mkl"]
+    setup = from_markdown(report(results)).tables[-1]
+    assert [value for what, value in setup if what == "fused"] == ["torch 2.9, blas mkl"]
