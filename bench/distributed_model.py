@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 FLOAT = INDEX = 4
-PER_NODE = 28  # row offset and label (8 each); degree scale, share of the loss, dropout factor
+PER_NODE = 28  # row offset and label (8 each); degree scale, weight in the loss, dropout factor
 
 
 class Rank(NamedTuple):

@@ -102,10 +102,11 @@ def test_accuracy_through_the_command():
 
 
 def test_accuracy_runs_no_trial_twice():
-    first = run("accuracy", *SMALL)
+    words = "accuracy", *SMALL, "engine=scipy"
+    first = run(*words)
     trials = Path("trials.jsonl").read_text()
     assert min(means(first, "Test accuracy").values()) > 60 and trials.count("\n") == 4
-    assert run("accuracy", *SMALL) == first and Path("trials.jsonl").read_text() == trials
+    assert run(*words) == first and Path("trials.jsonl").read_text() == trials
 
 
 def test_recipes():
@@ -156,7 +157,7 @@ def test_lowpass():
 
 
 def test_cotraining():
-    findings = run("cotraining", *SMALL)
+    findings = run("cotraining", *SMALL, "engine=scipy")
     found = means(findings)
     assert found["GCN, 20 a class"] > found["GCN, 1 a class"] != found["Co-training, 1 a class"]
     assert curves(findings, "by_rate")["Co-training"][-1] == found["Co-training, 5% labelled"]

@@ -91,8 +91,9 @@ def test_catches(engine, dropout, message):
         check_engine(engine, make_check_problem(case_of(f"model.dropout={dropout}")))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [1, 8])
 def test_relu_kinks_raise_no_false_alarm(seed):
+    """With these seeds, a ReLU's input has one sign in float32 and the other in float64."""
     case = case_of("graph.features=64", "model.hidden=384", "model.layers=3")
     check_engine(ScipyEngine, make_check_problem(replace(case, seed=seed)))
 
