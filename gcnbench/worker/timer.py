@@ -54,27 +54,35 @@ class EpochTimer:
         group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         """`wait` returns once the device is idle."""
+
+        def wait_for_all() -> None:
+            wait()
+            group.barrier()
+
         self.losses, self.validation_accuracies = SpooledSeries(), SpooledSeries()
         self.total_seconds = 0.0  # of all epochs, the warm-up too
-        self._spec, self._wait, self._clock, self._group = spec, wait, clock, group
+        self._spec, self._clock, self._group = spec, clock, group
+        self._wait = wait if group.size == 1 else wait_for_all
         self._epochs = train(engine, spec, evaluator, group, self._step, clock)
         self._timed: dict[str, SpooledSeries] = defaultdict(SpooledSeries)
         self._disturbed: bool | None = None
 
-    def _idle_time(self) -> float:
-        """The clock, once the device and every rank are idle."""
-        self._wait()
-        self._group.barrier()
-        return self._clock()
-
     def _step(self, engine: Engine) -> float:
         laps: list[tuple[str, float]] = []
-        lap = (lambda part: laps.append((part, self._idle_time()))) if self._spec.parts else no_lap
-        group, start = self._group, self._idle_time()
+        group, wait, clock = self._group, self._wait, self._clock
+
+        def timed_lap(part: str) -> None:
+            wait()
+            laps.append((part, clock()))
+
+        lap = timed_lap if self._spec.parts else no_lap
+        wait()
         sent, waited = group.sent_bytes, group.waited_seconds
+        start = clock()
         loss = engine.step(lap)
-        waited = group.waited_seconds - waited
-        seconds = self._idle_time() - start
+        waited = group.waited_seconds - waited  # in exchanges, and not for the last rank to finish
+        wait()
+        seconds = clock() - start
 
         self.losses.append(float(loss))
         self.total_seconds += seconds
