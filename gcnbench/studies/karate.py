@@ -1,8 +1,6 @@
 """Appendix A of Kipf & Welling 2017: the karate club, and the Weisfeiler-Lehman algorithm."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -12,10 +10,9 @@ from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings, Series
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
+from gcnbench.models.embedder import Embedder
 from gcnbench.models.gcn import GCN
 from gcnbench.models.gin import GIN
-from gcnbench.models.model import Activation, Model, Parameter, Widths
-from gcnbench.models.operators import Tensor
 from gcnbench.models.sage import Sage
 from gcnbench.studies.study import Study, study_rng, with_model
 from gcnbench.training.engine import no_lap
@@ -30,20 +27,6 @@ PAIRS = {
 }
 
 
-@dataclass(frozen=True)
-class Embedder(Model):
-    """A tanh GCN that ends in two dimensions, under a linear classifier."""
-
-    activation: Activation = "tanh"
-
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        classifier = Parameter((2, widths.classes), None, 2 + widths.classes)
-        return [*super().parameters(widths._replace(classes=2)), classifier]
-
-    def forward(self, ops: Any, weights: Sequence[Tensor]) -> Tensor:
-        return super().forward(ops, weights[:-1]).tanh() @ weights[-1]
-
-
 def run(study: Study) -> Findings:
     findings = Findings("The karate club")
     caption = "The run with the lowest training loss, before and after. Colours are communities."
@@ -56,20 +39,8 @@ def run(study: Study) -> Findings:
             raise UsageError(f"this study draws every node, so it takes up to {MOST_NODES:,}")
         network = nx.from_scipy_sparse_array(graph.adjacency())
         embeddings.panels |= _embeddings(study, case, _communities(network), findings)
-        colours = colour_refinement(graph)
-        findings.add(COLOURS, name, f"Colours on {graph.nodes} nodes", [len(set(colours))], unit="")
-        shared = np.flatnonzero(np.bincount(colours) > 1)
-        groups = {"A colour of its own": ~np.isin(colours, shared)}
-        groups |= {f"Shared colour {k}": colours == own for k, own in enumerate(shared, 1)}
-        places = np.array(list(nx.spring_layout(network, seed=0).values()))
-        colouring.panels[name] = _drawing(graph, places, groups)
-        for pair, graphs in PAIRS.items():
-            for aggregator, model in ("GIN", GIN), ("Mean aggregator", Sage):
-                wide = replace(case, model=replace(case.model, hidden=32))
-                cases = (replace(with_model(wide, model), seed=seed) for seed in study.seeds(case))
-                findings.add(
-                    APART, pair, aggregator, [100 * _tells_apart(study, c, graphs) for c in cases]
-                )
+        colouring.panels[name] = _colouring(name, graph, network, findings)
+        _graphs_told_apart(study, case, findings)
     findings.charts = [embeddings, colouring]
     findings.notes = {
         EMBEDDINGS: "Three tanh layers of widths 4, 4 and 2 on identity features; a run is one "
@@ -143,6 +114,15 @@ def _drawing(graph: Graph, places: np.ndarray, groups: dict[str, np.ndarray]) ->
     return [Series("", x[ends].tolist(), y[ends].tolist(), style="edges"), *nodes]
 
 
+def _colouring(name: str, graph: Graph, network: nx.Graph, findings: Findings) -> list[Series]:
+    colours = colour_refinement(graph)
+    findings.add(COLOURS, name, f"Colours on {graph.nodes} nodes", [len(set(colours))], unit="")
+    shared = np.flatnonzero(np.bincount(colours) > 1)
+    groups = {"A colour of its own": ~np.isin(colours, shared)}
+    groups |= {f"Shared colour {k}": colours == own for k, own in enumerate(shared, 1)}
+    return _drawing(graph, np.array(list(nx.spring_layout(network, seed=0).values())), groups)
+
+
 def colour_refinement(graph: Graph) -> np.ndarray:
     """The stable colouring of the one-dimensional Weisfeiler-Lehman algorithm."""
     colours, neighbours = np.zeros(graph.nodes, int), np.split(graph.indices, graph.indptr[1:-1])
@@ -152,6 +132,15 @@ def colour_refinement(graph: Graph) -> np.ndarray:
         if len(palette) == len(set(colours)):
             return colours
         colours = np.array([palette[view] for view in views])
+
+
+def _graphs_told_apart(study: Study, case: Case, findings: Findings) -> None:
+    wide = replace(case, model=replace(case.model, hidden=32))
+    for name, pair in PAIRS.items():
+        for aggregator, model in ("GIN", GIN), ("Mean aggregator", Sage):
+            cases = (replace(with_model(wide, model), seed=seed) for seed in study.seeds(case))
+            told = [100 * _tells_apart(study, own, pair) for own in cases]
+            findings.add(APART, name, aggregator, told)
 
 
 def _tells_apart(study: Study, case: Case, pair: tuple[nx.Graph, nx.Graph]) -> bool:

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import UNLABELLED
 from gcnbench.models.matrices import propagation_matrix
-from gcnbench.models.operators import Propagation
+from gcnbench.models.model import Propagation
 from gcnbench.studies.study import Study, study_rng
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.problem import Problem

@@ -6,7 +6,7 @@ from gcnbench.errors import UsageError
 from gcnbench.findings import Chart, Findings, Series
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import propagation_matrix
-from gcnbench.models.operators import Propagation
+from gcnbench.models.model import Propagation
 from gcnbench.studies.study import Study, published
 
 TABLE = "The normalised Laplacian"

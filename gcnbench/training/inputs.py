@@ -161,7 +161,3 @@ def save_arrays(problem: Problem, path: Path) -> None:
         arrays["edge_weights"] = graph.weights[graph.rows() < graph.indices]
     with path.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
-
-
-def make_check_problem(*arguments: Any) -> Problem:  # TEMPORARY: import it from worker.check
-    return load_target("gcnbench.worker.check:make_check_problem")(*arguments)
