@@ -1,5 +1,57 @@
-"""`graph=file`: graphs from the files that people have. docs/graph-files.md gives the rules."""
+"""`graph=file`: graphs from the files that people have. docs/graph-files.md gives the rules.
 
-from gcnbench.graphs.readers.dispatch import read_graph
+A path is unpacked (archives.py), its format is told by its content (formats.py), and that
+format's reader hands its edges to assemble.py.
+"""
 
-__all__ = ["read_graph"]
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from gcnbench.errors import UsageError
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.readers.archives import Folder, open_path
+from gcnbench.graphs.readers.formats import binary_reader, folder_reader, text_reader
+from gcnbench.graphs.readers.options import read_options
+from gcnbench.graphs.readers.source import Source, listed
+from gcnbench.graphs.readers.text import decode
+
+_DOCUMENTATION = r"(?i)(readme|licen[cs]e|copying|citation|release|meta\.|ent\.).*|.*\.(md|pdf|bib)"
+_EDGE_FILE = r"(?i)out\..*|.*edge.*|.*\.(mtx|graphml|gml|npz|cites)(\.\w+)?"
+
+
+def read_graph(path: str, weighted: bool = False, **options: Any) -> Dataset:
+    """Read a file, an archive or a folder. Input that is wrong or ambiguous is a UsageError."""
+    settings = read_options({"weighted": weighted, **options})
+    if not path:
+        raise UsageError("graph=file needs graph.path=FILE")
+    opened = open_path(Source(str(path), settings), Path(os.path.expanduser(str(path))))
+    while isinstance(opened, Folder):
+        if read := folder_reader(opened):
+            return read(opened)
+        opened = opened.open(_graph_member(opened))
+    if read := binary_reader(opened):
+        return read(opened)
+    opened = decode(opened)
+    return text_reader(opened)(opened)
+
+
+def _graph_member(folder: Folder) -> str:
+    source, paths = folder.source, [PurePosixPath(name) for name in folder.members]
+    names = dict(zip(paths, folder.members, strict=True))
+    if wanted := source.options.member:
+        found = [path for path in paths if wanted in (str(path), path.name)]
+    else:
+        found = [path for path in paths if not re.fullmatch(_DOCUMENTATION, path.name)]
+        found = [path for path in found if re.fullmatch(_EDGE_FILE, path.name)] or found
+        # SuiteSparse packs NAME/NAME.mtx with right-hand sides and coordinates.
+        found = [path for path in found if path.name == f"{path.parent.name}.mtx"] or found
+    if not paths:
+        raise source.error("it holds no files")
+    if len(found) != 1:
+        choices = listed(map(str, found or paths))
+        raise source.error(f"it holds {choices}; name the graph's file with graph.member=NAME")
+    if others := [str(path) for path in paths if path != found[0]]:
+        source.note(f"Read {listed(map(str, found))}, and ignored {listed(others)}.")
+    return names[found[0]]

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.case import MAX_NODES
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.readers.source import Source, counted
-
-MOST_NODES = 2**31 - 2
 
 
 @dataclass
@@ -30,8 +29,8 @@ def check_size(
     source: Source, size: int, used: int, what: str = "nodes", line: int | None = None
 ) -> None:
     """Refuse a declared size that the content does not bear out, before anything is allocated."""
-    if not 0 <= size <= MOST_NODES:
-        raise source.error(f"it declares {size:,} {what}; the most is {MOST_NODES:,}", line)
+    if not 0 <= size <= MAX_NODES:
+        raise source.error(f"it declares {size:,} {what}; the most is {MAX_NODES:,}", line)
     if size - used > source.options.max_isolated:
         raise source.error(
             f"it declares {size:,} {what}, but its entries can use at most {used:,}; "
@@ -83,7 +82,7 @@ def assemble(source: Source, nodes: int, edges: Edges) -> Dataset:
     if weights is None:
         triangle = sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))
     else:
-        triangle = _heaviest(nodes, high, low, weights[keep])
+        triangle = _largest(nodes, high, low, weights[keep])
     if repeats := len(low) - triangle.nnz:
         kept = "" if weights is None else ", keeping the largest weight"
         source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}{kept}.")
@@ -111,7 +110,7 @@ def _checked_weights(source: Source, edges: Edges) -> np.ndarray | None:
     return weights
 
 
-def _heaviest(nodes: int, high: np.ndarray, low: np.ndarray, weights: np.ndarray) -> sp.csr_array:
+def _largest(nodes: int, high: np.ndarray, low: np.ndarray, weights: np.ndarray) -> sp.csr_array:
     cells = high.astype(np.int64) * nodes + low
     order = np.argsort(cells)
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1))

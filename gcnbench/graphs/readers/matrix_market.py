@@ -1,4 +1,8 @@
-"""MatrixMarket. SciPy's reader is strict about the banner and allocates whatever is declared."""
+"""MatrixMarket, coordinate or array.
+
+`scipy.io.mmread` will not do (1.17): it refuses a lower-case banner and comments among the entries,
+reads `1,5` as 1 and the entry `1 2.0 7` as 0, and can crash on a last line without its line end.
+"""
 
 import io
 import re
@@ -14,10 +18,9 @@ from gcnbench.graphs.readers.numerals import read_weights, whole_numbers
 from gcnbench.graphs.readers.rows import (
     Lines,
     first,
-    flags,
-    last_line,
     read_lines,
     split_rows,
+    to_numpy,
     without,
 )
 from gcnbench.graphs.readers.source import Source, counted, shown
@@ -29,7 +32,7 @@ _BANNER = re.compile(
 )
 
 
-def read_matrix_market(source: Source) -> Dataset:
+def read(source: Source) -> Dataset:
     (layout, field, symmetry), sizes, size_line = _read_top(source)
     rows, columns, dense = sizes[0], sizes[1], layout == "array"
     declared = _stored(rows, columns, symmetry) if dense else sizes[2]
@@ -46,7 +49,7 @@ def read_matrix_market(source: Source) -> Dataset:
     lines, cells = _read_entries(source, size_line, indices + _VALUES[field])
     if len(lines) < declared:
         cause = f"it is truncated: it declares {declared:,} entries and holds {len(lines):,}"
-        raise source.error(cause, last_line(source))
+        raise source.error(cause, source.last_line())
     if len(lines) > declared:
         raise source.error(f"more than the {declared:,} entries it declares", lines[declared])
     if not declared:
@@ -84,7 +87,7 @@ def _read_top(source: Source) -> tuple[tuple[str, ...], list[int], int]:
                 cause = f"{shown(text)} is not the size line ({', '.join(wanted)})"
                 raise source.error(cause, number)
             return kind, list(map(int, sizes)), number
-    raise source.error("it is truncated before the size line", last_line(source))
+    raise source.error("it is truncated before the size line", source.last_line())
 
 
 def _read_entries(
@@ -92,7 +95,7 @@ def _read_entries(
 ) -> tuple[np.ndarray, list[pa.ChunkedArray]]:
     def entry_lines() -> Iterator[Lines]:
         for texts, numbers in read_lines(source):
-            comments = flags(pc.starts_with(pc.ascii_ltrim_whitespace(texts), "%"))
+            comments = to_numpy(pc.starts_with(pc.ascii_ltrim_whitespace(texts), "%"))
             yield without((texts, numbers), comments | (numbers <= size_line))
 
     lines, cells = [np.empty(0, np.int64)], []

@@ -1,18 +1,20 @@
 """NPZ archives: SciPy's sparse matrices, gnn-benchmark's graphs, and arrays under usual names."""
 
+import io
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from gcnbench.graphs.readers.archives import Folder
 from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
-from gcnbench.graphs.readers.containers import Folder
-from gcnbench.graphs.readers.edge_array import load_array, read_edge_array
 from gcnbench.graphs.readers.node_data import add_features, add_labels, add_split
+from gcnbench.graphs.readers.npy import load_array, read_edge_array
 from gcnbench.graphs.readers.source import listed
 
 _PARTS = {TRAIN: ("train",), VALIDATION: ("val", "valid"), TEST: ("test",)}
+_INDICES = "indices", "indptr", "offsets", "coords", "row", "col"  # as save_npz names them
 _ENDS = ("src", "dst"), ("source", "target"), ("sources", "targets"), ("row", "col")
 
 
@@ -42,35 +44,31 @@ class Arrays:
         return None
 
     def _matrix(self, prefix: str) -> Any:
-        stored = self.find(f"{prefix}format")
-        form = "csr" if stored is None else stored.astype(str).item()
-        data, (rows, columns) = self[f"{prefix}data"], self[f"{prefix}shape"].tolist()
-        check_size(self.source, max(rows, columns), 2 * data.size, "rows or columns")
-        self.find("_is_array")
-        if form in ("csr", "csc", "bsr"):
-            parts = data, self._index(f"{prefix}indices"), self._index(f"{prefix}indptr")
-            matrix = getattr(sp, f"{form}_array")(parts, shape=(rows, columns))
+        # load_npz knows no prefixes and no limits, so it is given the checked arrays anew.
+        names = [name for name in (*_INDICES, "data", "shape") if prefix + name in self.names]
+        parts: dict[str, Any] = {name: self[prefix + name] for name in names}
+        rows, columns = parts["shape"].tolist()
+        check_size(self.source, max(rows, columns), 2 * parts["data"].size, "rows or columns")
+        if any(parts[name].dtype.kind not in "iu" for name in _INDICES if name in parts):
+            raise ValueError("its indices are not integers")
+        form = self.find(f"{prefix}format")  # gnn-benchmark's files leave it out
+        self.find("_is_array")  # SciPy's own mark, which is worth no note
+        np.savez(file := io.BytesIO(), format="csr" if form is None else form, **parts)
+        del parts
+        file.seek(0)
+        matrix = sp.load_npz(file)
+        if matrix.format in ("csr", "csc", "bsr"):
             # SciPy's routines trust the indices, and its check passes over an empty matrix.
             matrix.check_format(full_check=True)
             if (np.diff(matrix.indptr) < 0).any():
                 raise ValueError("indptr falls")
-            if form == "bsr":  # whose blocks are padded with zeros
-                matrix = matrix.tocsr()
-                matrix.eliminate_zeros()
-            return matrix.tocoo()
-        if form == "dia":
-            return sp.dia_array((data, self._index("offsets")), shape=(rows, columns)).tocoo()
-        both = "coords" in self.names
-        ends = self._index("coords") if both else (self._index("row"), self._index("col"))
-        return sp.coo_array((data, tuple(ends)), shape=(rows, columns))
-
-    def _index(self, name: str) -> np.ndarray:
-        if (array := self[name]).dtype.kind not in "iu":
-            raise ValueError(f"{name} holds no integers")
-        return array
+        if matrix.format == "bsr":  # whose blocks are padded with zeros
+            matrix = matrix.tocsr()
+            matrix.eliminate_zeros()
+        return sp.coo_array(matrix)
 
 
-def read_npz(folder: Folder) -> Dataset:
+def read(folder: Folder) -> Dataset:
     arrays, source = Arrays(folder), folder.source
     features = arrays.sparse("attr_", "attr_matrix.")
     if features is None:
@@ -85,7 +83,7 @@ def read_npz(folder: Folder) -> Dataset:
         nodes = _declared_nodes(arrays, features, labels)
         edges, transposed = _edges(arrays)
         if transposed:
-            source = source.assuming(columns=("rows",))
+            source = source.with_options(columns=("rows",))
         dataset = read_edge_array(source, edges, weights, nodes)
     if features is not None:
         add_features(source, dataset, features)

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnbench.graphs.readers.assemble import Edges
-from gcnbench.graphs.readers.rows import flags
+from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.readers.assemble import Edges, assemble, from_matrix
+from gcnbench.graphs.readers.rows import to_numpy
 from gcnbench.graphs.readers.source import Source
 
 NAMES_PER_GROUP = 2**18
@@ -35,7 +36,7 @@ def number_integers(ends: np.ndarray) -> Numbered:
 def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered:
     codes, names = _encode(sources.chunks + targets.chunks)
     ends = codes.reshape(2, -1)
-    accented = ~flags(pc.string_is_ascii(names))
+    accented = ~to_numpy(pc.string_is_ascii(names))
     if accented.any():  # macOS stores ë as two characters
         written = names.filter(accented).to_pylist()
         composed = [unicodedata.normalize("NFC", name) for name in written]
@@ -83,11 +84,13 @@ def _reordered(ends: np.ndarray, ids: pa.Array, order: np.ndarray) -> Numbered:
     return Numbered(rank[ends], ids.take(order))
 
 
-def sided(source: Source, numbered: Numbered) -> tuple[int, Edges]:
-    """The number of nodes, and the edges. In a bipartite graph each side has ids of its own."""
+def from_ids(
+    source: Source, numbered: Numbered, weights: np.ndarray | None, lines: np.ndarray | None = None
+) -> Dataset:
+    """For formats whose nodes are the ids that occur. In a bipartite one each side has its own."""
+    sources, targets = numbered.ends
     if not source.options.bipartite:
-        return len(numbered.ids), Edges(*numbered.ends)
-    left, right = map(number_integers, numbered.ends)
-    sizes = len(left.ids), len(right.ids)
-    source.note(f"Read as bipartite, with {sizes[0]:,} and {sizes[1]:,} nodes on the two sides.")
-    return sum(sizes), Edges(left.ends, right.ends + sizes[0])
+        return assemble(source, len(numbered.ids), Edges(sources, targets, weights, lines))
+    left, right = number_integers(sources), number_integers(targets)
+    shape = len(left.ids), len(right.ids)
+    return from_matrix(source, shape, Edges(left.ends, right.ends, weights, lines))

@@ -41,21 +41,17 @@ class Rows:
         return self if keep.all() else Rows(self.cells, *(part[keep] for part in parts))
 
 
-def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     """Which texts match as a whole."""
-    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+    return to_numpy(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
 def first(found: np.ndarray) -> int | None:
     return int(found.argmax()) if found.any() else None
-
-
-def last_line(source: Source) -> int:
-    return source.data.count(b"\n") + (not source.data.endswith(b"\n"))
 
 
 def read_lines(source: Source) -> Iterator[Lines]:
@@ -82,9 +78,11 @@ def split_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Itera
         else:
             split = pc.split_pattern(texts, separator)
             cells = pc.ascii_trim_whitespace(split.values)
-        quoted = flags(pc.starts_with(cells, '"'))
+        quoted = to_numpy(pc.starts_with(cells, '"'))
         if quoted.any():
-            closed = flags(pc.ends_with(cells, '"')) & (flags(pc.count_substring(cells, '"')) == 2)
+            closed = to_numpy(pc.ends_with(cells, '"')) & (
+                to_numpy(pc.count_substring(cells, '"')) == 2
+            )
             if (quoted & ~closed).any():
                 if (rows := _even_rows(texts, numbers, separator)) is not None:
                     yield from rows
@@ -166,7 +164,7 @@ def _quoted_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Ite
 
 def _rows(cells: pa.Array, offsets: np.ndarray, lines: np.ndarray) -> Iterator[Rows]:
     starts, widths = offsets[:-1], np.diff(offsets)
-    present, filled = flags(pc.binary_length(cells)) > 0, widths
+    present, filled = to_numpy(pc.binary_length(cells)) > 0, widths
     if not present.all():
         ends = np.maximum.reduceat(np.arange(1, len(cells) + 1) * present, starts)
         filled = np.maximum(ends - starts, 0)

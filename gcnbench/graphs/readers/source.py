@@ -17,12 +17,15 @@ class Source:
     data: bytes = b""
     notes: list[str] = field(default_factory=list)  # one list for a file and all within it
 
-    def holding(self, data: bytes, member: str = "") -> "Source":
+    def with_data(self, data: bytes, member: str = "") -> "Source":
         return replace(self, data=data, name=f"{self.name}/{member}" if member else self.name)
 
-    def assuming(self, **options: Any) -> "Source":
+    def with_options(self, **options: Any) -> "Source":
         """With options that the file itself settles."""
         return replace(self, options=replace(self.options, **options))
+
+    def last_line(self) -> int:
+        return self.data.count(b"\n") + (not self.data.endswith(b"\n"))
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -202,6 +202,7 @@ def test_bad_weights_matter_only_when_used(weight):
     ("content", "options", "note"),
     [
         ("Zo\xeb a\na \u20ac\n".encode("cp1252"), {}, "Windows-1252"),
+        ("\xeb b\nb \xeb".encode()[:-1], {}, "Windows-1252"),
         ("1 2 0\n2 3 1\n", {"weighted": True}, "Dropped 1 edge of weight 0"),
         ("1 2\n2 3\n", {"weighted": True}, "every edge weighs 1"),
         ("1 2 {}\n2 3 {'weight': 2}\n", {"weighted": True}, "Gave the weight 1"),
@@ -290,8 +291,8 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
         ("% bip\n% 2 2 2\n1 1\n1 3\n", "line 4: node 3 is outside"),
         ("% sym\n% 1 999999999999 999999999999\n1 2\n", "line 2: it declares"),
         (b"1 2\n2 3\n3 4\n4 5\n5 6\n\0\0\0\0", "line 6: binary"),
-        ("\xeb b\nb \xeb".encode()[:-1], "line 2: the UTF-8 text is truncated"),
-        ("1 2\n2 3".encode("utf-16")[:-1], "line 2: the UTF-16 text is truncated"),
+        ("1 2\n2 3".encode("utf-16")[:-1], "if it is whole and meant as text"),
+        ("1 2\n2 3".encode("utf-16-le"), "save it as UTF-8"),
         ("\n<!DOCTYPE html>\n<html lang=en>\n<body x>", "HTML"),
         ("<html><body>404 Not Found</body></html>", "HTML"),
         ("404: Not Found", "sentences"),

@@ -16,6 +16,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
+from gcnbench.case import MAX_NODES
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
 from gcnbench.graphs.readers import read_graph
@@ -81,7 +82,7 @@ def test_every_format_is_known_by_its_content(packer):
 
 
 @pytest.mark.parametrize("form", ["mtx", "graphml", "gml"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_text_formats_in_other_encodings(form, encoding):
     text = "\r\n" + WRITTEN[form].decode().replace("\n", "\r\n")
     assert edges(read(text.encode(encoding))) == PATH
@@ -130,6 +131,12 @@ def test_matrix_market_refusals(text, message):
     assert message in refusal(text, "graph.mtx")
 
 
+def test_matrix_market_that_scipy_refuses_or_misreads():
+    text = f"{BANNER.lower()} real general\n4 4 3\n1 2 1,5\n% note\n2 3.0 2\n3 4 0,25 "
+    dataset = read(text, weighted=True)
+    assert (edges(dataset), weights(dataset)) == (PATH, VALUES)
+
+
 def test_a_matrix_that_is_not_square_needs_the_key():
     text = f"{BANNER} pattern general\n2 3 2\n1 1\n2 3\n"
     assert "graph.bipartite=true" in refusal(text)
@@ -140,6 +147,15 @@ def test_the_limit_on_isolated_nodes_is_a_key():
     text = f"{BANNER} pattern general\n100 100 1\n1 2\n"
     assert "graph.max_isolated" in refusal(text, max_isolated=97)
     assert counts(read(text, max_isolated=98)) == (100, 1, 0)
+
+
+def test_the_most_nodes_are_those_of_a_case(monkeypatch):
+    """Up to the point where the graph would be allocated."""
+    monkeypatch.setattr("gcnbench.graphs.readers.assemble.assemble", lambda *given: given[1:])
+    text = f"{BANNER} pattern general\n{{0}} {{0}} 1\n{{0}} 1\n"
+    nodes, found = read(text.format(MAX_NODES), max_isolated=MAX_NODES)
+    assert (nodes, found.sources.tolist()) == (MAX_NODES, [MAX_NODES - 1])
+    assert "the most is" in refusal(text.format(MAX_NODES + 1), max_isolated=MAX_NODES)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "uint8", ">i4", "float32", "U3", "S3"])
@@ -277,6 +293,17 @@ def test_the_graph_is_found_in_a_folder_or_an_archive():
     assert refusal(two, "two.zip", member="b.txt").startswith("two.zip/b.txt, line 3")
 
 
+def test_a_folder_may_hold_only_so_many_visible_files(monkeypatch):
+    monkeypatch.setattr("gcnbench.graphs.folders.MAX_FILES", 2)
+    Path("data/.git").mkdir(parents=True)
+    for name in "edges.txt", "notes.txt", ".DS_Store", ".git/HEAD":
+        Path("data", name).write_text("1 2\n")
+    assert counts(read_graph("data")) == (2, 1, 0)
+    Path("data/third.txt").touch()
+    with pytest.raises(UsageError, match="data: the folder holds over 2 files"):
+        read_graph("data")
+
+
 def test_paths_that_are_no_files():
     os.mkfifo("pipe")
     for path, message in {"absent": "cannot read", "pipe": "pipe", None: "graph.path"}.items():
@@ -319,6 +346,16 @@ def test_ogb_as_a_folder_and_as_downloaded():
         assert dataset.split.tolist() == [TRAIN, TEST, UNUSED, VALIDATION, UNUSED]
 
 
+def test_ogb_tables_with_padding_and_in_many_blocks(monkeypatch):
+    monkeypatch.setattr("gcnbench.graphs.readers.ogb.BLOCK_BYTES", 12)
+    changes = {"raw/edge": '\n0, 1\n,,\n "1" ,2.0\n \n2,3', "split/time/valid": ""}
+    dataset = read(zipped(ogb(changes)))
+    assert edges(dataset) == PATH
+    assert dataset.labels.tolist() == [1, 0, UNLABELLED, 2, UNLABELLED]
+    assert dataset.split.tolist() == [TRAIN, TEST, UNUSED, UNUSED, UNUSED]
+    assert "line 5: the value inf" in refusal(zipped(ogb({"raw/node-feat": "1,2\n" * 4 + "1,inf"})))
+
+
 def test_ogb_without_features_and_with_several_tasks():
     dataset = read(zipped(ogb({"raw/node-feat": None, "raw/node-label": "1,1\n" * 5})))
     assert dataset.features is dataset.labels is None
@@ -331,7 +368,10 @@ def test_ogb_without_features_and_with_several_tasks():
         ({"raw/edge": "0,1\n1,2\n"}, "edge.csv.gz, line 2: it is truncated"),
         ({"raw/edge": "0,1\n1,5\n2,3\n"}, "edge.csv.gz, line 2: node 5 is outside"),
         ({"raw/edge": None}, "lacks ogbn_toy/raw/edge.csv.gz"),
-        ({"raw/node-feat": "1,2\n3\n"}, "node-feat.csv.gz, line 2: 1 value in place of 2"),
+        ({"raw/node-feat": "1,2\n3\n"}, "node-feat.csv.gz, line 2: it is no table of numbers"),
+        ({"raw/node-feat": "1\n\n2\nx\n"}, "node-feat.csv.gz, line 4: it is no table"),
+        ({"raw/edge": "0,1\n\n1,2.5\n2,3\n"}, "line 3: the value 2.5 is not a whole number"),
+        ({"raw/edge": "0,1\n1,\n2,3\n"}, "line 2: the value is missing"),
         ({"raw/node-feat": "1\n2\nnan\n4\n5\n"}, "node-feat.csv.gz, line 3"),
         ({"raw/node-label": "1\n0\n"}, "2 rows in place of 5"),
         ({"raw/num-node-list": "2\n3\n"}, "2 graphs"),

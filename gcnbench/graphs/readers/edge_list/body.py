@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gcnbench.graphs.readers.edge_list.layout import Layout
 from gcnbench.graphs.readers.edge_list.separators import NAMES
 from gcnbench.graphs.readers.numerals import MISSING, NUMBER
-from gcnbench.graphs.readers.rows import Rows, first, flags, last_line, matches
+from gcnbench.graphs.readers.rows import Rows, first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, counted
 
 _NUMERIC = rf"{NUMBER}|[-+]?\d+,\d+"
@@ -34,7 +34,7 @@ def read_body(source: Source, layout: Layout, blocks: Iterable[Rows]) -> Body:
         if not len(rows.lines):
             continue
         ends = rows.column(columns.source), rows.column(columns.target)
-        lengths = np.minimum(*(flags(pc.binary_length(side)) for side in ends))
+        lengths = np.minimum(*(to_numpy(pc.binary_length(side)) for side in ends))
         if (row := first(lengths == 0)) is not None:
             raise source.error(_missing_end(layout, rows.widths[row]), rows.lines[row])
         widths.check(rows, ends)
@@ -68,7 +68,7 @@ def _without_headers(source: Source, layout: Layout, rows: Rows) -> Rows:
     repeated = np.ones(len(rows.lines), bool)
     names = layout.header.cells
     for column, name in enumerate(names[:8]):
-        repeated &= flags(pc.equal(rows.column(column), name))
+        repeated &= to_numpy(pc.equal(rows.column(column), name))
         if not repeated.any():
             return rows
     source.note("Skipped repeats of the header.")
@@ -107,7 +107,7 @@ class _Widths:
         if len(self.first_lines) == 1:
             return
         (narrowest, line), *wider = sorted(self.first_lines.items())
-        if line == last_line(self.source) and not self.source.data.endswith(b"\n"):
+        if line == self.source.last_line() and not self.source.data.endswith(b"\n"):
             cause = f"{counted(narrowest, 'value')} in place of {wider[0][0]}, and no line end"
             raise self.source.error(f"it is truncated: {cause}", line)
         if len(wider) > 1 and not self.layout.header and not self.source.options.columns:
@@ -140,6 +140,6 @@ def _transposed(source: Source, layout: Layout, blocks: Iterable[Rows]) -> Body:
                 raise source.error("2 x E needs two full rows of one length, or three", line)
             sides.append(pa.chunked_array([cells]))
     if len(sides) < 2:
-        raise source.error("2 x E needs a second row", last_line(source))
+        raise source.error("2 x E needs a second row", source.last_line())
     weights = sides[2] if len(sides) == 3 and source.options.weighted else None
     return Body(sides[0], sides[1], weights, np.full(len(sides[0]), layout.rows[0].line))

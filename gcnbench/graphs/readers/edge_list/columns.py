@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from gcnbench.graphs.readers.edge_array import is_adjacency
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.header import Row
-from gcnbench.graphs.readers.edge_list.top import SAMPLE_LINES
+from gcnbench.graphs.readers.edge_list.sample import SAMPLE_LINES
+from gcnbench.graphs.readers.npy import is_adjacency
 from gcnbench.graphs.readers.numerals import NUMBER, is_number
 from gcnbench.graphs.readers.source import Source, listed
 
@@ -109,10 +109,10 @@ def _by_place(source: Source, table: list[list[str]], top: Row) -> tuple[int, in
             )
             return used[1], used[2]
         if one[1:] != two[:-1] and len(set(three)) > 1:  # a path or a ring counts upwards too
-            doubt = "the first column counts the rows, so it may be an index; set graph.columns=2:3"
+            cause = "the first column counts the rows, so it may be an index; set graph.columns=2:3"
             if re.search(r'[,;\t"]', top.text):  # as pandas and R write
-                raise source.error(f"{doubt} if it is, and graph.columns=1:2 if not", line)
-            source.note(f"The ends are the first two columns, but {doubt} if it is.")
+                raise source.error(f"{cause} if it is, and graph.columns=1:2 if not", line)
+            source.note(f"The ends are the first two columns, but {cause} if it is.")
     return used[0], used[1]
 
 

@@ -1,5 +1,6 @@
-"""Comments, and NetworkX's attribute dictionaries: what is cut from lines before they are split."""
+"""Comments and NetworkX's attribute dictionaries, which are cut before lines are split."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -8,24 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnbench.graphs.readers.numerals import SPREADSHEET_ERROR
-from gcnbench.graphs.readers.rows import Lines, first, flags, matches, read_lines, without
+from gcnbench.graphs.readers.rows import Lines, first, matches, read_lines, to_numpy, without
 from gcnbench.graphs.readers.source import Source
 
 # A comment that could as well begin with a name, such as a hashtag.
-GLUED = r"\s*[#%][^\s#%!=*,;|-].*"
+HASHTAG = r"\s*[#%][^\s#%!=*,;|-].*"
 _MARKS = b"#", b"%", b"//", b"`", b"--", b"=="
 _COMMENT = r"\s*(?:[#%].*|//(?:\s.*)?|```\w*\s*|[|+]?[-=]{3}[-=|+: ]*|\| ?:?-{3}[-|: ]*)"
 _AFTER_NUMBERS = r"(\s*[-+\d.]+(?:[\s,;|]+[-+\d.eE]+)+)\s*[#](?:[^,;|\t]*|\s.*)"
 _AFTER_ANYTHING = r'((?:[^"]|"[^"]*")+?)\s+#(?:\s.*)?'
 _WEIGHT = r"""(?i)['"]weight['"]: *(?:np\.\w+\()?['"]?(?P<weight>[^,})'"]*)"""
 _WEIGHT_ALONE = r"(?:[^{}]*\{'weight': [-+.\de]+\})?"
-MOST_KEPT = 1000
+_COUNT = r"([0-9]{1,40})"
+MAX_HASHTAGS = 1000
 
 
-def are_comments(texts: pa.Array, glued: bool) -> np.ndarray:
+def are_comments(texts: pa.Array, skip_hashtags: bool) -> np.ndarray:
     found = matches(texts, _COMMENT)
     if found.any():
-        names = rf"\s*{SPREADSHEET_ERROR}.*" + ("" if glued else f"|{GLUED}")
+        names = rf"\s*{SPREADSHEET_ERROR}.*" + ("" if skip_hashtags else f"|{HASHTAG}")
         found[found] = ~matches(texts.filter(found), names)
     return found
 
@@ -42,11 +44,13 @@ def cut_trailing_comments(texts: pa.Array, anywhere: bool) -> pa.Array:
 
 @dataclass
 class Cleaner:
+    """Gives the lines of data, and keeps count of what it leaves out."""
+
     source: Source
-    glued: bool  # whether `#word` begins a comment
+    skip_hashtags: bool  # whether `#word` begins a comment
     dictionary: str = ""  # what stands before the `{` of each line's dictionary, if they have one
-    comments: int = 0
-    doubtful: list[tuple[int, str]] = field(default_factory=list)
+    comments: int = 0  # how many were skipped
+    hashtags: list[tuple[int, str]] = field(default_factory=list)  # comments that may be edges
 
     def lines(self, first_line: int, separator: str) -> Iterator[Lines]:
         anywhere = separator == " " or bool(self.source.options.comments)
@@ -62,12 +66,12 @@ class Cleaner:
             yield cut_trailing_comments(texts, anywhere) if marked else texts, numbers
 
     def _without_comments(self, block: Lines) -> Lines:
-        comments = are_comments(block[0], self.glued)
+        comments = are_comments(block[0], self.skip_hashtags)
         self.comments += int(comments.sum())
-        if comments.any() and len(self.doubtful) < MOST_KEPT:
+        if comments.any() and len(self.hashtags) < MAX_HASHTAGS:
             texts, numbers = without(block, ~comments)
-            texts, numbers = without((texts, numbers), ~matches(texts, GLUED))
-            self.doubtful += zip(numbers.tolist(), texts[:MOST_KEPT].to_pylist(), strict=False)
+            texts, numbers = without((texts, numbers), ~matches(texts, HASHTAG))
+            self.hashtags += zip(numbers.tolist(), texts[:MAX_HASHTAGS].to_pylist(), strict=False)
         return without(block, comments)
 
     def _without_dictionaries(self, texts: pa.Array, numbers: np.ndarray) -> pa.Array:
@@ -76,8 +80,8 @@ class Cleaner:
         if self.source.options.weighted and matches(texts, _WEIGHT_ALONE).all():  # the quick way
             return pc.ascii_rtrim(pc.replace_substring(texts, "{'weight': ", ""), "}")
         parts = pc.split_pattern(texts, self.dictionary + "{", max_splits=1)
-        opened = flags(pc.list_value_length(parts)) == 2
-        if (row := first(opened & ~flags(pc.ends_with(texts, "}")))) is not None:
+        opened = to_numpy(pc.list_value_length(parts)) == 2
+        if (row := first(opened & ~to_numpy(pc.ends_with(texts, "}")))) is not None:
             raise self.source.error(
                 "the edge's attributes are cut off before their }", numbers[row]
             )
@@ -89,7 +93,40 @@ class Cleaner:
                 )
             return ends
         weights = pc.struct_field(pc.extract_regex(texts, _WEIGHT), "weight")
-        if (opened & flags(weights.is_null())).any():
+        if (opened & to_numpy(weights.is_null())).any():
             self.source.note("Gave the weight 1 to the edges without a 'weight'.")
         joined = pc.binary_join_element_wise(ends, weights.fill_null("1"), self.dictionary)
         return pc.if_else(opened, joined, texts)
+
+
+@dataclass
+class Declared:
+    """What KONECT and SNAP say of the graph in the comments above it."""
+
+    bipartite: bool = False
+    edges: int = 0
+    shape: tuple[int, int] | None = None
+    line: int = 0
+
+    def check_count(self, source: Source, found: int) -> None:
+        # SNAP counts some graphs' edges in both directions.
+        if found < self.edges and (self.shape or 2 * found != self.edges):
+            sides = " graph.bipartite=true" * self.bipartite
+            raise source.error(
+                f"it is truncated: line {self.line} declares {self.edges:,} edges, and it holds "
+                f"{found:,}; if that is meant, set graph.skip_lines={self.line}{sides}",
+                source.last_line(),
+            )
+
+
+def read_declared(comments: dict[int, str]) -> Declared:
+    declared, konect = Declared(), False
+    for line, text in comments.items():
+        if kind := re.fullmatch(r"(?i)%+\s*(bip|sym|asym)(\s+[\w-]+)?", text):
+            konect, declared.bipartite = True, kind[1].lower() == "bip"
+        elif konect and (sizes := re.fullmatch(rf"%\s*{_COUNT}\s+{_COUNT}\s+{_COUNT}", text)):
+            declared.edges, rows, columns = map(int, sizes.groups())
+            declared.shape, declared.line = (rows, columns), line
+        elif snap := re.fullmatch(rf"#\s*Nodes:\s*\d+\s+Edges:\s*{_COUNT}", text):
+            declared.edges, declared.line = int(snap[1]), line
+    return declared

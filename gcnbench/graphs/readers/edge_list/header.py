@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 from gcnbench.graphs.readers.edge_list import vocabulary
+from gcnbench.graphs.readers.edge_list.sample import Sample
 from gcnbench.graphs.readers.numerals import MISSING, is_number
+from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source, listed, shown
 
-MOST_TITLES = 30
+MAX_TITLES = 30
 
 
 @dataclass
@@ -18,6 +20,13 @@ class Row:
     text: str
     cells: list[str]
 
+    @classmethod
+    def parse(cls, line: int, text: str, separator: str) -> "Row":
+        cells = split_line(text, separator)
+        if separator == " " and "#" in cells[1:]:
+            cells = cells[: cells.index("#", 1)]
+        return cls(line, text, cells)
+
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
@@ -25,19 +34,19 @@ class Row:
 
 def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | None, list[Row]]:
     """The header and the rows below it. What stands above is skipped with a note."""
-    sample, wanted = _Sample(rows, spaced), source.options.header
-    candidates = range(min(len(rows), MOST_TITLES))
-    at = next((k for k in candidates if sample.names_ends(k)), None)
-    start = next((k for k in candidates if not sample.is_prose(rows[k])), 0)
+    table, wanted = _Table(rows, spaced), source.options.header
+    candidates = range(min(len(rows), MAX_TITLES))
+    at = next((k for k in candidates if table.names_ends(k)), None)
+    start = next((k for k in candidates if not table.is_prose(rows[k])), 0)
     if wanted is False:
         at, start = None, next((k for k in candidates if len(rows[k].filled) > 1), 0)
-        start = start if all(map(sample.is_prose, rows[:start])) else 0
+        start = start if all(map(table.is_prose, rows[:start])) else 0
     elif at is None:
-        at = next((k for k in reversed(range(start)) if sample.fits(rows[k])), None)
-        if at is None and (wanted or sample.is_pandas_header(start)):
+        at = next((k for k in reversed(range(start)) if table.fits(rows[k])), None)
+        if at is None and (wanted or table.is_pandas_header(start)):
             at = start
     if at is not None:
-        start = max(start, at + 1) if not sample.names_ends(at) else at + 1
+        start = max(start, at + 1) if not table.names_ends(at) else at + 1
     if at is not None and len(rows[at].cells) < 2:
         at = None  # it names no columns, so it goes with the titles
     if titles := [row.text.strip(" \t,;") for k, row in enumerate(rows[:start]) if k != at]:
@@ -53,7 +62,35 @@ def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | No
     return header, rows[start:]
 
 
-class _Sample:
+def with_row_names(source: Source, header: Row, rows: list[Row]) -> Row:
+    """R's write.table, and pandas with spaces, begin each row with a name that has no heading."""
+    width = len(header.cells) + 1
+    if any(len(row.cells) != width or not row.cells[-1] for row in rows):
+        return header
+    names = [row.cells[0] for row in rows]
+    counting = names in ([str(k + base) for k in range(len(rows))] for base in (0, 1))
+    marked = header.text.startswith(" ") or all(row.text.startswith('"') for row in rows)
+    one, other = ({row.cells[k] for row in rows} for k in (1, 2))
+    alike = len(header.cells) > 2 or one & other or not any(map(is_number, one | other))
+    if len(set(names)) == len(names) and (marked or (counting and alike)):
+        source.note("The rows are one cell longer than the header, so the first is a row name.")
+        return replace(header, cells=["", *header.cells])
+    return header
+
+
+def commented_header(sample: Sample, separator: str, first: Row) -> Row | None:
+    """NumPy's savetxt writes its header as a comment."""
+    line = max((line for line in sample.comments if line < first.line), default=0)
+    header = Row.parse(line, sample.comments.get(line, "").lstrip("#% "), separator)
+    fits = len(header.cells) == len(first.cells) and vocabulary.named_ends(header.cells)
+    # A sentence may have as many words: `# from a to b`.
+    plain = separator != " " or all(map(vocabulary.is_heading, header.cells))
+    return header if fits and plain else None
+
+
+class _Table:
+    """The first rows. Their lower half shows what a row of data looks like."""
+
     def __init__(self, rows: list[Row], spaced: bool) -> None:
         self.rows, self.spaced = rows, spaced
         lower = rows[len(rows) // 2 :]

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from gcnbench.graphs.readers.edge_list.body import Body
 from gcnbench.graphs.readers.numbering import Numbered, number_integers, number_names
 from gcnbench.graphs.readers.numerals import EXACT_FLOATS, NUMBER
-from gcnbench.graphs.readers.rows import first, flags, matches
+from gcnbench.graphs.readers.rows import first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, shown
 
 AS_WRITTEN = "graph.names=true takes every id as it is written"
@@ -48,7 +48,7 @@ def _integers(sides: tuple[pa.ChunkedArray, pa.ChunkedArray]) -> np.ndarray | No
 def _respelt(source: Source, ids: pa.ChunkedArray, lines: np.ndarray) -> pa.ChunkedArray:
     """Whole numbers that were written as floats, written as integers."""
     floating = ~matches(ids, _INTEGER)
-    values = np.where(floating, flags(ids.cast(pa.float64())), 0)
+    values = np.where(floating, to_numpy(ids.cast(pa.float64())), 0)
     if (row := first(values != np.floor(values))) is not None:
         raise source.error(
             f"the id {shown(ids[row].as_py())} is a fraction; graph.columns picks other columns, "

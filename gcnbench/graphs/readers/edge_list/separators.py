@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from gcnbench.graphs.readers.edge_list.header import MOST_TITLES
+from gcnbench.graphs.readers.edge_list.header import MAX_TITLES
 from gcnbench.graphs.readers.edge_list.vocabulary import named_ends
 from gcnbench.graphs.readers.numerals import is_number
 from gcnbench.graphs.readers.options import SEPARATORS
@@ -21,7 +21,7 @@ def find_separator(source: Source, lines: dict[int, str]) -> str:
         marks.remove("\t")  # padding after another separator
     if not marks or (marks[0] == "\t" and _ragged_tabs(texts)):
         return " "
-    for text in islice(lines.values(), MOST_TITLES):
+    for text in islice(lines.values(), MAX_TITLES):
         for mark in marks:
             if named_ends(split_line(text, mark)):
                 return mark

@@ -3,15 +3,18 @@
 import io
 import math
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from gcnbench.graphs.dataset import Dataset
-from gcnbench.graphs.readers.assemble import Edges, assemble, from_matrix
-from gcnbench.graphs.readers.numbering import number_integers, number_names, sided
+from gcnbench.graphs.readers.assemble import Edges, from_matrix
+from gcnbench.graphs.readers.numbering import from_ids, number_integers, number_names
 from gcnbench.graphs.readers.source import Source
+
+
+def read(source: Source) -> Dataset:
+    return read_edge_array(source, load_array(source))
 
 
 def load_array(source: Source) -> np.ndarray:
@@ -53,8 +56,7 @@ def read_edge_array(
         if nodes is not None:
             return from_matrix(source, (nodes, nodes), Edges(ends[0], ends[1], weights))
         numbered = number_integers(ends)
-    count, edges = sided(source, numbered)
-    return assemble(source, count, replace(edges, weights=weights))
+    return from_ids(source, numbered, weights)
 
 
 def is_adjacency(table: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""GraphML and GML, through NetworkX."""
+"""What the formats that NetworkX parses share: its errors, and its graph as a data set."""
 
 import re
 import warnings
@@ -19,41 +19,9 @@ _CLASSES = "class", "y", "labels", "label", "community", "club", "group", "categ
 _FEATURE = r"(?i)features?|feats?|(features?|feat|f|x)_?\d{1,9}"
 
 
-def read_graphml(source: Source) -> Dataset:
-    text = source.data.decode()
-    if found := re.search(r"<!ENTITY|<!DOCTYPE[^>]{0,1000}\[", text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise source.error("XML entities are refused, and GraphML needs none", line)
-    blank = text[: len(text) - len(text.lstrip())].count("\n")
-    with _parsing(source, "the GraphML", blank):
-        # NetworkX knows the root by one namespace alone, which tools leave out or vary.
-        text = re.sub(
-            r"""(<graphml\b[^>]*?)\bxmlns\s*=\s*("[^"]*"|'[^']*')""", r"\1", text, count=1
-        )
-        text = text.lstrip().replace(
-            "<graphml", f'<graphml xmlns="{nx.GraphMLReader.NS_GRAPHML}"', 1
-        )
-        # Direction is dropped anyway, and NetworkX refuses a graph that has both kinds of edge.
-        text = re.sub(r"""(?<=\s)directed\s*=\s*["'](true|false)["']""", "", text)
-        graphs = list(nx.GraphMLReader(force_multigraph=True)(string=text))
-    if not graphs:
-        raise source.error("it holds no edges")
-    if len(graphs) > 1:
-        source.note(f"Read the first of {len(graphs)} graphs.")
-    return _convert(source, graphs[0])
-
-
-def read_gml(source: Source) -> Dataset:
-    # NetworkX takes ASCII alone, and refuses repeated edges unless the file announces them.
-    text = source.data.decode().encode("ascii", "xmlcharrefreplace").decode()
-    text = re.sub(r'(?m)^((?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[)', r"\1 multigraph 1 ", text, count=1)
-    with _parsing(source, "the GML"):
-        graph = nx.parse_gml(text.split("\n"), label=None)
-    return _convert(source, graph)
-
-
 @contextmanager
-def _parsing(source: Source, what: str, lines_cut: int = 0) -> Iterator[None]:
+def parsing(source: Source, what: str, lines_cut: int = 0) -> Iterator[None]:
+    """Like Source.parsing, but with the line of the fault where the parser gives one."""
     with source.parsing(what), warnings.catch_warnings(action="ignore"):
         try:
             yield
@@ -66,7 +34,7 @@ def _parsing(source: Source, what: str, lines_cut: int = 0) -> Iterator[None]:
             raise source.error(f"{what} is truncated or malformed ({cause})", line) from error
 
 
-def _convert(source: Source, graph: Any) -> Dataset:
+def from_networkx(source: Source, graph: Any) -> Dataset:
     number = {node: index for index, node in enumerate(graph)}
     links = list(graph.edges(data=True))
     ends = np.array([(number[u], number[v]) for u, v, _ in links], np.int32).reshape(-1, 2)

@@ -1,6 +1,7 @@
-"""Signs of a misreading that show only once every id is known."""
+"""Refuse or note what may be misread, by the signs that show only once every id is known."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,8 @@ from gcnbench.errors import UsageError
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN
 from gcnbench.graphs.readers.edge_list.layout import Layout
-from gcnbench.graphs.readers.numbering import Numbered
 from gcnbench.graphs.readers.numerals import MISSING, NUMBER, SPREADSHEET_ERROR
-from gcnbench.graphs.readers.rows import first, flags, matches, split_line
+from gcnbench.graphs.readers.rows import first, matches, split_line, to_numpy
 from gcnbench.graphs.readers.source import Source, shown
 
 _HEADER_KEY = "set graph.header=true to skip it, or graph.header=false to keep it"
@@ -20,20 +20,21 @@ _PUNCTUATED = r"[(\[{]+-?\d+[,;]?|-?\d+[)\]},;]+|[^:]+:"
 _FOOTER = r"(?i)(grand )?(total|sum|count):?|\(\d+"
 
 
-class Doubts:
-    def __init__(
-        self, source: Source, layout: Layout, numbered: Numbered, lines: np.ndarray
-    ) -> None:
-        self.source, self.layout, self.lines = source, layout, lines
-        self.ids, self.ends = numbered.ids, numbered.ends
+@dataclass
+class AmbiguityCheck:
+    source: Source
+    layout: Layout
+    ids: pa.Array  # of each node
+    ends: np.ndarray  # node numbers, 2 x E
+    lines: np.ndarray  # of each edge
 
-    def check(self, comments: list[tuple[int, str]]) -> None:
-        """`comments` are those that may as well begin with a name."""
+    def run(self, hashtags: list[tuple[int, str]]) -> None:
+        """`hashtags` are the comments that may as well begin with a name."""
         options, named = self.source.options, pa.types.is_string(self.ids.type)
         if named and not options.names:
             self._check_names()
         if named and options.comments is None:
-            self._check_comments(comments)
+            self._check_comments(hashtags)
         if not self.layout.header and options.header is None and len(self.lines) > 1:
             (self._check_first_names if named else self._check_first_numbers)()
 
@@ -71,14 +72,14 @@ class Doubts:
         name, line = self._first_use(words)
         self.source.note(f"The ids mix numbers with names, first {name} on line {line}.")
 
-    def _check_comments(self, comments: list[tuple[int, str]]) -> None:
+    def _check_comments(self, hashtags: list[tuple[int, str]]) -> None:
         keys = "set graph.comments=true if it is a comment, and graph.comments=false if not"
         if self.layout.separator != " ":
-            trailing = flags(pc.match_substring(self.ids, " # "))
+            trailing = to_numpy(pc.match_substring(self.ids, " # "))
             if trailing.any():
                 raise self._refusal(trailing, "may end in a comment", keys)
         width, header = len(self.layout.rows[0].cells), self.layout.header
-        for line, text in comments:
+        for line, text in hashtags:
             cells = split_line(text[:4096], self.layout.separator)
             if len(cells) == width > 1 and (not header or line > header.line):
                 within = header or line > self.lines[0]

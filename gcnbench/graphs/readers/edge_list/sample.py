@@ -18,15 +18,15 @@ _OPENS, _CLOSES = r'(?:^|[\s,;|])"(?:[^"]|"")*+$', r'(?:[^"]|"")*+"(?:[\s,;|]|$)
 
 
 @dataclass
-class Top:
+class Sample:
     lines: dict[int, str]  # by number; neither blank nor comments
     comments: dict[int, str]
-    glued: bool  # whether `#word` begins a comment
+    skip_hashtags: bool  # whether `#word` begins a comment
     dictionary: str  # what stands before the `{` of NetworkX's attributes
     separator: str | None  # as Excel's `sep=` line gives it
 
 
-def read_top(source: Source) -> Top:
+def read_sample(source: Source) -> Sample:
     options = source.options
     numbered = islice(enumerate(io.BytesIO(source.data), 1), options.skip_lines, None)
     filled = (
@@ -36,13 +36,15 @@ def read_top(source: Source) -> Top:
     )
     lines: dict[int, str] = {}
     comments: dict[int, str] = {}
-    glued = options.comments
+    skip_hashtags = options.comments
     while len(lines) < SAMPLE_LINES and (batch := dict(islice(filled, SAMPLE_LINES))):
-        if glued is None:  # where a target is `#word`, so may a source be
-            glued = not re.search(_HASHTAG_SECOND, "\n".join(batch.values()))
+        if skip_hashtags is None:  # where a target is `#word`, so may a source be
+            skip_hashtags = not re.search(_HASHTAG_SECOND, "\n".join(batch.values()))
         texts = pa.array(batch.values(), pa.string())
         cut = cut_trailing_comments(texts, bool(options.comments)).to_pylist()
-        for number, text, comment in zip(batch, cut, are_comments(texts, glued), strict=True):
+        for number, text, comment in zip(
+            batch, cut, are_comments(texts, skip_hashtags), strict=True
+        ):
             if not comment:
                 lines[number] = text
             elif len(comments) < SAMPLE_LINES:
@@ -56,7 +58,7 @@ def read_top(source: Source) -> Top:
     dictionary = found[0] if 2 * len(found) >= len(lines) > 0 else ""
     if dictionary:
         lines = {number: text.partition(dictionary + "{")[0] for number, text in lines.items()}
-    return Top(lines, comments, glued is not False, dictionary, separator)
+    return Sample(lines, comments, skip_hashtags is not False, dictionary, separator)
 
 
 def _records(lines: dict[int, str]) -> dict[int, str]:
