@@ -11,6 +11,7 @@ QUADRANTS = np.array([[0.57, 0.19], [0.19, 0.05]])
 LEVELS_PER_DRAW, TABLE = 4, 2**20
 
 
+@functools.cache
 def _table(levels: int) -> np.ndarray:
     """Cells of a 2^levels square, row << 4 | column, each as often as its chance says."""
     chances = functools.reduce(np.kron, [QUADRANTS] * levels)
@@ -24,12 +25,11 @@ def rmat_graph(nodes: int, edges: int, seed: int, weighted: bool = False) -> Dat
     names = rng.permutation(nodes).astype(np.int32)  # hubs side by side would share cache lines
     whole, rest = divmod((nodes - 1).bit_length(), LEVELS_PER_DRAW)
     steps = [LEVELS_PER_DRAW] * whole + [rest] * bool(rest)
-    tables = {levels: _table(levels) for levels in set(steps)}
 
     def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = np.zeros((2, count), np.int32)
         for levels in steps:
-            cells = tables[levels][rng.integers(0, TABLE, count, np.int32)]
+            cells = _table(levels)[rng.integers(0, TABLE, count, np.int32)]
             rows, columns = rows << levels | cells >> 4, columns << levels | cells & 15
         inside = np.maximum(rows, columns) < nodes
         return names[rows[inside]], names[columns[inside]]

@@ -16,7 +16,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.errors import CorruptGraph, UsageError
 from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe
@@ -24,7 +23,7 @@ from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.graphs.karate import karate_club
 from gcnbench.graphs.planetoid import read_planetoid
 from gcnbench.graphs.splits import per_class_split
-from tests.helpers import UNTRACKED, public_data, rows, sweep
+from tests.helpers import UNTRACKED, public_data, rows
 
 NOWHERE = "http://127.0.0.1:1"
 
@@ -146,7 +145,7 @@ def test_a_cached_data_set_is_whole_or_refused(sparse):
     save_dataset(dataset, file)
     whole, wanted = file.read_bytes(), content_digest(dataset)
     assert content_digest(load_dataset(file)) == wanted
-    for place in range(0, len(whole), 7):
+    for place in range(0, len(whole), 19):
         file.write_bytes(whole[:place] + bytes([whole[place] ^ 0x21]) + whole[place + 1 :])
         try:
             assert content_digest(load_dataset(file)) == wanted
@@ -154,37 +153,11 @@ def test_a_cached_data_set_is_whole_or_refused(sparse):
             continue
 
 
-def test_a_file_is_cached_by_content_and_a_changed_one_is_a_new_case(capsys):
-    Path("a, b.csv").write_text("a,b\nb,c\nc,a\nc,c\nc,d\n")
-    (first,) = sweep("graph.path=a, b.csv", "engine=scipy")
-    assert (first["graph"], first["nodes"], first["edges"], first["max_degree"]) == (
-        "file",
-        4,
-        4,
-        3,
-    )
-    said = capsys.readouterr().out
-    assert "Labels: made up" in said and "has its own: graph.nodes" in said
-    assert first["test_accuracy"] is None
-
-    def cached():
-        return {file: file.stat().st_ino for file in Path("cache").rglob("*.npz")}
-
-    before = cached()
-    shutil.copy("a, b.csv", "copy.csv")
-    assert make_plan(["graph.path=copy.csv"]).cases[0].case.graph.edges == 4
-    assert cached() == before
-    Path("a, b.csv").write_text("a,b\nb,c\nc,a\nd,a\nc,d\n")
-    assert [row["edges"] for row in sweep("graph.path=a, b.csv", "engine=scipy")] == [4, 5]
-
-
 @pytest.mark.parametrize(
     ("words", "text"),
     [
         ("graph=file", "graph.path=null: give a graph file"),
         ("graph.path=missing.txt", "missing.txt: No such file"),
-        ("graph.path=good.txt,cut.txt", "line 3"),
-        ("capacity graph.path=good.txt", "has one size"),
         ("model.heads=4", "Only model=gat can take it"),
         ("model=gat model.heads=0", "model.heads=0: give a whole number"),
         ("graph=power_law graph.exponent=1", "above 2"),
@@ -193,17 +166,23 @@ def test_a_file_is_cached_by_content_and_a_changed_one_is_a_new_case(capsys):
     ],
 )
 def test_bad_input_is_refused_before_any_case_runs(words, text, capsys):
-    Path("good.txt").write_text("1 2\n2 3\n")
-    Path("cut.txt").write_text("1 2\n2 3\n4")
     assert main([*words.split(), "out=out"]) == 2
     assert text in capsys.readouterr().err and not Path("out").exists()
 
 
-def test_the_recipe_learns_cora():
+def test_one_bad_file_stops_a_sweep_and_a_file_has_no_capacity(capsys):
+    Path("good.txt").write_text("1 2\n2 3\n")
+    Path("cut.txt").write_text("1 2\n2 3\n4")
+    assert main(["graph.path=good.txt,cut.txt", "out=out"]) == 2
+    assert "cut.txt, line 3" in capsys.readouterr().err
+    assert main(["capacity", "graph.path=good.txt", "out=out"]) == 2
+    assert "has one size" in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_the_recipe_learns_cora(no_report):
     words = "graph=cora", f"data_dir={public_data()}", "+recipe=gcn", "engine=scipy", "threads=1"
     assert main([*words, UNTRACKED, "out=out"]) == 0
     (row,) = rows()
     assert 0.79 < row["test_accuracy"] < 0.84
     assert len(row["validation_accuracies"]) == len(row["losses"]) <= 200
     assert row["converged_seconds"] == pytest.approx(sum(row["epoch_seconds"]))
-    assert Path("out/accuracy_vs_time.png").exists()

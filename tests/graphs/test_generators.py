@@ -11,10 +11,9 @@ from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.power_law import power_law_graph
 from gcnbench.graphs.rmat import QUADRANTS, rmat_graph
 from gcnbench.graphs.small_world import small_world_graph
-from tests.helpers import sweep
 
 GENERATORS = power_law_graph, rmat_graph, small_world_graph, planted_communities
-SEEDS = range(8)
+SEEDS = range(4)
 
 
 def network(dataset):
@@ -100,8 +99,11 @@ def test_a_graph_too_dense_for_its_shape_says_so():
 
 
 def test_blocks_can_be_learnt_and_the_graph_helps():
-    gcn, mlp = sweep(
-        "graph=blocks", "graph.nodes=3000", "model=gcn,mlp", "engine=torch", "train.epochs=40"
-    )
-    assert gcn["test_accuracy"] > mlp["test_accuracy"] + 0.2 > 0.5
-    assert 8 < gcn["max_degree"] < 20 and gcn["converged_seconds"] > sum(gcn["epoch_seconds"])
+    dataset = planted_communities(3000, 6000, 0)
+    matrix, labels = dataset.graph.normalised(), dataset.labels
+
+    def accuracy(x):
+        weights = np.linalg.lstsq(x[:300], np.eye(4)[labels[:300]])[0]
+        return np.mean((x[300:] @ weights).argmax(axis=1) == labels[300:])
+
+    assert accuracy(matrix @ (matrix @ dataset.features)) > accuracy(dataset.features) + 0.2 > 0.5

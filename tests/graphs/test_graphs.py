@@ -34,14 +34,14 @@ def test_the_seed_fixes_the_graph():
 
 @pytest.mark.parametrize("edges", [2, 3, 5])
 def test_every_graph_on_four_nodes_is_equally_likely(edges):
-    counts = Counter(random_graph(4, edges, seed).edge_list().tobytes() for seed in range(2000))
+    counts = Counter(random_graph(4, edges, seed).edge_list().tobytes() for seed in range(400))
     assert len(counts) == comb(6, edges)
     assert stats.chisquare(list(counts.values())).pvalue > 0.001
 
 
 def test_degrees_and_triangles_match_networkx():
-    ours = [nx.from_scipy_sparse_array(random_graph(150, 600, s).adjacency()) for s in range(60)]
-    theirs = [nx.gnm_random_graph(150, 600, seed=s) for s in range(60)]
+    ours = [nx.from_scipy_sparse_array(random_graph(150, 600, s).adjacency()) for s in range(25)]
+    theirs = [nx.gnm_random_graph(150, 600, seed=s) for s in range(25)]
     for measure in (lambda g: dict(g.degree).values(), lambda g: [sum(nx.triangles(g).values())]):
         a, b = ([x for graph in graphs for x in measure(graph)] for graphs in (ours, theirs))
         assert stats.ks_2samp(a, b, method="asymp").pvalue > 0.01

@@ -5,20 +5,22 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gcnbench.cli.main import main
 from tests.graphs.readers.test_edge_lists import INPUTS, PATH
-from tests.helpers import UNTRACKED, command, rows
+from tests.helpers import case_of, sweep
 
 
-def test_inspect_prints_json_alone():
-    done = command("inspect", str(INPUTS / "repeats_and_loops.txt"), "--json")
-    found = json.loads(done.stdout)
+def test_inspect_prints_json_alone(capfd):
+    assert main(["inspect", str(INPUTS / "repeats_and_loops.txt"), "--json"]) == 0
+    printed = capfd.readouterr()
+    found = json.loads(printed.out)
     expected = {"nodes": 3, "edges": 2, "self_loops": 1, "max_degree": 2, "features": None}
-    assert (done.returncode, done.stderr) == (0, "") and expected.items() <= found.items()
+    assert not printed.err and expected.items() <= found.items()
     assert found["classes"] is None and len(found["notes"]) == 2
 
 
@@ -52,28 +54,34 @@ def test_inspect_refuses_with_a_message(words, message, capsys):
     assert message in printed.err and not printed.out
 
 
-def test_a_name_that_the_terminal_cannot_show_is_no_crash():
-    with open("graph.csv", "w", encoding="utf-8") as file:
-        file.write("北京\n1,2\n")
-    done = command("inspect", "graph.csv", env={**os.environ, "PYTHONIOENCODING": "ascii"})
-    assert done.returncode == 0 and "Nodes: 2." in done.stdout
+def test_a_file_is_trained_on_with_its_keys_and_cached_by_content(no_report, capsys):
+    def cached():
+        return {file: file.stat().st_ino for file in Path("cache").rglob("*.npz")}
+
+    keys = "graph.weighted=true", "graph.columns=2:1:4"
+    for name in "my links, new.csv", "copy.csv":
+        shutil.copy(INPUTS / "gephi.csv", name)
+    (row,) = sweep("graph.path=my links, new.csv", "engine=scipy", *keys)
+    facts = {"status": "ok", "graph": "file", "nodes": 3, "edges": 3, "max_degree": 2}
+    assert facts.items() <= row.items() and row["test_accuracy"] is None
+    said = "".join(capsys.readouterr())
+    for part in "decimal comma", "Labels: made up", "has its own: graph.nodes":
+        assert part in said
+
+    before = cached()
+    assert case_of("graph.path=copy.csv", *keys).graph.edges == 3
+    assert before and cached() == before
+    Path("my links, new.csv").write_text("a;b;x;1\nb;c;x;2\n")
+    again = sweep("graph.path=my links, new.csv", "engine=scipy", *keys)
+    assert [row["edges"] for row in again] == [3, 2]
 
 
-def test_a_file_is_trained_on_and_a_bad_one_runs_nothing():
-    common = "graph=file", "engine=scipy", "train.epochs=3", "out=out", UNTRACKED
-    done = command(*common, f"graph.path={INPUTS / 'short_line.txt'}")
-    assert done.returncode == 2 and "line 3" in done.stderr and not os.path.exists("out")
-    shutil.copy(INPUTS / "gephi.csv", "my links.csv")
-    done = command(*common, "graph.path=my links.csv", "graph.weighted=true", "graph.columns=2:1:4")
-    assert done.returncode == 0, done.stderr
-    assert [(row["status"], row["nodes"], row["edges"]) for row in rows()] == [("ok", 3, 3)]
-    assert "decimal comma" in done.stdout + done.stderr
-
-
-def test_an_edge_list_does_not_import_networkx():
+def test_inspect_imports_only_what_it_needs_and_survives_an_ascii_terminal():
+    Path("graph.csv").write_text("北京\n1,2\n", encoding="utf-8")
     script = (
-        "import sys; from gcnbench.graphs.readers import read_graph; "
-        "assert 'pyarrow' not in sys.modules; read_graph(sys.argv[1]); "
+        "import sys, gcnbench.graphs.readers; from gcnbench.cli.main import main; "
+        "assert 'pyarrow' not in sys.modules; assert main(['inspect', 'graph.csv']) == 0; "
         "assert 'networkx' not in sys.modules"
     )
-    assert subprocess.run([sys.executable, "-c", script, INPUTS / "names.txt"]).returncode == 0
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    assert b"Nodes: 2." in subprocess.check_output([sys.executable, "-c", script], env=ascii_only)

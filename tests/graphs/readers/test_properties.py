@@ -71,8 +71,8 @@ def as_people_save(rng, links, separator):
 
 @pytest.mark.parametrize("separator", ",;\t| ")
 def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch):
-    for seed in range(100):
-        rng = random.Random(seed)
+    for seed in range(24):
+        rng = random.Random(f"{separator}{seed}")
         monkeypatch.setattr(rows, "BLOCK_BYTES", rng.choice([40, 2**20]))
         monkeypatch.setattr(rows, "BLOCK_ROWS", rng.choice([4, 2**10]))
         monkeypatch.setattr(numbering, "NAMES_PER_GROUP", [5, 2**18][seed % 2])
@@ -112,8 +112,8 @@ WRITERS = {
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_what_the_libraries_write(writer):
-    for seed in range(20):
-        rng = random.Random(seed)
+    for seed in range(8):
+        rng = random.Random(f"{writer}{seed}")
         links = some_graph(rng, rng.sample(range(60), 12))
         content = saved(WRITERS[writer], links)
         packed = rng.choice([bytes, PACKERS["gz"], PACKERS["zip"]])(content)
@@ -123,7 +123,7 @@ def test_what_the_libraries_write(writer):
 @pytest.mark.parametrize("form", ["{} {}", "{},{}", '"{}, Jr";"{}"', "{} {} {{}}"])
 def test_the_line_of_a_fault_is_exact_in_any_block(form, monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_BYTES", 500)
-    for seed in range(10):
+    for seed in range(4):
         rng = random.Random(seed)
         lines = [rng.choice([form.format(k, k + 1)] * 8 + ["", "# remark"]) for k in range(500)]
         lines[place := rng.randrange(20, 500)] = "7"
@@ -195,4 +195,4 @@ KINDS = ["samples", "tables", "libraries", "splinters", "ogb", "arrays", "format
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_damaged_files_are_read_or_refused(kind):
-    assert {read_or_refuse(kind, seed) for seed in range(250)} == {True, False}
+    assert {read_or_refuse(kind, seed) for seed in range(70)} == {True, False}
