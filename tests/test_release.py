@@ -37,11 +37,13 @@ def test_ids_and_first_losses(sweep):
     cases = {case.id: case for case in cases_of(*sweep["overrides"].split(), "threads=1")}
     assert cases.keys() >= sweep["cases"].keys()  # a machine with a GPU adds cases to some presets
     comparable = same_dropout_stream()
+    changed = []
     for name, losses in sweep["cases"].items():
         if losses and (comparable or not cases[name].model.dropout):
             engine = engine_of(cases[name])
-            found = [engine.step(no_lap) for _ in losses]
-            assert found == pytest.approx(losses, rel=2e-4), cases[name]
+            if [engine.step(no_lap) for _ in losses] != pytest.approx(losses, rel=2e-4):
+                changed.append((cases[name].engine.name, cases[name].model, cases[name].graph))
+    assert not changed
 
 
 def test_a_study_resumes_from_its_trials():

@@ -1,17 +1,17 @@
 """`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric's message passing.
 
 The linear maps of its layers cannot take identity features, so the model's module keeps the
-weights, and PyG does all that those layers do with the graph: normalising once, passing messages,
-and the softmax over edges.
+weights, and a PyG layer does the rest through its `propagate`, on a graph that is normalised once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.nn import MessagePassing, SimpleConv
+from torch_geometric.nn import ChebConv, GATConv, GCNConv, GINConv, MessagePassing, SAGEConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import softmax
 
@@ -22,8 +22,11 @@ from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.model import Propagation
 from gcnbench.models.sampled import Sampled
+from gcnbench.models.sgc import SGC
 from gcnbench.nn.edges import Edges
 from gcnbench.training.problem import Problem
+
+Propagate = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # of the edges, x and edge weights
 
 
 class PygEngine(TorchBase):
@@ -35,6 +38,8 @@ class PygEngine(TorchBase):
         if isinstance(problem.model, Sampled):
             raise Unsupported("PyG's samplers need its compiled extensions; use engine=torch")
         super().__init__(problem, EdgeListBackend(problem.device))
+        if isinstance(problem.model, SGC) and problem.features is not None:
+            torch.rand(2)  # stored results have the dropout masks that follow SGConv's two draws
 
 
 class PygSparseEngine(TorchBase):
@@ -57,28 +62,47 @@ class EdgeListBackend(Backend):
             graph = Graph(looped.indptr, looped.indices, looped.data)
         edge_index = self.tensor(np.stack([graph.indices, graph.rows()], dtype=np.int64))
         if kind == "attention":
-            return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, Attend())
-        weights = self.tensor(graph.weights) if weighted and graph.weights is not None else None
-        if kind in ("sum", "mean"):
-            return PygMatrix(SimpleConv(kind), graph.nodes, edge_index, weights, self_loop)
-        edge_index, weights = gcn_norm(edge_index, weights, graph.nodes, False, self_loop == 1)
-        weights = -weights if kind == "laplacian" else weights
-        return PygMatrix(SimpleConv(), graph.nodes, edge_index, weights)
+            conv = GATConv(1, 1, bias=False)
+            return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, conv)
+        if kind == "mean":
+            conv = SAGEConv(1, 1, root_weight=False, bias=False)
+            return PygMatrix(
+                lambda edges, x, _: conv.propagate(edges, x=(x, x)), graph.nodes, edge_index
+            )
+        if not weighted:
+            conv = GINConv(torch.nn.Identity(), eps=self_loop - 1).to(self.device)
+            return PygMatrix(lambda edges, x, _: conv(x, edges), graph.nodes, edge_index)
+        weights: Any = None if graph.weights is None else self.tensor(graph.weights)
+        if kind != "sum":
+            edge_index, weights = gcn_norm(edge_index, weights, graph.nodes, False, self_loop == 1)
+        if kind == "laplacian":
+            conv = ChebConv(1, 1, K=2, bias=False)
+            return PygMatrix(
+                lambda edges, x, w: conv.propagate(edges, x=x, norm=w),
+                graph.nodes,
+                edge_index,
+                -weights,
+            )
+        return PygMatrix(_gcn_messages(), graph.nodes, edge_index, weights)
 
 
 class CsrBackend(Backend):
     def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
         normalised, _ = gcn_norm(self.csr(graph.adjacency()), None, graph.nodes)
-        return PygMatrix(SimpleConv(), graph.nodes, normalised)
+        return PygMatrix(_gcn_messages(), graph.nodes, normalised)
+
+
+def _gcn_messages() -> Propagate:
+    conv = GCNConv(1, 1, bias=False)
+    return lambda edges, x, weights: conv.propagate(edges, x=x, edge_weight=weights)
 
 
 @dataclass
 class PygMatrix:
-    conv: SimpleConv
+    propagate: Propagate
     nodes: int
     edge_index: Tensor
     weights: Tensor | None = None
-    self_loop: float = 0.0  # added to the sum, as GINConv does
 
     def __post_init__(self) -> None:
         self.shape, self.device = (self.nodes, self.nodes), self.edge_index.device
@@ -91,30 +115,16 @@ class PygMatrix:
         return replace(self, edge_index=self.edge_index[:, kept], weights=weights)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        out = self.conv(x, self.edge_index, self.weights)
-        return torch.add(out, x, alpha=self.self_loop) if self.self_loop else out
-
-
-class Attend(MessagePassing):
-    """The messages of GATConv."""
-
-    def __init__(self) -> None:
-        super().__init__(aggr="sum", node_dim=0)
-
-    def forward(self, edge_index: Tensor, z: Tensor, attention: Tensor) -> Tensor:
-        return self.propagate(edge_index, z=z, attention=attention)
-
-    def message(self, z_j: Tensor, attention: Tensor) -> Tensor:
-        return attention.unsqueeze(-1) * z_j
+        return self.propagate(self.edge_index, x, self.weights)
 
 
 @dataclass
 class PygEdges(Edges):
     edge_index: Tensor
-    conv: Attend
+    conv: MessagePassing
 
     def softmax(self, scores: Tensor) -> Tensor:
         return softmax(scores, self.receivers, num_nodes=self.nodes)
 
     def aggregate(self, attention: Tensor, z: Tensor) -> Tensor:
-        return self.conv(self.edge_index, z, attention)
+        return self.conv.propagate(self.edge_index, x=(z, z), alpha=attention)
