@@ -73,7 +73,7 @@ def _record(record: Any, required: Collection[str] = (), **narrower: Any) -> Any
     return _object([*no_default, *required], **kinds)
 
 
-def _names_or_numbers(x: list[Any]) -> list[Any]:
+def _names_or_numbers(x: list[Any]) -> Any:
     kind = list[str] if x and isinstance(x[0], str) else list[float]
     return TypeAdapter(kind, config=_STRICT).validate_python(x)
 

@@ -1,4 +1,7 @@
-"""Carry one series' time and memory to another size, with intervals. See docs/sizing.md."""
+"""Carry one series' time and memory to another size, with intervals.
+
+docs/sizing.md gives each step as a formula, and a worked example.
+"""
 
 import math
 from typing import NamedTuple
@@ -17,6 +20,8 @@ MEMORY_SCATTER, MEMORY_MODEL_ERROR = 0.015, 0.025
 
 
 class Range(NamedTuple):
+    """An estimate that always has its interval."""
+
     value: float
     low: float
     high: float
@@ -63,15 +68,14 @@ def estimate_seconds(points: list[Point], nodes: int, edges: int) -> Range:
     weights, most = _weights(sizes, target), sizes[:, 1].max()
     # Past the measured sizes the growth halves with each decade, as the caches matter ever less.
     decades = math.log10(nodes / most)
+    shares = sizes[:, 1] / most
     target_share = 10 ** (2 * (1 - 0.5**decades) if decades > 0 else decades)
 
     def slowed(rows: np.ndarray, share: np.ndarray | float, growth: float) -> np.ndarray:
         return rows * np.asarray(share)[..., None] ** np.array([0, growth, growth])
 
     fits = [
-        _fit(
-            slowed(sizes, sizes[:, 1] / most, g), seconds, slowed(target, target_share, g), weights
-        )
+        _fit(slowed(sizes, shares, g), seconds, slowed(target, target_share, g), weights)
         for g in GROWTHS
     ]
     residuals = np.array([fit.residual for fit in fits]) + 1e-4

@@ -27,6 +27,8 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.titley": 1.0,  # or each drawing measures every tick label to place the title
+    "figure.autolayout": False,  # `render` lays out once
+    "figure.constrained_layout.use": False,
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "text.parse_math": False,  # names are text, whatever they hold
@@ -53,7 +55,7 @@ class Plot:
         columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
         rows = math.ceil(len(titles) / columns)
         self.size = max(7.0, 3.6 * columns), 3.3 * rows + 0.3
-        self.figure = Figure(self.size, DPI, layout="none")
+        self.figure = Figure(self.size, DPI)
         grid = self.figure.subplots(rows, columns, sharey=same_y, squeeze=False)
         self.panels: list[Axes] = list(grid.flat)
         for spare in self.panels[len(titles) :]:
