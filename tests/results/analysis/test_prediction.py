@@ -58,6 +58,21 @@ def test_predict_recovers_a_linear_law_and_stores_nothing(memory, fits, capsys):
     assert [file.name for file in Path("out").iterdir()] == ["results.jsonl"]
 
 
+def test_the_example_of_the_manual():
+    cases = [
+        (20_000, 40_000, 0.004, 14.32e6, 10_320_000),
+        (20_000, 160_000, 0.0064, 15.28e6, 11_280_000),
+        (200_000, 400_000, 0.064, 95.2e6, 85_200_000),
+        (200_000, 1_600_000, 0.102, 104.8e6, 94_800_000),
+    ]
+    results = [made_up(*case, live_cpu_bytes=live) for *case, live in cases]
+    (found,) = gcnbench.predict(results, 2e6, 1e7, 1e9)
+    seconds = found.epoch_seconds, found.epoch_seconds_low, found.epoch_seconds_high
+    peaks = found.peak_bytes, found.peak_bytes_low, found.peak_bytes_high
+    assert seconds == pytest.approx((1.39, 0.73, 2.65), abs=0.005)
+    assert peaks == pytest.approx((892e6, 805e6, 1077e6), abs=0.5e6) and found.fits is None
+
+
 def test_intervals_widen_with_distance_and_with_noise():
     def width(results, nodes):
         (found,) = gcnbench.predict(results, nodes, 4 * nodes)
