@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
@@ -100,9 +101,11 @@ class Plot:
         """Values at zero have no place on a log scale, and are left out."""
         shown = sorted(((x, y) for x, y in data if x > 0 and y.value > 0), key=lambda p: p[0])
         panel.plot([x for x, _ in shown], [y.value for _, y in shown], **style)
-        if bars := [(x, y.low, y.high) for x, y in shown if y.low and y.high]:
-            xs, lows, highs = zip(*bars, strict=True)
-            panel.vlines(xs, lows, highs, color=style["color"], linewidth=1)
+        if bars := [((x, y.low), (x, y.high)) for x, y in shown if y.low and y.high]:
+            # Not `vlines`: Matplotlib 3.9 puts their logarithms among the limits of the data.
+            lines = LineCollection(bars, color=style["color"], linewidth=1)
+            panel.add_collection(lines, autolim=False)
+            panel.update_datalim([end for bar in bars for end in bar])
 
     @matplotlib.rc_context(STYLE)
     def render(self) -> dict[str, bytes]:
