@@ -292,7 +292,6 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
         ("% sym\n% 1 999999999999 999999999999\n1 2\n", "line 2: it declares"),
         (b"1 2\n2 3\n3 4\n4 5\n5 6\n\0\0\0\0", "line 6: binary"),
         ("1 2\n2 3".encode("utf-16")[:-1], "if it is whole and meant as text"),
-        ("1 2\n2 3".encode("utf-16-le"), "save it as UTF-8"),
         ("\n<!DOCTYPE html>\n<html lang=en>\n<body x>", "HTML"),
         ("<html><body>404 Not Found</body></html>", "HTML"),
         ("404: Not Found", "sentences"),

@@ -15,3 +15,9 @@ def test_short_texts_are_decoded_exactly(encoding):
         decoded = decode(Source("graph.txt", Options(), text.encode(encoding)))
         assert decoded.data.decode() == text
         assert bool(decoded.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_byte_order_mark(encoding):
+    for text in "1 2", "a,José\n", "1 2\n" * 2000 + "2 北\n":
+        assert decode(Source("graph.txt", Options(), text.encode(encoding))).data.decode() == text
