@@ -16,13 +16,15 @@ _HOMES = {
     "UsageError": "errors",
     "Unsupported": "errors",
     "Graph": "graphs.graph",
-    "Problem": "training.protocol",
-    "Engine": "training.protocol",
+    "Problem": "training.problem",
+    "Engine": "training.engine",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":  # not in __all__, since it imports torch
+        return importlib.import_module("gcnbench.nn")
     if name not in _HOMES:
         raise AttributeError(f"module 'gcnbench' has no attribute {name!r}")
     return getattr(importlib.import_module(f"gcnbench.{_HOMES[name]}"), name)

@@ -7,30 +7,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from gcnbench.config.planning import make_capacity_plan, make_plan
 from gcnbench.errors import UsageError, one_line
 from gcnbench.result import Result
 from gcnbench.results.analysis import comparison, prediction
 from gcnbench.results.analysis.prediction import Prediction
-from gcnbench.results.report.sections import regression_lines
+from gcnbench.results.report.wording import regression_lines
 from gcnbench.results.store import read_results
 from gcnbench.results.validation import BYTES, COUNT, POSITIVE_COUNT, check_result
 from gcnbench.runner.capacity import find_capacities
 from gcnbench.runner.capacity_file import Capacity
 from gcnbench.runner.display import Display
+from gcnbench.runner.planning import make_capacity_plan, make_plan
 from gcnbench.runner.sweep import run_sweep
 
+Overrides = str | Iterable[str]
 Folder = str | os.PathLike[str]
 
 
-def run(*overrides: str, config_dirs: Iterable[Folder] = (), quiet: bool = False) -> list[Result]:
+def run(
+    *overrides: Overrides, config_dirs: Iterable[Folder] = (), quiet: bool = False
+) -> list[Result]:
     """Run what `gcnbench OVERRIDES` would, and return a result for each case and repeat."""
     display = _display(quiet)
     return run_sweep(make_plan(_overrides(overrides), _folders(config_dirs)), display)
 
 
 def capacity(
-    *overrides: str, config_dirs: Iterable[Folder] = (), quiet: bool = False
+    *overrides: Overrides, config_dirs: Iterable[Folder] = (), quiet: bool = False
 ) -> list[Capacity]:
     """Run what `gcnbench capacity OVERRIDES` would, and return its entries of capacity.json."""
     display = _display(quiet)
@@ -79,11 +82,13 @@ def _display(quiet: Any) -> Display:
     return Display(bool(quiet))
 
 
-def _overrides(overrides: tuple[Any, ...]) -> tuple[str, ...]:
-    for place, override in enumerate(overrides):
-        if not isinstance(override, str):
-            wanted = "each as text of the form 'key=value', and put a * before a list of them"
-            _refuse(f"overrides[{place}]", override, wanted)
+def _overrides(arguments: tuple[Any, ...]) -> list[str]:
+    wanted, overrides = "text of the form 'key=value', or a list of such", []
+    for place, given in enumerate(arguments):
+        items = [given] if isinstance(given, str) else _list(f"overrides[{place}]", given, wanted)
+        if not all(isinstance(item, str) for item in items):
+            _refuse(f"overrides[{place}]", given, wanted)
+        overrides += items
     return overrides
 
 

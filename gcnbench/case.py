@@ -1,9 +1,12 @@
-"""What to run. Standard library only, since it crosses the process boundary."""
+"""What to run, and the keys that say so. Standard library only: it crosses to the worker."""
 
 import hashlib
 import json
+from bisect import bisect_left
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from gcnbench.keys import Key, keys_of
 
 MAX_NODES = 2**31 - 1  # node numbers are int32; edge offsets are int64
 
@@ -17,19 +20,44 @@ def digest(value: Any) -> str:
 
 
 @dataclass(frozen=True)
+class EdgeRule:
+    """How a generated graph's edges follow from its nodes."""
+
+    key: str  # graph.edges, graph.edges_per_node or graph.density
+    value: float
+
+    def edges(self, nodes: int) -> int:
+        unit = {"graph.edges": 1, "graph.edges_per_node": nodes, "graph.density": pairs(nodes)}
+        return round(self.value * unit[self.key])
+
+    def fewest_nodes(self) -> int:
+        return bisect_left(range(MAX_NODES), True, 1, key=lambda n: self.edges(n) <= pairs(n))
+
+
+@dataclass(frozen=True)
 class GraphSpec:
     nodes: int
     edges: int
     name: str = "random"
     target: str = "gcnbench.graphs.uniform:random_graph"
-    features: int = 0
-    feature_density: float = 1.0
-    classes: int = 2
-    labels: str = "constant"
-    train_share: float = 1.0
-    weighted: bool = False
-    labels_per_class: int | None = None
-    normalise_features: bool = False
+    weighted: Annotated[bool, Key("Give the edges weights, uniform from 0.5 to 1.5")] = False
+    features: Annotated[int, Key("The width of random features; 0 is the identity", ge=0)] = 0
+    feature_density: Annotated[
+        float, Key("Below 1, the features are sparse, with this share stored", gt=0, le=1)
+    ] = 1.0
+    classes: Annotated[int, Key("The number of classes", ge=2, le=2**24)] = 2
+    labels: Annotated[  # `source`, once a graph that is read has shown labels of its own
+        Literal["constant", "random"], Key("`constant` is the paper's dummy label; or `random`")
+    ] = "constant"
+    train_share: Annotated[
+        float, Key("The share of nodes, chosen at random, that the loss covers", gt=0, le=1)
+    ] = 1.0
+    labels_per_class: Annotated[
+        int | None, Key("Draw a split with this many training nodes in each class", ge=1)
+    ] = None
+    normalise_features: Annotated[
+        bool, Key("Scale each node's features so that their absolute values sum to 1")
+    ] = False
     generated: bool = True  # if not, it is read, and its size and `content` come from the source
     content: str | None = None
     takes: list[str] = field(default_factory=list)  # fields that `target` gets too, or data_dir
@@ -46,9 +74,11 @@ class GraphSpec:
 class ModelSpec:
     name: str = "gcn"
     target: str = "gcnbench.models.gcn:GCN"
-    hidden: int = 32
-    layers: int = 2
-    dropout: float = 0.0
+    hidden: Annotated[int, Key("The width of the hidden layers", ge=1)] = 32
+    layers: Annotated[int, Key("The number of layers", ge=1, le=1000)] = 2
+    dropout: Annotated[
+        float, Key("The share dropped from every layer's input, features included", ge=0, lt=1)
+    ] = 0.0
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
 
 
@@ -56,9 +86,15 @@ class ModelSpec:
 class EngineSpec:
     name: str
     target: str
-    python: str | None = None
-    install: str | None = None  # the command that installs what the engine imports
-    env: dict[str, str] = field(default_factory=dict)
+    python: Annotated[
+        str | None,
+        Key("Another interpreter to run the engine under", wanted="the path of an interpreter"),
+    ] = None
+    install: Annotated[str | None, Key("The command to show if its library is missing")] = None
+    env: Annotated[
+        dict[str, Any],
+        Key("Its environment variables, as in `engine.env.OMP_PROC_BIND=close`"),
+    ] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
     ranks: int | None = None  # the processes that share the graph, if the engine is distributed
 
@@ -68,26 +104,45 @@ class EngineSpec:
 
 
 @dataclass(frozen=True)
+class DistributedOptions:
+    """The own keys of `engine=distributed`, whose module the parent cannot import."""
+
+    workers: Annotated[
+        int, Key("The ranks that share the graph", ge=1, le=4096, always_in_id=True)
+    ] = 2
+
+
+@dataclass(frozen=True)
 class TrainSpec:
-    epochs: int = 100
-    warmup: int = 2
-    seconds: float | None = None
-    lr: float = 0.01
-    weight_decay: float = 0.0
-    parts: bool = False
-    decay_layers: str = "all"
-    validate: bool = False
-    stop: str | None = None
-    patience: int = 10
+    epochs: Annotated[int, Key("Timed epochs", ge=1)] = 100
+    warmup: Annotated[int, Key("Untimed epochs before them", ge=0)] = 2
+    seconds: Annotated[
+        float | None, Key("Stop timing after this long, once 3 epochs are timed", gt=0)
+    ] = None
+    lr: Annotated[float, Key("Adam's learning rate", gt=0)] = 0.01
+    weight_decay: Annotated[float, Key("The weight of a coupled L2 term", ge=0)] = 0.0
+    decay_layers: Annotated[
+        Literal["all", "first"], Key("Which layers get the L2 term: `all` or `first`")
+    ] = "all"
+    validate: Annotated[bool, Key("Record the validation accuracy after each epoch")] = False
+    stop: Annotated[
+        Literal["window", "patience"] | None, Key("Early stopping: `window` or `patience`")
+    ] = None
+    patience: Annotated[int, Key("The epochs that early stopping looks back over", ge=1)] = 10
+    parts: Annotated[bool, Key("Also time the forward pass, backward pass and step")] = False
 
 
 @dataclass(frozen=True)
 class Limits:
     """As asked for; None is `auto`. What is enforced also depends on what is available."""
 
-    memory: int | None = None
-    gpu_memory: int | None = None
-    seconds: float = 3600.0
+    memory: Annotated[
+        int | None, Key("The most memory for a case, such as `512MiB`", ge=1, size=True, auto=True)
+    ] = None
+    gpu_memory: Annotated[
+        int | None, Key("The same for torch's CUDA allocator", ge=1, size=True, auto=True)
+    ] = None
+    seconds: Annotated[float, Key("A hard stop for one case, start-up included", gt=0)] = 3600.0
 
 
 @dataclass(frozen=True)
@@ -97,9 +152,22 @@ class Case:
     model: ModelSpec = field(default_factory=ModelSpec)
     train: TrainSpec = TrainSpec()
     limits: Limits = Limits()
-    device: str = "cpu"
-    threads: int = 1
-    seed: int = 0
+    device: Annotated[
+        str,
+        Key(
+            "`cpu`, `cuda`, or one GPU such as `cuda:1`",
+            pattern=r"^(cpu|cuda(:\d+)?)$",
+            wanted="cpu, cuda or cuda:N",
+            always_in_id=True,
+        ),
+    ] = "cpu"
+    threads: Annotated[
+        int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True, always_in_id=True)
+    ] = 1
+    seed: Annotated[
+        int,
+        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
+    ] = 0
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Case":
@@ -119,12 +187,13 @@ class Case:
     def definition(self) -> dict[str, Any]:
         """All that defines the case. Fields at their defaults are left out, so that a release
         can add a field without changing the id of every stored case."""
-        blank = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))
         data = asdict(self)
         data["engine"] |= {"install": None, "ranks": None}
-        for name, part in data.items():
-            if isinstance(part, dict):
-                data[name] = {key: v for key, v in part.items() if v != blank[name][key]}
+        for name, blank in _BLANK.items():
+            if isinstance(blank, dict):
+                data[name] = {key: v for key, v in data[name].items() if v != blank[key]}
+            elif data[name] == blank and not keys_of(Case)[name].key.always_in_id:
+                del data[name]
         return data
 
     @property
@@ -137,3 +206,6 @@ class Case:
         data = self.definition()
         del data["graph"]["nodes"], data["graph"]["edges"]
         return digest(data)
+
+
+_BLANK = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))

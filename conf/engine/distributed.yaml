@@ -1,4 +1,8 @@
 target: gcnbench.engines.distributed:DistributedEngine
-cuda_target: gcnbench.engines.distributed.cuda:DistributedCudaEngine
-cuda_install: pip install triton
-workers: 2
+_keys_: gcnbench.case:DistributedOptions
+_ranks_: ${.workers}
+_variants_:
+  cuda:
+    unless: {device: cpu}
+    target: gcnbench.engines.distributed.cuda:DistributedCudaEngine
+    install: pip install triton

@@ -1,8 +1,13 @@
-# The models that run through torch get the allocator that the peers get.
 defaults:
-  - /allocator@torch_env: peer
+  - /allocator@_variants_.torch.env: peer
   - _self_
 
 target: gcnbench.engines.fused:FusedEngine
-cuda_target: gcnbench.engines.fused_cuda:FusedCudaEngine
-cuda_install: pip install triton
+_variants_:
+  cuda:
+    unless: {device: cpu}
+    target: gcnbench.engines.fused_cuda:FusedCudaEngine
+    install: pip install triton
+  # Any model but the plain GCN may run through torch, so it gets the allocator that the peers get.
+  torch:
+    unless: {model.target: "gcnbench.models.gcn:GCN", model.options: {}}

@@ -3,4 +3,7 @@ defaults:
   - _self_
 
 target: gcnbench.engines.torch_tuned:TunedTorchEngine
-cuda_target: gcnbench.engines.torch_tuned_cuda:TunedCudaEngine
+_variants_:
+  cuda:
+    unless: {device: cpu}
+    target: gcnbench.engines.torch_tuned_cuda:TunedCudaEngine

@@ -3,5 +3,3 @@ takes: [classes, features]
 classes: 4
 features: 32
 train_share: 0.1
-mixing: 0.2
-noise: 1

@@ -1,2 +1,1 @@
 target: gcnbench.graphs.power_law:power_law_graph
-exponent: 2.5

@@ -1,2 +1,1 @@
 target: gcnbench.models.chebyshev:Chebyshev
-order: 2

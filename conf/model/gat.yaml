@@ -1,4 +1,1 @@
 target: gcnbench.models.gat:GAT
-heads: 8
-head_dropout: false
-bias: false

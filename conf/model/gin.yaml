@@ -1,2 +1,1 @@
 target: gcnbench.models.gin:GIN
-epsilon: 0

@@ -1,2 +1,1 @@
 target: gcnbench.models.mlp:MLP
-activation: relu

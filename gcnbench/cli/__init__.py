@@ -1,1 +1,1 @@
-"""The commands."""
+"""The commands. `arguments` declares them all, and each runs from a module of its own."""

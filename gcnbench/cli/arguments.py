@@ -1,40 +1,107 @@
-"""Argument parsing that the commands share."""
+"""The commands and their options."""
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from gcnbench.config.schema import bundled_choices
 from gcnbench.errors import UsageError
-from gcnbench.results.tracking.uris import redact
+from gcnbench.version import __version__
+
+INFO_TOPICS = "all", "config", "defaults", "defaults-tree", "plugins", "searchpath"
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, description: str | None) -> None:
-        super().__init__(f"gcnbench {command}".strip(), description=description, allow_abbrev=False)
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
 
-    def add_overrides(self) -> None:
-        self.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="see gcnbench --help")
-        self.add_argument(
-            "--config-dir", "-cd", type=Path, action="append", default=[], metavar="DIR",
-            help="a folder with your own YAML files and their code",
-        )  # fmt: skip
 
-    def add_tracking_keys(self) -> None:
-        self.add_argument(
-            "keys", nargs="*", metavar="KEY=VALUE", help="tracking.uri and tracking.experiment"
-        )
+def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
+    """That of `gcnbench --help`, that of the bare sweep, and the commands' by name.
+
+    Each sets `run` to the function that it stands for, which is imported only then, so that a
+    command pays only for its own libraries.
+    """
+    sweep = Parser(prog="gcnbench", add_help=False)
+    _add_config_options(sweep)
+    sweep.add_argument("--plan", action="store_true", help="print the plan and stop")
+    sweep.add_argument("--multirun", "-m", action="store_true", help="Hydra's flag; always on")
+    sweep.add_argument("--version", action="version", version=f"gcnbench {__version__}")
+    sweep.set_defaults(run="gcnbench.cli.sweep:sweep")
+    top = Parser(
+        prog="gcnbench",
+        usage="gcnbench [COMMAND] [KEY=VALUE ...] [options]",
+        description="How large a graph can you train a GCN on, how fast, and where does memory run "
+        "out?\nWithout a command, it runs a case. Comma lists, range(a,b,step) and glob(*) sweep.",
+        parents=[sweep],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    _add_overrides(sweep)
+    commands = top.add_subparsers(prog="gcnbench", title="commands", metavar="COMMAND --help")
+
+    def add(name: str, run: str, summary: str) -> Parser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(run=f"gcnbench.cli.{run}")
+        return command
+
+    command = add("capacity", "sweep:capacity", "find the largest graph within limits.memory")
+    _add_overrides(command)
+    _add_config_options(command)
+
+    command = add("predict", "predict:run", "estimate time and memory at another size")
+    command.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="of finished sweeps")
+    command.add_argument("--nodes", required=True, help="such as 5000000, 5e6 or 5M")
+    command.add_argument("--edges", required=True, help="undirected, each counted once")
+    command.add_argument("--memory", help="such as 64GB; the default is the sweep's own limit")
+    command.add_argument("--json", action="store_true")
+
+    command = add("compare", "compare:run", "compare two sweeps; exit 1 on a regression")
+    command.add_argument("old", type=Path, metavar="OLD")
+    command.add_argument("new", type=Path, metavar="NEW")
+    command.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")
+
+    command = add("inspect", "inspect:run", "show how a graph file is read")
+    command.add_argument("path", metavar="FILE", help="a file, an archive or an OGB folder")
+    _add_overrides(command, "as for graph=file; see gcnbench --help")
+    command.add_argument("--json", action="store_true")
+
+    command = add("study", "sweep:study", "repeat an experiment, beside its published figures")
+    command.add_argument("name", metavar="NAME", help=", ".join(bundled_choices("study")))
+    _add_overrides(command)
+    command.add_argument("--quick", action="store_true", help="a few short runs, to try it out")
+    _add_config_options(command)
+
+    command = add("report", "report:run", "rebuild tables and figures from results.jsonl")
+    command.add_argument("folders", nargs="+", type=Path, metavar="DIR")
+    command.add_argument("--out", type=Path, metavar="DIR", help="write one joint report there")
+    command.add_argument("--baseline", metavar="ENGINE", help="the engine to give speed-ups over")
+
+    command = add("ui", "tracking:ui", "start the MLflow UI on this machine's loopback address")
+    _add_overrides(command, "tracking.uri and tracking.experiment")
+    command.add_argument("--port", type=int, help="by default MLflow's usual one, or any free one")
+
+    command = add("sync", "tracking:sync", "log the stored results that MLflow lacks")
+    command.add_argument("folder", type=Path, metavar="DIR")
+    _add_overrides(command, "tracking.uri and tracking.experiment")
+    return top, sweep, commands.choices
 
 
-def read_tracking_keys(keys: list[str]) -> tuple[str | None, str | None]:
-    """The URI and the experiment, where they are given."""
-    values: dict[str, str | None] = {"tracking.uri": None, "tracking.experiment": None}
-    for word in keys:
-        key, _, value = word.partition("=")
-        if key not in values or not value:
-            shown = key if value else redact(word)
-            raise UsageError(f"{shown}: give tracking.uri=URI or tracking.experiment=NAME")
-        values[key] = value
-    return values["tracking.uri"], values["tracking.experiment"]
+def _add_overrides(parser: Parser, meaning: str = "see gcnbench --help") -> None:
+    parser.add_argument("overrides", nargs="*", default=[], metavar="KEY=VALUE", help=meaning)
+
+
+def _add_config_options(parser: Parser) -> None:
+    add = parser.add_argument_group("Hydra's options").add_argument
+    folder: dict[str, Any] = {"type": Path, "metavar": "DIR"}
+    more = "also look there for YAML files, such as engine/NAME.yaml, and for their code"
+    add("--config-dir", "-cd", **folder, action="append", default=[], help=more)
+    add("--config-path", "-cp", **folder, help="look there first, also for config.yaml")
+    add("--config-name", "-cn", metavar="NAME", help="take keys and choices from your NAME.yaml")
+    add("--cfg", "-c", choices=("job", "hydra", "all"), help="print the config and stop")
+    add("--package", "-p", metavar="SECTION", help="print only that section, such as model")
+    add("--resolve", action="store_true", help="print it with interpolations resolved")
+    topics = f"print how it is composed and stop: {', '.join(INFO_TOPICS)}"
+    add("--info", "-i", nargs="?", const="all", choices=INFO_TOPICS, metavar="TOPIC", help=topics)

@@ -1,31 +1,25 @@
 """Compare two sweeps case by case. The exit status is 1 if there is a regression."""
 
+from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
-from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.results.analysis.comparison import Change, Comparison, compare, parse_threshold
-from gcnbench.results.analysis.doubts import find_doubts
 from gcnbench.results.analysis.software import code_path, differences, installation
-from gcnbench.results.report.sections import (
+from gcnbench.results.report.tables import Table
+from gcnbench.results.report.wording import (
     describe,
+    diagnostic_warnings,
+    format_estimate,
     hardware,
     regression_lines,
-    warnings,
-    with_span,
 )
-from gcnbench.results.report.tables import Table
 from gcnbench.results.store import read_results
 from gcnbench.runner.display import Display
 
 
-def run(words: list[str]) -> int:
-    parser = Parser("compare", __doc__)
-    parser.add_argument("old", type=Path, metavar="OLD")
-    parser.add_argument("new", type=Path, metavar="NEW")
-    parser.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")
-    options, display = parser.parse_args(words), Display()
+def run(options: Namespace) -> int:
+    display = Display()
     if (threshold := parse_threshold(options.threshold)) is None:
         raise UsageError(
             f"--threshold {options.threshold}: give a percentage such as 15%, or a share as 0.15"
@@ -48,7 +42,9 @@ def run(words: list[str]) -> int:
 
 def _row(change: Change) -> list[str]:
     old, new = change.old.status, change.new.status
-    ratios = [with_span(estimate, "{:.2f}".format) for estimate in (change.time, change.memory)]
+    ratios = [
+        format_estimate(estimate, "{:.2f}".format) for estimate in (change.time, change.memory)
+    ]
     status = old if old == new else f"{old} -> {new}"
     return [describe(change.new), status, *ratios, ", ".join(change.regressions)]
 
@@ -73,5 +69,5 @@ def _show(comparison: Comparison, display: Display) -> None:
     if any(change.time and change.time.low is None for change in changes):
         display.warn("Cases without repeats have no interval. Run both sweeps with repeats=5.")
     for side, points in ("OLD", [c.old for c in changes]), ("NEW", [c.new for c in changes]):
-        for line in warnings(points, find_doubts(points)):
+        for line in diagnostic_warnings(points):
             display.warn(f"In {side}: {line}")

@@ -1,22 +1,18 @@
-"""The text of `gcnbench --help`."""
+"""What `gcnbench --help` says after the commands and options. The keys come from the schema."""
 
-HELP = """\
-gcnbench: how large a graph can you train a GCN on, how fast, and where does memory run out?
+import json
+import textwrap
+from collections.abc import Iterator
 
-Usage
-  gcnbench [KEY=VALUE ...]             run a case; comma lists and range(a,b,step) sweep
-  gcnbench +sweep=NAME [KEY=VALUE ...] run a preset; a key that you give replaces its axis
-  gcnbench capacity [KEY=VALUE ...]    find the largest graph within limits.memory
-  gcnbench predict DIR --nodes N --edges M   estimate time and memory at another size
-  gcnbench compare OLD NEW             ratios case by case; exit 1 on a regression
-  gcnbench inspect FILE [--json]       how a graph file is read
-  gcnbench study NAME [--quick]        an experiment from the papers, beside its published figures
-  gcnbench report DIR...               rebuild tables and figures from results.jsonl
-  gcnbench ui                          start the MLflow UI on this machine
-  gcnbench sync DIR                    log the stored results that MLflow lacks
-  gcnbench COMMAND --help              a command's own options
+import yaml
 
-Examples
+from gcnbench.config.schema import CASE_KEYS, CONF, GROUPS, SWEEP_KEYS, bundled_choices, own_keys
+from gcnbench.keys import Declaration
+
+WIDTH, INDENT = 100, 34
+
+EXAMPLES = """\
+examples:
   gcnbench +sweep=smoke
   gcnbench +sweep=random_graphs
   gcnbench graph.nodes=1e5,1e6 engine=fused,torch limits.memory=2GiB
@@ -25,46 +21,65 @@ Examples
   gcnbench graph=cora +recipe=gcn
   gcnbench capacity engine=fused,torch limits.memory=2GiB
   gcnbench +sweep=paper out=runs/paper       naming an existing folder resumes it
-
-Presets
-  +sweep=   smoke, random_graphs, paper, density, engines, threads, width, topologies,
-            models, depth, sampling, learning, workers
-  +recipe=  gcn, sgc, gat, sage
-  study     accuracy, recipes, propagation, depth, smoothing, spectrum, lowpass, cotraining, karate
-
-Keys, with their defaults
-  engine=fused       or torch, torch_tuned, torch_bag, scipy, pyg, pyg_sparse, dgl
-                     engine.python=PATH runs it under another interpreter
-                     distributed divides the graph among engine.workers=2 processes
-  graph=random       or power_law, rmat, small_world, blocks, cora, citeseer, pubmed, karate
-                     file reads graph.path; where it is ambiguous, its message names a key
-  graph.nodes=5000   graph.edges_per_node=2, or graph.edges, or graph.density
-  graph.features=0   0 is the identity; graph.feature_density=1, graph.weighted=false
-  graph.classes=2    graph.labels=constant (or random), graph.train_share=1
-                     graph.labels_per_class=null, graph.normalise_features=false
-  model=gcn          or mlp, sgc, first_order_term, single_parameter, first_order, chebyshev,
-                     sage, gin, gat, and in mini-batches sage_sampled, fastgcn
-                     gcn: model.residual=false, model.drop_edge=0, model.self_loop=1,
-                     model.learn_self_loop=false; the others' keys are in docs/models.md
-  model.hidden=32    model.layers=2, model.dropout=0
-  train.epochs=100   train.warmup=2, train.seconds=null, train.parts=false
-  train.lr=0.01      train.weight_decay=0, train.decay_layers=all (or first)
-  train.stop=null    or window, patience; train.patience=10, train.validate=false
-  device=cpu         threads=auto, seed=0, repeats=1, redo=false, also_on_gpu=[]
-  limits.memory=auto limits.gpu_memory=auto, limits.seconds=3600, limits.skip_larger=true
-  out=runs/NAME-TIME name, save_arrays=false, cache_dir, cache_size=8GiB, data_dir
-  hydra/launcher     basic, submitit_local or submitit_slurm, with hydra.launcher.partition,
-                     cpus_per_task, mem_gb, timeout_min and the others in docs/cluster.md
-  report.baseline    report.paper=false
-  tracking.uri       MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
-  tracking.experiment  MLFLOW_EXPERIMENT_NAME or _ID, else gcnbench; tracking.enabled=true
-
-Options
-  --config-dir DIR   also look there for engine/, graph/ and sweep/ YAML files and their code
-  --plan             print the plan and stop
-  --version
-
-Exit status
+"""
+EXIT_STATUS = """\
+exit status:
   0 done (out-of-memory, time-outs and divergence are results),
   1 a case crashed or was incorrect, 2 a wrong call or unreadable input, 130 Ctrl-C
 """
+
+
+def epilog() -> str:
+    sections = {
+        "choices (a key that you give replaces a preset's axis)": _choices(),
+        "keys of a case, with their defaults": map(_key, CASE_KEYS.items()),
+        "keys of a whole sweep": map(_key, SWEEP_KEYS.items()),
+        **{f"keys of {choices}": map(_key, keys.items()) for choices, keys in _own_keys()},
+    }
+    parts = (f"{title}:\n{''.join(lines)}" for title, lines in sections.items())
+    return "\n".join([EXAMPLES, *parts, EXIT_STATUS])
+
+
+def default_text(declaration: Declaration) -> str:
+    """As it would be typed."""
+    default = declaration.written_default
+    return default if isinstance(default, str) else json.dumps(default)
+
+
+def _entry(left: str, right: str) -> str:
+    start = f"  {left} ".ljust(INDENT)
+    if len(start) > INDENT:
+        return f"  {left}\n{_entry('', right)}"
+    return textwrap.fill(right, WIDTH, initial_indent=start, subsequent_indent=" " * INDENT) + "\n"
+
+
+def _key(item: tuple[str, Declaration]) -> str:
+    name, declaration = item
+    return _entry(f"{name}={default_text(declaration)}", declaration.key.meaning.replace("`", ""))
+
+
+def _choices() -> Iterator[str]:
+    listed = yaml.safe_load((CONF / "config.yaml").read_text())["defaults"]
+    for group, usual in (next(iter(item.items())) for item in listed if isinstance(item, dict)):
+        others = (name for name in bundled_choices(group) if name != usual)
+        yield _entry(f"{group}={usual}", f"or {', '.join(others)}")
+    yield _entry("graph.path=FILE", "chooses graph=file, and names its file")
+    for group, typed in ("sweep", "+sweep="), ("recipe", "+recipe="), ("study", "study "):
+        yield _entry(f"{typed}NAME", ", ".join(bundled_choices(group)))
+    yield _entry(
+        "hydra/launcher=basic",
+        f"or {', '.join(bundled_choices('hydra/launcher'))}, with hydra.launcher.partition, "
+        "cpus_per_task, mem_gb, timeout_min and the others in docs/cluster.md",
+    )
+
+
+def _own_keys() -> Iterator[tuple[str, dict[str, Declaration]]]:
+    """Choices that have the same keys are listed together."""
+    for group in GROUPS:
+        sharing: dict[tuple[tuple[str, Declaration], ...], list[str]] = {}
+        for choice in bundled_choices(group):
+            written = yaml.safe_load((CONF / group / f"{choice}.yaml").read_text())
+            sharing.setdefault(tuple(own_keys(group, written).items()), []).append(choice)
+        for keys, choices in sharing.items():
+            if keys:
+                yield f"{group}={','.join(choices)}", {f"{group}.{k}": key for k, key in keys}

@@ -1,18 +1,21 @@
 """Pick the command, and turn errors and signals into an exit status."""
 
-import importlib
 import io
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from gcnbench.cli.help import HELP
+from gcnbench.cli.arguments import make_parsers
+from gcnbench.cli.help import epilog
 from gcnbench.cli.streams import dispensable_streams
+from gcnbench.config.schema import suggestion
 from gcnbench.errors import HungUp, UsageError, one_line
-from gcnbench.version import __version__
+from gcnbench.targets import load_target
 
-COMMANDS = ("report", "ui", "sync", "capacity", "predict", "compare", "inspect", "study")
+if TYPE_CHECKING:
+    from gcnbench.distributed.launcher import RankLauncher
 
 
 class Terminated(KeyboardInterrupt):
@@ -28,7 +31,8 @@ def _hang_up(number: int, _: object) -> NoReturn:
     raise HungUp
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, launcher: "RankLauncher | None" = None) -> int:
+    """`launcher` starts the ranks of each case, if not as children on this machine."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # names and notes come in any script
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
@@ -37,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         signal.signal(signal.SIGHUP, _hang_up)
     with dispensable_streams() as out:
-        status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        status = _run(sys.argv[1:] if arguments is None else arguments, launcher)
         if out.failure and not isinstance(out.failure, BrokenPipeError):
             cause = f"cannot write to standard output ({out.failure.strerror})"
             print(f"gcnbench: {cause}; the command went on without it", file=sys.stderr)
@@ -45,14 +49,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(words: list[str]) -> int:
-    command = words.pop(0) if words and words[0] in COMMANDS else "sweep"
-    if command == "sweep" and {"-h", "--help", "help", "--version"} & set(words):
-        print(f"gcnbench {__version__}\n" if "--version" in words else HELP, end="")
-        return 0
+def _parse(arguments: Sequence[str]) -> Namespace:
+    # A script that was saved on Windows ends the last word of each line with a carriage return.
+    words = [word.rstrip("\r\n") for word in arguments if word not in ("\r", "\r\n")]
+    top, sweep, commands = make_parsers()
+    # argparse cannot let options stand among overrides below a subparser, so we pick it here.
+    if words and words[0] in commands:
+        return commands[words[0]].parse_intermixed_args(words[1:])
+    if {"-h", "--help", "help"} & set(words):
+        top.epilog = epilog()
+        return top.parse_args(["--help"])
+    if words and words[0].isalpha():
+        hint = suggestion(words[0], commands)
+        raise UsageError(f"{words[0]}: not a command, nor KEY=VALUE.{hint} See gcnbench --help.")
+    return sweep.parse_intermixed_args(words)
+
+
+def _run(arguments: Sequence[str], launcher: "RankLauncher | None") -> int:
     try:
-        # Imported on demand, so that each command pays only for its own libraries.
-        return importlib.import_module(f"gcnbench.cli.{command}").run(words)
+        try:
+            options = _parse(arguments)
+        except SystemExit:  # after --help or --version
+            return 0
+        options.launcher = launcher
+        return load_target(options.run)(options)
     except UsageError as error:
         print(f"gcnbench: {one_line(str(error), 1000)}", file=sys.stderr)
         return 2

@@ -1,28 +1,21 @@
 """Estimate time and memory at another size from a sweep's results. Nothing is run or stored."""
 
 import json
+from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 
-from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.prediction import FAR, Prediction, predict
-from gcnbench.results.report.sections import with_span
 from gcnbench.results.report.tables import Table
+from gcnbench.results.report.wording import format_estimate
 from gcnbench.results.store import read_results
 from gcnbench.runner.display import Display
 from gcnbench.units import format_bytes, format_seconds, parse_bytes, parse_count
 
 
-def run(words: list[str]) -> int:
-    parser = Parser("predict", __doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR")
-    parser.add_argument("--nodes", required=True, help="such as 5000000, 5e6 or 5M")
-    parser.add_argument("--edges", required=True, help="undirected, each counted once")
-    parser.add_argument("--memory", help="such as 64GB; the default is the sweep's own limit")
-    parser.add_argument("--json", action="store_true")
-    options, display = parser.parse_args(words), Display()
+def run(options: Namespace) -> int:
+    display = Display()
     nodes, edges = (_count(name, getattr(options, name)) for name in ("nodes", "edges"))
     memory = options.memory and parse_bytes(options.memory)
     if options.memory is not None and not memory:
@@ -52,8 +45,8 @@ def _row(found: Prediction) -> list[str]:
     peak = Estimate(found.peak_bytes, found.peak_bytes_low, found.peak_bytes_high)
     return [
         found.series,
-        with_span(seconds, format_seconds),
-        with_span(peak, format_bytes),
+        format_estimate(seconds, format_seconds),
+        format_estimate(peak, format_bytes),
         format_bytes(found.memory_bytes),
         {True: "yes", False: "no", None: "uncertain"}[found.fits],
         f"{found.extrapolation:.3g}×" if found.extrapolation > 1 else "none",

@@ -1,24 +1,20 @@
 """Rebuild tables and figures from results.jsonl, in each folder or for all of them together."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gcnbench.cli.arguments import Parser
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
-from gcnbench.results.report.build import build_report
 from gcnbench.results.report.study import build_study_report
+from gcnbench.results.report.sweep import build_report
 from gcnbench.results.store import read_results, read_study
 from gcnbench.runner.display import Display
 
 
-def run(words: list[str]) -> int:
-    parser = Parser("report", __doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write one joint report there")
-    parser.add_argument("--baseline", metavar="ENGINE", help="the engine to give speed-ups over")
-    options, display = parser.parse_intermixed_args(words), Display()
+def run(options: Namespace) -> int:
+    display = Display()
     reports: dict[Path, list[Result]] = {}
     for path in options.folders:
         if not options.out and (study := read_study(path)):

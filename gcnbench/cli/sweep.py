@@ -1,26 +1,57 @@
-"""Run one case, or a sweep."""
+"""The commands that run what overrides describe: the bare sweep, `capacity` and `study`."""
 
-from gcnbench.cli.arguments import Parser
-from gcnbench.cli.main import COMMANDS
-from gcnbench.config.overrides import suggestion
-from gcnbench.config.planning import make_plan
-from gcnbench.errors import UsageError
+from argparse import Namespace
+
+from gcnbench.config.commands import CapacitySweep, StudySweep
+from gcnbench.config.compose import ConfigFiles
+from gcnbench.config.show import show_config, show_info
+from gcnbench.config.sweep import Sweep
+from gcnbench.distributed.launcher import LOCAL
+from gcnbench.process.resources import usable_cores
 from gcnbench.result import FAILURES
+from gcnbench.runner.capacity import find_capacities
 from gcnbench.runner.display import Display
+from gcnbench.runner.planning import plan_sweep
+from gcnbench.runner.study import run_study
 from gcnbench.runner.sweep import run_sweep
 
 
-def run(words: list[str]) -> int:
-    if words and words[0].isalpha():
-        hint = suggestion(words[0], COMMANDS)
-        raise UsageError(f"{words[0]}: not a command, nor KEY=VALUE.{hint} See gcnbench --help.")
-    parser = Parser("", __doc__)
-    parser.add_overrides()
-    parser.add_argument("--plan", action="store_true")
-    parser.add_argument("--multirun", "-m", action="store_true")  # Hydra's flag; always on
-    options = parser.parse_intermixed_args(words)
-    plan = make_plan(options.overrides, options.config_dir)
-    if options.plan:
-        Display().plan(plan)
+def sweep(options: Namespace) -> int:
+    asked = Sweep(options.overrides, _files(options))
+    if _only_shown(asked, options):
         return 0
-    return int(any(result.status in FAILURES for result in run_sweep(plan, Display())))
+    plan, display = plan_sweep(asked), Display()
+    if options.plan:
+        display.plan(plan)
+        return 0
+    results = run_sweep(plan, display, options.launcher or LOCAL)
+    return int(any(result.status in FAILURES for result in results))
+
+
+def capacity(options: Namespace) -> int:
+    asked = CapacitySweep(options.overrides, _files(options))
+    if _only_shown(asked, options):
+        return 0
+    searches = find_capacities(plan_sweep(asked), Display(), options.launcher or LOCAL)
+    return int(any(search.stopped_by in FAILURES for search in searches))
+
+
+def study(options: Namespace) -> int:
+    asked = StudySweep(options.name, options.quick, options.overrides, _files(options))
+    if _only_shown(asked, options):
+        return 0
+    return 0 if run_study(options.name, plan_sweep(asked), options.quick, Display()) else 1
+
+
+def _files(options: Namespace) -> ConfigFiles:
+    return ConfigFiles(options.config_dir, options.config_path, options.config_name)
+
+
+def _only_shown(asked: Sweep, options: Namespace) -> bool:
+    if options.info:
+        show_info(asked, options.info)
+    elif options.cfg or options.package or options.resolve:
+        show_config(asked, options.cfg or "job", options.package, options.resolve, usable_cores())
+    else:
+        return False
+    return True

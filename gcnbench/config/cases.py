@@ -1,14 +1,17 @@
-"""Validate one config and turn it into a case."""
+"""Make a Case of one config, and leave that config as the case's results will store it."""
 
+import inspect
 import math
 import re
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from gcnbench.case import (
-    MAX_NODES,
     Case,
+    DistributedOptions,
+    EdgeRule,
     EngineSpec,
     GraphSpec,
     Limits,
@@ -16,165 +19,148 @@ from gcnbench.case import (
     TrainSpec,
     pairs,
 )
-from gcnbench.config.options import own_options
-from gcnbench.config.sources import Sources
-from gcnbench.config.values import Values
+from gcnbench.config import format_1
+from gcnbench.config.schema import (
+    CASE_KEYS,
+    DECLARED_BY,
+    GROUPS,
+    RANKS,
+    GraphSize,
+    bundled_target,
+    is_bundled,
+    own_keys,
+    suggestion,
+)
+from gcnbench.config.validation import read_key, read_spec, refuse, validated
+from gcnbench.config.variants import Variant, take_variants
 from gcnbench.errors import UsageError
-from gcnbench.models.gcn import PLAIN_GCN
+from gcnbench.keys import Declaration, Key, keys_of
 from gcnbench.result import flatten
-from gcnbench.runner.machine import gpu_count
-from gcnbench.runner.plan import EdgeRule, Planned
 
-MAX_THREADS, MAX_LAYERS = 4096, 1000
+Config = dict[str, Any]
+_GRAPH_FILE = Declaration(Path, Key("", wanted="a graph file"), None)
 
 
-def plan_case(
-    config: dict[str, Any], cores: int, sources: Sources, remote: bool = False
-) -> Planned:
-    """A `remote` case runs on another machine, which looks for its GPU itself."""
-    values = Values(config)
+def make_case(config: Config, auto_threads: int) -> tuple[Case, EdgeRule]:
+    """A graph that is read has no size yet."""
     for key, value in flatten(config).items():
         if isinstance(value, float) and not math.isfinite(value):  # results are strict JSON
             raise UsageError(f"{key}={value}: give a finite number, or put text in quotes")
-    if values["threads"] in ("auto", None):
-        values.set("threads", cores)
-    generated = values["graph.generated"] is not False
-    model = _model(values)
-    engine = _engine(values, model)
-    rule = _edge_rule(values) if generated else EdgeRule("graph.edges", 0)
-    case = Case(
-        graph=_graph(values, rule, generated),
-        model=model,
-        engine=engine,
-        train=_train(values),
-        limits=Limits(
-            values.limit("limits.memory"),
-            values.limit("limits.gpu_memory"),
-            values.positive("limits.seconds"),
-        ),
-        device=_device(values, engine.python, remote),
-        threads=values.whole("threads", 1, MAX_THREADS),
-        seed=values.whole("seed", 0, 2**63 - 1),
-    )
-    if not generated:
-        case = replace(case, graph=sources.resolve(case.graph, values))
-    return Planned(case, config, rule)
+    for group in GROUPS:
+        if not re.fullmatch(r"[\w.]+:\w+", str(target := config[group].get("target"))):
+            remedy = f"the {group}'s YAML file needs `target: module:Object`"
+            refuse(f"{group}.target", target, remedy)
+    if config["threads"] in ("auto", None):
+        config["threads"] = auto_threads
+    variants = take_variants(config["engine"])
+    graph, rule = _graph(config["graph"])
+    parts = {
+        "graph": graph,
+        "model": _model(config["model"]),
+        "engine": _engine(config["engine"], variants),
+        "train": read_spec(TrainSpec, config["train"], "train."),
+        "limits": read_spec(Limits, config["limits"], "limits."),
+    }
+    case = read_spec(Case, config, "", **parts)
+    for variant in variants:
+        case = variant.applied(case)
+    for key, declaration in CASE_KEYS.items():
+        section, _, name = key.rpartition(".")
+        _forget_later_default(config[section] if section else config, section, name, declaration)
+    return case, rule
 
 
-def _target(values: Values, group: str) -> str:
-    if not re.fullmatch(r"[\w.]+:\w+", str(values[f"{group}.target"])):
-        values.refuse(f"{group}.target", f"the {group}'s YAML file needs `target: module:Object`")
-    return values[f"{group}.target"]
-
-
-def _edge_rule(values: Values) -> EdgeRule:
-    if values["graph.edges"] is not None:
-        if values["graph.density"] is not None:
-            values.refuse("graph.density", "graph.edges is set too; give one of them")
-        return EdgeRule("graph.edges", values.whole("graph.edges", 0, 2**63))
-    if values[key := "graph.density"] is not None:
-        return EdgeRule(key, values.number(key, "a share from 0 to 1", lambda x: 0 <= x <= 1))
-    key = "graph.edges_per_node"
-    return EdgeRule(key, values.number(key, "a number, 0 or more", lambda x: 0 <= x < 1e18))
-
-
-def _graph(values: Values, rule: EdgeRule, generated: bool) -> GraphSpec:
-    nodes = values.whole("graph.nodes", 1, MAX_NODES)
-    edges = rule.edges(nodes)
-    if edges > pairs(nodes):
-        values.refuse(
+def _graph(section: Config) -> tuple[GraphSpec, EdgeRule]:
+    generated = section.get("generated") is not False
+    nodes = read_key(section, "graph.", "nodes", CASE_KEYS["graph.nodes"])
+    rule = _edge_rule(section) if generated else EdgeRule("graph.edges", 0)
+    if (edges := rule.edges(nodes)) > pairs(nodes):
+        refuse(
             rule.key,
+            rule.value,
             f"that is {edges:,} edges, and {nodes:,} nodes have only {pairs(nodes):,} pairs; "
             "lower it or raise graph.nodes",
         )
-    values.set("graph.edges_per_node", edges / nodes)
-    if "path" in values["graph"] and not generated:
-        values.set("graph.path", str(values.path("graph.path", "a graph file")))
-    per_class = values["graph.labels_per_class"]
-    graph = GraphSpec(
-        name=values["graph.name"],
-        target=_target(values, "graph"),
-        nodes=nodes,
-        edges=values.set("graph.edges", edges),
-        features=values.whole("graph.features", 0),
-        feature_density=values.share("graph.feature_density"),
-        classes=values.whole("graph.classes", 2, 2**24),
-        labels=values.choice("graph.labels", "constant", "random"),
-        train_share=values.share("graph.train_share"),
-        weighted=values.flag("graph.weighted"),
-        labels_per_class=None if per_class is None else values.whole("graph.labels_per_class", 1),
-        normalise_features=values.flag("graph.normalise_features"),
-        generated=generated,
-        takes=values["graph.takes"] or [],
-        options=own_options(values, "graph", GraphSpec, "edges_per_node", "density"),
-    )
+    section |= {"edges": edges, "edges_per_node": edges / nodes}
+    if "path" in section and not generated:
+        section["path"] = str(validated("graph.path", section["path"], _GRAPH_FILE))
+    others = {"nodes": nodes, "edges": edges, "generated": generated}
+    others |= _choice("graph", section, {*_fields(GraphSpec), *keys_of(GraphSize)})
+    graph = read_spec(GraphSpec, section, "graph.", takes=section.get("takes") or [], **others)
     if graph.feature_density < 1 and not graph.features:
-        values.refuse("graph.feature_density", "identity features have none; set graph.features")
-    return graph
+        remedy = "identity features have none; set graph.features"
+        refuse("graph.feature_density", graph.feature_density, remedy)
+    return graph, rule
 
 
-def _model(values: Values) -> ModelSpec:
-    target, options = _target(values, "model"), own_options(values, "model", ModelSpec)
-    if target == ModelSpec.target:  # so that a new option changes no stored case's id
-        plain = asdict(PLAIN_GCN)
-        options = {name: value for name, value in options.items() if value != plain.get(name)}
-        if values["model.learn_self_loop"] and not values["model.self_loop"]:
-            values.refuse("model.self_loop", "a learnt weight has to start above 0")
-    return ModelSpec(
-        name=values["model.name"],
-        target=target,
-        options=options,
-        hidden=values.whole("model.hidden", 1),
-        layers=values.whole("model.layers", 1, MAX_LAYERS),
-        dropout=values.number("model.dropout", "a share from 0, below 1", lambda x: 0 <= x < 1),
-    )
+def _edge_rule(section: Config) -> EdgeRule:
+    given = [name for name in ("edges", "density") if section[name] is not None]
+    if len(given) > 1:
+        refuse("graph.density", section["density"], "graph.edges is set too; give one of them")
+    name = given[0] if given else "edges_per_node"
+    return EdgeRule(f"graph.{name}", read_key(section, "graph.", name, CASE_KEYS[f"graph.{name}"]))
 
 
-def _engine(values: Values, model: ModelSpec) -> EngineSpec:
-    python = values["engine.python"] or None
-    if python is not None and not shutil.which(str(python)):
-        values.refuse("engine.python", "no such program; give the path of a Python interpreter")
-    target, install = _target(values, "engine"), values["engine.install"]
-    if values["device"] != "cpu" and values["engine.cuda_target"]:
-        target, install = values["engine.cuda_target"], values["engine.cuda_install"]
-    env = values["engine.env"] or {}
-    if model.target != ModelSpec.target or model.options:
-        env = {**(values["engine.torch_env"] or {}), **env}
-    options = own_options(values, "engine", EngineSpec, "cuda_target", "cuda_install", "torch_env")
-    distributed = values["engine.name"] == "distributed" or ".engines.distributed" in target
-    return EngineSpec(
-        name=values["engine.name"],
-        target=target,
-        python=python,
-        install=install,
-        env={name: str(value) for name, value in env.items()},
-        options=options,
-        ranks=options.get("workers", 1) if distributed else None,
-    )
+def _model(section: Config) -> ModelSpec:
+    return read_spec(ModelSpec, section, "model.", **_choice("model", section, _fields(ModelSpec)))
 
 
-def _train(values: Values) -> TrainSpec:
-    return TrainSpec(
-        epochs=values.whole("train.epochs", 1),
-        warmup=values.whole("train.warmup", 0),
-        seconds=None if values["train.seconds"] is None else values.positive("train.seconds"),
-        lr=values.positive("train.lr"),
-        weight_decay=values.number("train.weight_decay", "a number, 0 or more", lambda x: x >= 0),
-        parts=values.flag("train.parts"),
-        decay_layers=values.choice("train.decay_layers", "all", "first"),
-        validate=values.flag("train.validate"),
-        stop=None
-        if values["train.stop"] is None
-        else values.choice("train.stop", "window", "patience"),
-        patience=values.whole("train.patience", 1),
-    )
+def _engine(section: Config, variants: list[Variant]) -> EngineSpec:
+    format_1.declare_ranks(section)
+    ranks = section.pop(RANKS, None)
+    of_variants = {key for variant in variants for key in variant.stored_keys}
+    choice = _choice("engine", section, _fields(EngineSpec) - {"ranks"} | of_variants)
+    engine = read_spec(EngineSpec, {**section, "env": section["env"] or {}}, "engine.", **choice)
+    if engine.python and not shutil.which(engine.python):
+        remedy = "no such program; give the path of a Python interpreter"
+        refuse("engine.python", engine.python, remedy)
+    if ranks is not None:
+        ranks = validated(f"engine.{RANKS}", ranks, keys_of(DistributedOptions)["workers"])
+    env = {name: str(value) for name, value in engine.env.items()}
+    return replace(engine, python=engine.python or None, env=env, ranks=ranks)
 
 
-def _device(values: Values, python: str | None, remote: bool) -> str:
-    match = re.fullmatch(r"cpu|(cuda)(?::(\d+))?", str(values["device"]))
-    if not match:
-        values.refuse("device", "give cpu, cuda or cuda:N")
-    if match[1] and not remote and int(match[2] or 0) >= (count := gpu_count(python)):
-        found = f"torch finds only {count} GPU(s)" if count else "torch finds no GPU here"
-        values.refuse("device", f"{found}; use device=cpu, or check the driver and torch's build")
-    return values["device"]
+def _fields(spec: Any) -> set[str]:
+    return {item.name for item in fields(spec)}
+
+
+def _choice(group: str, section: Config, common: set[str]) -> dict[str, Any]:
+    """The name, the target, and the further keys that the target is called with.
+
+    A user's target gets them as they were written. Ours gets them validated, and without those at
+    their defaults, so that a new key changes no stored case's id.
+    """
+    declared = own_keys(group, section)
+    section.pop(DECLARED_BY, None)
+    options = {name: value for name, value in section.items() if name not in common}
+    for name, declaration in declared.items():
+        if name in options and is_bundled(section["target"]):
+            read_key(section, f"{group}.", name, declaration)
+            options[name] = section[name]
+            if section[name] == declaration.default and not declaration.key.always_in_id:
+                del options[name]
+        if _forget_later_default(section, group, name, declaration):
+            options.pop(name, None)
+    if target := bundled_target(group, section):
+        _require_parameters(group, section["name"], target, options)
+        if is_dataclass(target) and callable(target):
+            target(**options)  # for its rules that span several keys
+    return {"name": section["name"], "target": section["target"], "options": options}
+
+
+def _require_parameters(group: str, choice: str, target: Any, options: Config) -> None:
+    signature = inspect.signature(target)
+    for name, value in options.items():
+        try:
+            signature.bind_partial(**{name: value})
+        except TypeError:
+            known = [key for key in CASE_KEYS | keys_of(target, f"{group}.") if group in key]
+            hint = suggestion(f"{group}.{name}", known)
+            refuse(f"{group}.{name}", value, f"{group}={choice} has no such key.{hint}")
+
+
+def _forget_later_default(section: Config, group: str, name: str, declared: Declaration) -> bool:
+    first_release = declared.key.always_in_id or name in format_1.ALWAYS_STORED.get(group, ())
+    if forget := not first_release and section.get(name, declared.default) == declared.default:
+        section.pop(name, None)
+    return forget

@@ -1,9 +1,12 @@
 """`graph=blocks`: planted communities, with labels and noisy features that can be learnt."""
 
+from typing import Annotated
+
 import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph
+from gcnbench.keys import Key
 
 ROWS_PER_PASS = 2**16
 
@@ -15,13 +18,14 @@ def planted_communities(
     weighted: bool = False,
     classes: int = 4,
     features: int = 32,
-    mixing: float = 0.2,
-    noise: float = 1.0,
+    mixing: Annotated[
+        float, Key("The share of edges that join two communities", ge=0, le=1, always_in_id=True)
+    ] = 0.2,
+    noise: Annotated[
+        float, Key("The deviation of the noise in the features", ge=0, le=1e6, always_in_id=True)
+    ] = 1.0,
 ) -> Dataset:
-    """Communities of equal size. `mixing` is the share of edges that join two of them.
-
-    A node's features are its class's unit vector plus Gaussian noise of deviation `noise`.
-    """
+    """Equal communities. A node's features are its class's unit vector plus Gaussian noise."""
     rng = np.random.default_rng(seed)
     names = rng.permutation(nodes).astype(np.int32)
     classes = min(classes, nodes)

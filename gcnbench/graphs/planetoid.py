@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,9 +12,20 @@ from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION,
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.planetoid_files import planetoid_files, unpickle
 from gcnbench.graphs.splits import VALIDATION_NODES
+from gcnbench.keys import Key
+
+URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_URL_KEY = Key(
+    "Where missing files are downloaded from",
+    pattern=r"\S",
+    wanted="the address of a folder",
+    always_in_id=True,
+)
 
 
-def read_planetoid(dataset: str, data_dir: str, url: str, weighted: bool = False) -> Dataset:
+def read_planetoid(
+    dataset: str, data_dir: str, url: Annotated[str, _URL_KEY] = URL, weighted: bool = False
+) -> Dataset:
     files = planetoid_files(dataset, data_dir, url)
 
     def read(part: str, convert: Callable[[Path], Any]) -> Any:

@@ -1,13 +1,22 @@
 """`graph=power_law`: Chung and Lu's model, with expected degrees that follow a power law."""
 
+from typing import Annotated
+
 import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph
+from gcnbench.keys import Key
 
 
 def power_law_graph(
-    nodes: int, edges: int, seed: int, weighted: bool = False, exponent: float = 2.5
+    nodes: int,
+    edges: int,
+    seed: int,
+    weighted: bool = False,
+    exponent: Annotated[
+        float, Key("Of the power law of the degrees", gt=2, always_in_id=True)
+    ] = 2.5,
 ) -> Dataset:
     """An edge ends at the node of rank r in proportion to about r^(-1 / (exponent - 1))."""
     rng = np.random.default_rng(seed)

@@ -1,14 +1,23 @@
 """`graph=small_world`: Watts and Strogatz's ring, with some edges rewired."""
 
+from typing import Annotated
+
 import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph, pair_numbers
 from gcnbench.graphs.sampling import sorted_distinct
+from gcnbench.keys import Key
 
 
 def small_world_graph(
-    nodes: int, edges: int, seed: int, weighted: bool = False, rewire: float = 0.1
+    nodes: int,
+    edges: int,
+    seed: int,
+    weighted: bool = False,
+    rewire: Annotated[
+        float, Key("The share of edges that are rewired", ge=0, le=1, always_in_id=True)
+    ] = 0.1,
 ) -> Dataset:
     """Each node links to its next ones on the ring. A rewired edge keeps its first end."""
     rng = np.random.default_rng(seed)

@@ -1,15 +1,14 @@
 """What a sweep will run, and the settings that hold for all of it."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from gcnbench.case import MAX_NODES, Case, pairs
-from gcnbench.results.tracking.defaults import Tracking
+from gcnbench.case import Case, EdgeRule
 from gcnbench.runner.cluster.launcher import Launcher
+from gcnbench.uris import Tracking
 
 
 @dataclass(frozen=True)
@@ -26,21 +25,6 @@ class Settings:
     data_dir: Path = Path()
     cache_grace: float = 0  # seconds after its last use in which a graph is not evicted
     redo: bool = False
-
-
-@dataclass(frozen=True)
-class EdgeRule:
-    """How the edges follow from the nodes."""
-
-    key: str  # graph.edges, graph.edges_per_node or graph.density
-    value: float
-
-    def edges(self, nodes: int) -> int:
-        unit = {"graph.edges": 1, "graph.edges_per_node": nodes, "graph.density": pairs(nodes)}
-        return round(self.value * unit[self.key])
-
-    def fewest_nodes(self) -> int:
-        return bisect_left(range(MAX_NODES), True, 1, key=lambda n: self.edges(n) <= pairs(n))
 
 
 @dataclass(frozen=True)

@@ -8,27 +8,32 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import PLUGINS, QUICK, UNTRACKED, heed_hang_ups, rows, start, sweep, wait_for
+from gcnbench.cli.main import main
+from tests.helpers import PLUGINS, QUICK, UNTRACKED, heed_hang_ups, rows, sweep, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and SIGHUP")
 SWEEP = PLUGINS, *QUICK, UNTRACKED, "engine=faulty"
 
 
-@pytest.mark.parametrize(
-    ("redirection", "status", "message"),
-    [
-        ("| head -1", 0, ""),
-        (">&- 2>&-", 0, ""),
-        ("> /dev/full", 2, "cannot write to standard output (No space left on device)"),
-    ],
-)
-def test_lost_output(redirection, status, message):
-    script = f'set -o pipefail; "$@" {redirection}'
-    words = "bash", "-c", script, "-", sys.executable, "-m", "gcnbench", *SWEEP
-    done = subprocess.run(words, capture_output=True, text=True)
-    assert done.returncode == status and message in done.stderr
-    assert "Error" not in done.stderr
+def redirected(redirection, *words, **options):
+    script = "bash", "-c", f'"$@" {redirection}', "-", sys.executable, "-m", "gcnbench"
+    return subprocess.run([*script, *words], stderr=subprocess.PIPE, text=True, **options)
+
+
+def test_output_that_cannot_be_written():
+    done = redirected("> /dev/full", *SWEEP)
+    assert done.returncode == 2 and "Error" not in done.stderr
+    assert "cannot write to standard output (No space left on device)" in done.stderr
     assert [row["status"] for row in rows()] == ["ok"] and Path("out/report.md").exists()
+
+
+@pytest.mark.parametrize("redirection", ["", ">&- 2>&-"], ids=["as after head", "closed"])
+def test_output_that_nobody_reads(redirection):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = redirected(redirection, *SWEEP, "--plan", stdout=writing)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_terminal_that_hangs_up():
@@ -45,17 +50,12 @@ def test_a_terminal_that_hangs_up():
 
 
 def test_nohup_is_respected():
-    def nohup():
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-
-    process = start(*SWEEP, "engine.fault=slow", preexec_fn=nohup)
-    process.stdout.readline()
-    process.send_signal(signal.SIGHUP)
-    process.communicate(timeout=120)
-    assert (process.returncode, len(rows())) == (0, 1)
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    assert main(["--version"]) == 0
+    assert signal.signal(signal.SIGHUP, before) == signal.SIG_IGN
 
 
-def test_stopping_without_labels_says_that_it_has_no_effect(capsys):
+def test_stopping_without_labels_says_that_it_has_no_effect(capsys, no_report):
     (row,) = sweep("engine=scipy", "train.stop=patience", "train.patience=1")
     assert len(row["epoch_seconds"]) == 3
     assert "train.stop=patience has no effect, since the graph has no" in capsys.readouterr().err

@@ -5,36 +5,32 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcnbench.atomic import write_whole
+from gcnbench.process.resources import usable_cores
 from gcnbench.results.store import RESULTS
+from gcnbench.runner.cluster.job_directory import RECORD, JobDirectory
 from gcnbench.runner.cluster.launcher import Launcher
-from gcnbench.runner.cluster.mailbox import TICKET, Mailbox
-from gcnbench.runner.resources import usable_cores
 
-RECORD = ".auto_threads"
+FILE = ".auto_threads"
 
 
-def auto_threads(launcher: Launcher | None, out: Path | None) -> tuple[int, list[str]]:
-    """The number, and notes for the user."""
+def auto_threads(launcher: Launcher | None) -> tuple[int, list[str]]:
+    """The number for a new sweep, and notes for the user."""
     if launcher and launcher.cores:
-        threads, notes = launcher.cores, []
-    elif launcher and launcher.remote:  # the login node's cores say nothing of the other nodes'
-        threads, notes = 1, ["threads=auto is 1; set hydra.launcher.cpus_per_task for more."]
-    else:
-        threads, notes = usable_cores(), []
-    earlier = _recorded(out, launcher) if out else None
-    if earlier and earlier != threads:
-        return earlier, [f"threads=auto stays {earlier}, as when {out} was begun."]
-    return threads, notes
+        return launcher.cores, []
+    if launcher and launcher.remote:  # the login node's cores say nothing of the other nodes'
+        return 1, ["threads=auto is 1; set hydra.launcher.cpus_per_task for more."]
+    return usable_cores(), []
 
 
 def record_auto_threads(out: Path, threads: int) -> None:
-    write_whole(out / RECORD, f"{threads}\n".encode())
+    write_whole(out / FILE, f"{threads}\n".encode())
 
 
-def _recorded(out: Path, launcher: Launcher | None) -> int | None:
-    mailbox = Mailbox(out)
+def recorded_auto_threads(out: Path, launcher: Launcher | None) -> int | None:
+    """The number that `out` was begun with, if jobs have or will have a part in it."""
+    jobs = JobDirectory(out)
     with suppress(OSError, ValueError):
-        begun = (out / RESULTS).exists() or mailbox.names(TICKET)
-        if begun and (launcher or mailbox.folder.is_dir()):
-            return int((out / RECORD).read_text())
+        begun = (out / RESULTS).exists() or jobs.names(RECORD)
+        if begun and (launcher or jobs.folder.is_dir()):
+            return int((out / FILE).read_text())
     return None

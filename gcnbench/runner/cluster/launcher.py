@@ -1,13 +1,12 @@
 """Where jobs go, and what the job of one case asks for."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gcnbench.case import Case
-from gcnbench.distributed.launcher import rank_count
-from gcnbench.runner.resources import USABLE_SHARE, WORKER_BASELINE
+from gcnbench.process.resources import USABLE_SHARE, WORKER_BASELINE
 from gcnbench.units import format_bytes
 
 GIB = 2**30
@@ -32,13 +31,13 @@ class Launcher:
     """None of it is part of a case. What is None follows from each case."""
 
     cluster: str  # slurm or local
-    folder: Path | None = None
-    name: str | None = None
-    cores: int | None = None
-    minutes: float | None = None
-    memory: int | None = None
-    parallelism: int = 256
-    options: dict[str, Any] = field(default_factory=dict)  # for submitit's SlurmExecutor
+    folder: Path | None
+    name: str | None
+    cores: int | None
+    minutes: float | None
+    memory: int | None
+    parallelism: int
+    options: dict[str, Any]  # for submitit's SlurmExecutor
 
     @property
     def remote(self) -> bool:
@@ -52,7 +51,7 @@ class Launcher:
         return any(counted) or "gpu" in str(flags.get("gres"))
 
     def request(self, case: Case) -> Request:
-        ranks = rank_count(case)
+        ranks = case.ranks
         # Ranks take a GPU each, from the named one on.
         gpus = 0 if case.device == "cpu" else int(case.device.partition(":")[2] or 0) + ranks
         return Request(

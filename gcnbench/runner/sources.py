@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from gcnbench.case import GraphSpec, digest
-from gcnbench.config.values import Values
+from gcnbench.case import Case, digest
 from gcnbench.graphs.dataset import provenance
-from gcnbench.results.analysis.settings import SIZE_KEYS
+from gcnbench.result import SIZE_KEYS
 from gcnbench.runner.graph_cache import GraphCache
 from gcnbench.runner.plan import Settings
 
@@ -27,12 +26,12 @@ class Sources:
         self.notes: list[str] = []
         self._descriptions: dict[str, dict[str, Any]] = {}
 
-    def resolve(self, graph: GraphSpec, values: Values) -> GraphSpec:
-        """The spec with what the source says of itself, which also goes into the config."""
+    def resolve(self, case: Case, config: dict[str, Any]) -> Case:
+        """The case with what its source says of itself, which also goes into the config."""
+        graph = case.graph
         key = digest([graph.target, graph.options, graph.weighted])
         if key not in self._descriptions:
-            seconds = values.positive("limits.seconds")
-            self._descriptions[key] = GraphCache(self.settings).read(graph, seconds)
+            self._descriptions[key] = GraphCache(self.settings).read(graph, case.limits.seconds)
             self._note(str(graph.options.get("path", graph.name)), self._descriptions[key])
         found = self._descriptions[key]
         facts = {name: found[name] for name in ("nodes", "edges", "content")}
@@ -42,8 +41,8 @@ class Sources:
             facts |= {"classes": max(2, found["classes"]), "labels": "source"}
         if found["train"]:
             facts["train_share"] = found["train"] / found["nodes"]
-        values["graph"].update(facts, edges_per_node=found["edges"] / found["nodes"], density=None)
-        return replace(graph, **facts)
+        config["graph"].update(facts, edges_per_node=found["edges"] / found["nodes"], density=None)
+        return replace(case, graph=replace(graph, **facts))
 
     def _note(self, name: str, found: dict[str, Any]) -> None:
         self.notes.append(f"{name}: {found['nodes']:,} nodes, {found['edges']:,} edges.")

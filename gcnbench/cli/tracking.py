@@ -1,28 +1,69 @@
-"""Start the MLflow UI on this machine's loopback address, and print a link to the runs."""
+"""The commands for MLflow: `sync` logs what it lacks, and `ui` starts it and prints a link."""
 
 import socket
 import time
+from argparse import Namespace
 from http.client import HTTPConnection, HTTPException
 
 import psutil
 
-from gcnbench.child import Child
-from gcnbench.cli.arguments import Parser, read_tracking_keys
+from gcnbench import uris
+from gcnbench.config.overrides import split_override
 from gcnbench.errors import UsageError, one_line
-from gcnbench.results.tracking import uris
-from gcnbench.results.tracking.client import START_SECONDS, Connection, TrackingError
-from gcnbench.results.tracking.defaults import choose_tracking
+from gcnbench.process.child import Child
+from gcnbench.results.store import STUDY, read_results, read_study
+from gcnbench.results.tracking.connection import (
+    QUIET_MLFLOW,
+    START_SECONDS,
+    Connection,
+    TrackingError,
+)
+from gcnbench.results.tracking.sync import report_files, tracking_of
 from gcnbench.runner.display import Display
+from gcnbench.runner.session import locked
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
 
-def run(words: list[str]) -> int:
-    parser = Parser("ui", __doc__)
-    parser.add_tracking_keys()
-    parser.add_argument("--port", type=int, help=f"default: {USUAL_PORT}, or any free one")
-    options, display = parser.parse_intermixed_args(words), Display()
-    tracking = choose_tracking(*read_tracking_keys(options.keys))
+def _tracking_keys(overrides: list[str]) -> tuple[str | None, str | None]:
+    """The URI and the experiment, where they are given."""
+    values: dict[str, str | None] = {"tracking.uri": None, "tracking.experiment": None}
+    for word in overrides:
+        key, value = split_override(word) if "=" in word else (uris.redact(word), "")
+        if key not in values or not value:
+            raise UsageError(f"{key}: give tracking.uri=URI or tracking.experiment=NAME")
+        values[key] = value
+    return values["tracking.uri"], values["tracking.experiment"]
+
+
+def sync(options: Namespace) -> int:
+    display, study = Display(), read_study(options.folder)
+    results = [] if study else read_results(options.folder, display.warn)
+    folder = options.folder if options.folder.is_dir() else options.folder.parent
+    config = study["configs"][0] if study else results[-1].config
+    identity = study["id"] if study else results[-1].sweep_id
+    keys = _tracking_keys(options.overrides)
+    with locked(folder, needed=False):
+        tracking = tracking_of(folder, config, identity, keys, display.warn)
+        shown, file = uris.redact(tracking.uri), uris.sqlite_file(tracking.uri)
+        store = f"a new store, {shown}" if file and not file.exists() else shown
+        try:
+            with Connection(tracking, display.warn, folder) as connection:
+                files = report_files(folder) + [folder / STUDY] * bool(study)
+                logged = connection.log_study(study, files) if study else connection.log(results)
+                connection.attach(results, files)
+        except TrackingError as error:
+            raise UsageError(
+                f"tracking.uri={shown} cannot be used ({error}); mend it or name another"
+            ) from error
+    display.say(f"Logged {logged:d} of {len(results) or 1} results to {store}.")
+    if connection.refused:
+        raise UsageError(f"{shown} refused {connection.refused} of them; mend the cause above")
+    return 0
+
+
+def ui(options: Namespace) -> int:
+    display, tracking = Display(), uris.choose_tracking(*_tracking_keys(options.overrides))
     uri, shown = tracking.uri, uris.redact(tracking.uri)
     if (file := uris.sqlite_file(uri)) and not file.exists():
         raise UsageError(
@@ -58,7 +99,7 @@ def run(words: list[str]) -> int:
 
 def _serve(uri: str, port: int, page: str, display: Display) -> str:
     """Run the UI until it stops, and return what it printed."""
-    with Child("gcnbench.results.tracking.ui_server:serve", env=uris.QUIET_MLFLOW) as server:
+    with Child("gcnbench.results.tracking.ui_server:serve", env=QUIET_MLFLOW) as server:
         server.send({"uri": uris.for_mlflow(uri), "host": HOST, "port": port})
         deadline = time.monotonic() + START_SECONDS
         while server.process.poll() is None and time.monotonic() < deadline:

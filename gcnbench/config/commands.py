@@ -1,0 +1,50 @@
+"""The sweeps of `gcnbench capacity` and `gcnbench study`: their defaults, and what they refuse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from gcnbench.config.compose import ConfigFiles
+from gcnbench.config.schema import CONF, KEYS, bundled_choices, suggestion
+from gcnbench.config.sweep import Sweep
+from gcnbench.config.validation import read_key, refuse
+from gcnbench.errors import UsageError
+from gcnbench.keys import Declaration, Key
+
+_COUNT = Declaration(int, Key("Each key of a study counts something", ge=1, le=100_000), None)
+
+
+class CapacitySweep(Sweep):
+    """The cases that the searches start from."""
+
+    verb = "capacity"
+    defaults = ("train.epochs=3",)  # memory peaks within the first few
+
+    def check(self, config: dict[str, Any]) -> None:
+        if config["graph"].get("generated") is False:
+            name = config["graph"]["name"]
+            raise UsageError(f"graph={name} has one size; capacity needs a generated graph")
+
+
+class StudySweep(Sweep):
+    preset_group = "study"
+
+    def __init__(
+        self, name: str, quick: bool, overrides: Sequence[str], files: ConfigFiles
+    ) -> None:
+        if name not in (known := bundled_choices("study")):
+            raise UsageError(
+                f"{name}: no such study.{suggestion(name, known)} Choose from {', '.join(known)}."
+            )
+        preset = yaml.safe_load((CONF / "study" / f"{name}.yaml").read_text())
+        self.verb = f"study {name}"
+        self.defaults = [f"+study={name}", *(preset["study"]["quick_form"] if quick else ())]
+        super().__init__(overrides, files)
+        self.command += " --quick" * quick
+
+    def check(self, config: dict[str, Any]) -> None:
+        if read_key(config, "", "repeats", KEYS["repeats"]) > 1:
+            refuse("repeats", config["repeats"], "a study repeats by itself; set study.seeds")
+        for name in config["study"].keys() - {"target", "quick_form"}:
+            read_key(config["study"], "study.", name, _COUNT)

@@ -1,0 +1,71 @@
+"""Hydra's `--cfg` and `--info`. Hydra prints them, from the configs that a sweep would run."""
+
+import copy
+import logging
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from hydra._internal.hydra import Hydra
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from gcnbench.config.compose import unresolved
+from gcnbench.config.schema import DECLARED_BY, GROUPS
+from gcnbench.config.sweep import Sweep, naming_the_key
+from gcnbench.errors import UsageError
+from gcnbench.uris import redact
+
+
+class _Printer(Hydra):
+    def __init__(self, sweep: Sweep, config: DictConfig) -> None:
+        self.config_loader, self.config = sweep.composer.hydra.config_loader, config
+
+    def compose_config(self, *_: Any, **__: Any) -> DictConfig:
+        return copy.deepcopy(self.config)
+
+
+def show_config(sweep: Sweep, part: str, package: str | None, resolve: bool, threads: int) -> None:
+    """A YAML document for each case of the lists that were typed. `part` is job, hydra or all."""
+    with sweep.composer.active(), naming_the_key():
+        if swept := [key for key in sweep.axes(threads) if key not in sweep.given]:
+            note = f"The preset also sets {', '.join(swept)}; --plan shows their values."
+            print(note, file=sys.stderr)
+        for place, config in enumerate(_configs(sweep, part, resolve)):
+            if package not in (None, "_global_") and (
+                OmegaConf.select(config, package) is None
+                or part == ("job" if package.partition(".")[0] == "hydra" else "hydra")
+            ):
+                raise UsageError(f"--package {package}: --cfg {part} has no such section")
+            if place:
+                print("---")
+            _Printer(sweep, config).show_cfg(None, [], part, package)
+
+
+def show_info(sweep: Sweep, topic: str) -> None:
+    """Of the first case."""
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level  # Hydra prints through the root logger
+    with sweep.composer.active(), naming_the_key():
+        config = next(_configs(sweep, "all", resolve=False))
+        choices = [*config.hydra.overrides.task, *config.hydra.overrides.hydra]
+        try:
+            _Printer(sweep, config).show_info(topic, sweep.composer.name, choices)
+        finally:
+            root.handlers = handlers
+            root.setLevel(level)
+
+
+def _configs(sweep: Sweep, part: str, resolve: bool) -> Iterator[DictConfig]:
+    for shared in sweep.expand(sweep.given, whole=True):
+        config = copy.deepcopy(shared)
+        if resolve:
+            OmegaConf.resolve(config)
+        with open_dict(config):
+            for key, value in sweep.launcher_keys.items() if part != "job" else ():
+                OmegaConf.update(config, key, value, force_add=True)
+            for group in GROUPS:
+                config[group].pop(DECLARED_BY, None)
+        if uri := unresolved(config.tracking)["uri"]:
+            config.tracking.uri = redact(str(uri))
+        config.hydra.run.dir = config.hydra.sweep.dir = unresolved(config)["out"] or ""
+        yield config

@@ -1,0 +1,163 @@
+"""Make a plan of a sweep's configs, with what only this machine knows: its cores and GPUs, the
+size of the graphs that are read, and what `out` already holds."""
+
+import copy
+import os
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from gcnbench.case import Case
+from gcnbench.config.cases import make_case
+from gcnbench.config.commands import CapacitySweep
+from gcnbench.config.compose import ConfigFiles
+from gcnbench.config.launcher import LauncherSpec
+from gcnbench.config.overrides import MAX_RUNS
+from gcnbench.config.schema import GROUPS, ReportSpec, SweepLimits, SweepSpec, TrackingSpec
+from gcnbench.config.sweep import Sweep
+from gcnbench.config.validation import read_spec, refuse
+from gcnbench.errors import UsageError
+from gcnbench.process.resources import USABLE_SHARE, WORKER_BASELINE
+from gcnbench.result import is_sweep_wide
+from gcnbench.runner.cluster.auto_threads import auto_threads, recorded_auto_threads
+from gcnbench.runner.cluster.launcher import GIB, Launcher
+from gcnbench.runner.machine import gpu_count
+from gcnbench.runner.plan import Plan, Planned, Settings
+from gcnbench.runner.sources import Sources
+from gcnbench.uris import Tracking, choose_tracking, redact
+
+Config = dict[str, Any]
+
+
+def make_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Plan:
+    return plan_sweep(Sweep(overrides, ConfigFiles(config_dirs)))
+
+
+def make_capacity_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Plan:
+    return plan_sweep(CapacitySweep(overrides, ConfigFiles(config_dirs)))
+
+
+def plan_sweep(sweep: Sweep) -> Plan:
+    """Raises UsageError for any bad input, before any case is run."""
+    launcher = _launcher(sweep.launcher) if sweep.launcher else None
+    threads, thread_notes = auto_threads(launcher)
+    configs = sweep.configs(threads)
+    spec = read_spec(SweepSpec, configs[0], "")
+    if spec.out and (earlier := recorded_auto_threads(spec.out, launcher)) and earlier != threads:
+        threads, configs = earlier, sweep.configs(earlier)
+        thread_notes = [f"threads=auto stays {earlier}, as when {spec.out} was begun."]
+    if "device" not in sweep.given:
+        on_gpu = [config for config in configs if _also_on_gpu(config, spec, launcher)]
+        configs += [{**copy.deepcopy(config), "device": "cuda"} for config in on_gpu]
+
+    settings = _settings(configs[0], sweep)
+    sources = Sources(settings, set(sweep.given))
+    planned = [_planned(config, threads, sources, launcher) for config in configs]
+    cases = list({item.case.id: item for item in planned}.values())
+    if len(cases) * settings.repeats > MAX_RUNS:
+        raise UsageError(
+            f"repeats={settings.repeats}: {len(cases) * settings.repeats:,} runs, and a plan holds "
+            f"at most {MAX_RUNS:,}; lower it, or split the sweep"
+        )
+    engines = sorted({item.case.engine.name for item in cases})
+    baseline = read_spec(ReportSpec, configs[0]["report"], "report.").baseline
+    if "report.baseline" in sweep.given and baseline not in (None, *engines):
+        refuse("report.baseline", baseline, f"name an engine of this sweep: {', '.join(engines)}")
+    for config in configs:
+        config |= {key: value for key, value in configs[0].items() if is_sweep_wide(key)}
+
+    uses_auto = any(n in ("auto", None) for n in sweep.given.get("threads", [None]))
+    notes = [*sources.notes, *sweep.notes, *(thread_notes if uses_auto else ())]
+    notes += _launcher_notes(launcher, cases, sweep) if launcher else []
+    return Plan(cases, settings, notes, launcher, threads if uses_auto else None)
+
+
+def _planned(config: Config, threads: int, sources: Sources, launcher: Launcher | None) -> Planned:
+    case, edge_rule = make_case(config, threads)
+    if not (launcher and launcher.remote):  # a node looks for its GPU itself
+        _require_gpu(case)
+    if not case.graph.generated:
+        case = sources.resolve(case, config)
+    return Planned(case, config, edge_rule)
+
+
+def _require_gpu(case: Case) -> None:
+    number = int(case.device.partition(":")[2] or 0)
+    if case.device != "cpu" and number >= (gpus := gpu_count(case.engine.python)):
+        found = f"torch finds only {gpus} GPU(s)" if gpus else "torch finds no GPU here"
+        remedy = "use device=cpu, or check the driver and torch's build"
+        refuse("device", case.device, f"{found}; {remedy}")
+
+
+def _also_on_gpu(config: Config, spec: SweepSpec, launcher: Launcher | None) -> bool:
+    wanted = config["device"] == "cpu" and config["engine"]["name"] in spec.also_on_gpu
+    if launcher and launcher.remote:
+        return wanted and launcher.asks_for_gpus
+    return wanted and gpu_count(config["engine"]["python"]) > 0
+
+
+def _launcher(spec: LauncherSpec) -> Launcher:
+    return Launcher(
+        spec.cluster,
+        folder=spec.submitit_folder,
+        name=spec.name,
+        cores=spec.cpus_per_task,
+        minutes=spec.timeout_min,
+        memory=round(spec.mem_gb * GIB) if spec.mem_gb else None,
+        parallelism=spec.array_parallelism,
+        options=spec.sbatch,
+    )
+
+
+def _launcher_notes(launcher: Launcher, cases: list[Planned], sweep: Sweep) -> list[str]:
+    notes = []
+    if sweep.given.get("limits.skip_larger") == [True]:
+        notes.append("limits.skip_larger skips nothing with a launcher: jobs run side by side.")
+    if launcher.cores and any(launcher.request(p.case).cores > launcher.cores for p in cases):
+        notes.append("Cases with more threads than cpus_per_task get a core for each thread.")
+    limits = (planned.case.limits.memory or 0 for planned in cases)
+    if launcher.memory and max(limits) + WORKER_BASELINE > USABLE_SHARE * launcher.memory:
+        notes.append("hydra.launcher.mem_gb is tight, so jobs will lower the memory limit.")
+    return notes
+
+
+def _settings(config: Config, sweep: Sweep) -> Settings:
+    """What is chosen here also goes into the config."""
+    spec = read_spec(SweepSpec, config, "")
+    out = spec.out or _new_folder(config["name"])
+    config["out"] = str(Path(config["out"] or out))
+    users_cache = platformdirs.user_cache_path("gcnbench")
+    data_dir = Path(os.path.expanduser(os.environ.get("GCNBENCH_DATA") or users_cache))
+    return Settings(
+        out=out,
+        cache_dir=spec.cache_dir or users_cache,
+        cache_size=spec.cache_size,
+        tracking=_tracking(config["tracking"]),
+        repeats=spec.repeats,
+        skip_larger=read_spec(SweepLimits, config["limits"], "limits.").skip_larger,
+        save_arrays=spec.save_arrays,
+        import_paths=tuple(str(d / g) for d in sweep.composer.folders for g in ("", *GROUPS)),
+        command=sweep.command,
+        data_dir=spec.data_dir or data_dir,
+        redo=spec.redo,
+    )
+
+
+def _tracking(section: Config) -> Tracking | None:
+    spec = read_spec(TrackingSpec, section, "tracking.")
+    tracking = choose_tracking(spec.uri, spec.experiment)
+    section |= {"uri": redact(tracking.uri), "experiment": tracking.experiment}
+    if tracking.experiment_id:
+        section["experiment_id"] = tracking.experiment_id
+    return tracking if spec.enabled else None
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w.-]+", "_", name) + f"-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path("runs", stem + (f"-{n}" if n > 1 else "")) for n in count(1))
+    return next(folder for folder in folders if not folder.exists())

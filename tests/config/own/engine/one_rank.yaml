@@ -1,0 +1,1 @@
+target: gcnbench.engines.distributed:DistributedEngine

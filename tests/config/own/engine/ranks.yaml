@@ -1,0 +1,2 @@
+target: gcnbench.engines.distributed:DistributedEngine
+workers: 3.0

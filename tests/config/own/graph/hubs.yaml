@@ -1,0 +1,1 @@
+target: gcnbench.graphs.power_law:power_law_graph

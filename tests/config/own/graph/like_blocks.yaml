@@ -1,0 +1,3 @@
+defaults: [blocks, _self_]
+target: mine:graph
+exponent: 1

@@ -1,0 +1,2 @@
+target: gcnbench.models.gat:GAT
+heads: 4.0
