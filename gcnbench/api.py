@@ -119,7 +119,7 @@ def _results(name: str, values: Any) -> list[Result]:
         if not isinstance(result, Result):
             raise UsageError(f"{name}[{place}] is of type {type(result).__name__}; give {wanted}")
         try:
-            check_result(result, stored=False)
+            check_result(result)
         except UsageError as error:
             raise UsageError(f"{name}[{place}]: {error}") from None
     return results
