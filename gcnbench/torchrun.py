@@ -13,13 +13,12 @@ from typing import Any
 from gcnbench.case import Case
 from gcnbench.cli.main import main as run_command
 from gcnbench.config.overrides import given_keys
-from gcnbench.config.planning import make_plan
-from gcnbench.distributed.launcher import LOCAL
 from gcnbench.distributed.rendezvous import MachineLost, RendezvousStore
 from gcnbench.distributed.torchrun import Attempt, TorchrunLauncher, leaders_requests
 from gcnbench.errors import UsageError
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.runner.graph_cache import GraphCache
+from gcnbench.runner.planning import make_plan
 
 USAGE = "gcnbench: start this with: torchrun [its options] -m gcnbench.torchrun [KEY=VALUE ...]"
 OWN_KEYS = "cache_dir", "cache_size", "data_dir"  # the leader's command decides the rest
@@ -44,8 +43,7 @@ def _lead(store: RendezvousStore, words: list[str], given: dict[str, str]) -> in
     defaults = {"engine": "distributed", "engine.workers": store.world_size}
     added = [f"{key}={value}" for key, value in defaults.items() if key not in given]
     with closing(TorchrunLauncher(store)) as launcher:
-        vars(LOCAL)["run_ranks"] = launcher.run_ranks  # TEMPORARY: until main takes `launcher`
-        return run_command([*words, *added])
+        return run_command([*words, *added], launcher)
 
 
 def _follow(store: RendezvousStore, given: dict[str, str]) -> int:

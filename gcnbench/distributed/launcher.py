@@ -76,7 +76,6 @@ def rank_jobs(
             **request,
             "threads": threads,
             "rendezvous": rendezvous,
-            "meeting": rendezvous,  # TEMPORARY: read "rendezvous"
             "rank": rank,
             "ranks": world_size,
             "local_rank": local_rank,
@@ -129,14 +128,3 @@ def _failed(outcomes: list[Outcome]) -> Outcome:
     logs = (f"--- rank {k} ---\n{one.output}\n" for k, one in enumerate(outcomes) if one.output)
     kept = {name: value for name, value in failure.measurements.items() if name in _OF_A_FAILURE}
     return replace(failure, measurements=kept, output=f"{failure.error}\n{''.join(logs)}")
-
-
-def rank_count(case: Case) -> int:  # TEMPORARY: use case.ranks
-    return case.ranks
-
-
-def shared_limit(asked: int | None, ranks: int) -> int:  # TEMPORARY: use memory_limit
-    return memory_limit(asked, ranks)
-
-
-Placement = merged = None  # TEMPORARY: tests/distributed/test_distributed.py imports them

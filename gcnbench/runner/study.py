@@ -24,6 +24,7 @@ from gcnbench.runner.session import open_folder
 
 PROGRESS_SECONDS = 5
 TRIALS = "trials.jsonl"
+EXPERIMENT = "gcnbench.studies.study:run_experiment"
 
 
 def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
@@ -93,7 +94,7 @@ def _run(plan: Plan, display: Display) -> Outcome:
             "trials": str(plan.settings.out / TRIALS),
             "import_paths": plan.settings.import_paths,
         }
-        job = Job("gcnbench.studies.job:study", request, math.inf, python=engine.python, env=env)
+        job = Job(EXPERIMENT, request, math.inf, python=engine.python, env=env)
         return supervise(job, _Progress(display))
 
     outcome = GraphCache(plan.settings, display.warn).run_with(cases, run_child)

@@ -16,7 +16,7 @@ from gcnbench.errors import UsageError, one_line
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.process.bootstrap import Channel
-from gcnbench.process.outcome import Cause, Outcome
+from gcnbench.process.outcome import Outcome
 from gcnbench.targets import load_target
 from gcnbench.training import inputs as problem
 from gcnbench.worker.measure import measure
@@ -31,9 +31,6 @@ def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], N
 
     def run(channel: Channel) -> None:
         def report(**fields: Any) -> None:
-            if "status" in fields:  # TEMPORARY: return, or raise process.outcome.ExchangeFailed
-                cause = Cause.BYSTANDER if fields.get("bystander") else None
-                fields = {"outcome": asdict(Outcome(cause, fields.get("error")))}
             channel.send(**fields)
             channel.receive()  # the parent finishes its own work before we go on to time ours
 

@@ -13,12 +13,12 @@ import psutil
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.distributed.launcher import TRAIN_RANK, RankLauncher, merge_ranks, rank_jobs
 from gcnbench.graphs.files import load_dataset
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.process.resources import available_memory
 from gcnbench.runner.display import Display
+from gcnbench.runner.planning import make_plan
 from gcnbench.runner.sweep import run_sweep
 from tests.helpers import QUICK, ROOT, UNTRACKED, alive, case_of, mlflow_runs, rows, start, wait_for
 from tests.runner.sweeps import SHARED_CACHE, sweep

@@ -26,7 +26,7 @@ def test_a_short_spike_is_seen_and_the_next_case_reads_small():
 
 
 def test_without_proc_memory_is_sampled(monkeypatch):
-    monkeypatch.setattr("gcnbench.worker.memory.procfs.HAS_PROC", False)
+    monkeypatch.setattr("gcnbench.process.procfs.HAS_PROC", False)
     meter = MemoryMeter(100 * MIB)
     block = np.ones(200 * MIB, np.uint8)
     assert (meter.method, meter.peak()) == ("psutil", pytest.approx(block.nbytes, rel=0.05))

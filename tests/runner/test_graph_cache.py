@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.config.planning import make_plan
 from gcnbench.runner.graph_cache import GraphCache
+from gcnbench.runner.planning import make_plan
 from tests.helpers import QUICK, sweep
 from tests.runner.sweeps import linux
 

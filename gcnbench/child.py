@@ -1,1 +1,0 @@
-from gcnbench.process.child import Child  # noqa: F401  # TEMPORARY: use gcnbench.process.child

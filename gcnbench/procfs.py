@@ -1,2 +1,0 @@
-# TEMPORARY: use gcnbench.process.procfs
-from gcnbench.process.procfs import *  # noqa: F403
