@@ -179,7 +179,3 @@ def _by_software(series: list[Point]) -> list[Point]:
 
 def make_series(points: Iterable[Point]) -> dict[str, list[Point]]:
     return grouped(points, Point.label)
-
-
-def limit_bytes(result: Result) -> int | None:  # TEMPORARY
-    return result.device_limit_bytes

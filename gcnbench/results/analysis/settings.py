@@ -111,6 +111,3 @@ def distinguishing_settings(cases: list[Result]) -> list[dict[str, Any]]:
         if len(contents[name]) > 1 and (content := graph_content(case)):
             own["graph.content"] = content[:SHOWN_DIGITS]
     return found
-
-
-frozen = hashable  # TEMPORARY
