@@ -160,7 +160,7 @@ def parse_result(data: Any) -> Result:
     return Result.from_dict(data | {name: int(data[name]) for name in counts})
 
 
-def check_result(result: Result, stored: bool = False) -> None:  # TEMPORARY: `stored` is unused
+def check_result(result: Result) -> None:
     """One that a caller made. If it finished, it needs no more than its median time."""
     _check_result(vars(result), needed=("epoch_median_seconds",))
 
