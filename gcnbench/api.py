@@ -83,7 +83,8 @@ def _display(quiet: Any) -> Display:
 
 
 def _overrides(arguments: tuple[Any, ...]) -> list[str]:
-    wanted, overrides = "text of the form 'key=value', or a list of such", []
+    wanted = "text of the form 'key=value', or a list of such"
+    overrides: list[str] = []
     for place, given in enumerate(arguments):
         items = [given] if isinstance(given, str) else _list(f"overrides[{place}]", given, wanted)
         if not all(isinstance(item, str) for item in items):

@@ -63,6 +63,6 @@ def keys_of(owner: Any, prefix: str = "") -> dict[str, Declaration]:
         prefix + name: Declaration(get_args(annotation)[0], mark, default)
         for name, annotation, default in found
         if get_origin(annotation) is Annotated
-        for mark in annotation.__metadata__
+        for mark in get_args(annotation)[1:]
         if isinstance(mark, Key)
     }

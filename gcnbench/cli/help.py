@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 import yaml
 
-from gcnbench.config.schema import CASE_KEYS, CONF, GROUPS, SWEEP_KEYS, bundled_choices, own_keys
+from gcnbench.config.schema import (
+    CASE_KEYS,
+    CONF,
+    GROUPS,
+    SWEEP_KEYS,
+    bundled_choices,
+    own_keys,
+    usual_choices,
+)
 from gcnbench.keys import Declaration
 
 WIDTH, INDENT = 100, 34
@@ -59,8 +67,7 @@ def _key(item: tuple[str, Declaration]) -> str:
 
 
 def _choices() -> Iterator[str]:
-    listed = yaml.safe_load((CONF / "config.yaml").read_text())["defaults"]
-    for group, usual in (next(iter(item.items())) for item in listed if isinstance(item, dict)):
+    for group, usual in usual_choices().items():
         others = (name for name in bundled_choices(group) if name != usual)
         yield _entry(f"{group}={usual}", f"or {', '.join(others)}")
     yield _entry("graph.path=FILE", "chooses graph=file, and names its file")

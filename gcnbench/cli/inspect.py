@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from typing import Any
 
 from gcnbench.config.overrides import split_override, unquoted
 from gcnbench.errors import UsageError
@@ -29,7 +30,7 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _reader_option(word: str) -> tuple[str, str]:
+def _reader_option(word: str) -> tuple[str, Any]:
     key, value = split_override(word) if "=" in word else ("", "")
     if not key.startswith("graph.") or key == "graph.path" or not value:
         raise UsageError(f"{word}: give one file, and keys such as graph.weighted=true")

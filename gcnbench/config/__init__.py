@@ -1,5 +1,5 @@
 """From overrides to typed settings. It starts no process, reads no result, and alone uses Hydra.
 
-`sweep` parses the `overrides` and has Hydra `compose` a config for each case. `cases` makes a
-Case of each config, by `validation` against the `schema`. runner/planning.py goes on from there.
+`sweep` parses the `overrides` and has a `private_hydra` `compose` a config for each case. `cases`
+makes a Case of each, by `validation` against the `schema`. runner/planning.py goes on from there.
 """

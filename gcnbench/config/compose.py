@@ -1,50 +1,26 @@
-"""Have Hydra compose a config from the YAML files, apart from any Hydra that the caller runs."""
+"""Compose a config from the YAML files, bundled and the user's, for one choice of groups."""
 
-import copy
-import functools
-import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.hydra import Hydra
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.config_store import ConfigStore
-from hydra.core.plugins import Plugins
-from hydra.core.singleton import Singleton
 from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 
-from gcnbench.config.schema import CONF, DECLARED_BY, GROUPS, KEYS, defaults, own_keys, suggestion
+from gcnbench.config.private_hydra import DEFAULTS, PrivateHydra, unresolved
+from gcnbench.config.schema import GROUPS, KEYS, suggestion, usual_choices
 from gcnbench.errors import UsageError, one_line
 from gcnbench.result import flatten
 
-DEFAULTS = "gcnbench_defaults"  # the schema's, as conf/config.yaml names them
 # Nothing here reads these parts of Hydra's own config, and merging and copying them is slow.
-_UNUSED = [
-    f"~hydra/{name}" for name in ("help", "hydra_help", "hydra_logging", "job_logging", "env")
-]
-_UNREADABLE = (
-    *(HydraException, OmegaConfBaseException, yaml.YAMLError),
-    *(ValueError, OSError, RecursionError),
-)
-_COMPOSED: dict[Any, tuple[DictConfig, dict[Path, bytes | None]]] = {}
-_MOST_KEPT = 100
-_ONE_AT_A_TIME = threading.RLock()
+_UNUSED = "help", "hydra_help", "hydra_logging", "job_logging", "env"
+_UNREADABLE = HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError
 
 
 @dataclass(frozen=True)
@@ -78,99 +54,32 @@ class ConfigFiles:
         )
 
 
-class _Files(FileConfigSource):
-    """Reads a bundled graph, model or engine as if its file listed its own keys' defaults."""
-
-    looked_for: ClassVar[dict[Path, bytes | None]] = {}  # by the composition that is under way
-
-    def is_config(self, config_path: str) -> bool:
-        file = Path(self.path, self._normalize_file_name(config_path))
-        self.looked_for[file] = _content(file)
-        return self.looked_for[file] is not None
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        found, group = super().load_config(config_path), config_path.partition("/")[0]
-        if group in GROUPS and Path(self.path) == CONF:
-            written = unresolved(found.config)
-            own = {name: key.written_default for name, key in own_keys(group, written).items()}
-            if own:  # a user's file that extends this one with another target keeps these keys
-                own[DECLARED_BY] = written["target"]
-                found.config = OmegaConf.create(written | own | written)
-        return found
-
-
-class _Store(ConfigStore):
-    def __deepcopy__(self, _: Any) -> "_Store":
-        return self  # Hydra would copy all of it for each composition, and only reads it
-
-
-@functools.cache
-def _defaults() -> dict[str, Any]:
-    """The schema's defaults, as the entry of a store. Hydra's folders, if set, stand for `out`."""
-    store = _Store()
-    store.store(DEFAULTS, defaults() | {"hydra": {"run": {"dir": ""}, "sweep": {"dir": ""}}})
-    return dict(store.repo)
-
-
-def _content(file: Path) -> bytes | None:
-    return file.read_bytes() if file.is_file() else None
-
-
-def unresolved(config: Any) -> dict[str, Any]:
-    plain: Any = OmegaConf.to_container(config)
-    return plain
+def add_resolver(name: str, function: Any) -> None:
+    OmegaConf.register_new_resolver(name, function, replace=True)
 
 
 class Composer:
-    """Its methods, and whatever resolves an interpolation, are called within `active`."""
+    """Its methods are called within `hydra.active`."""
 
     def __init__(self, files: ConfigFiles) -> None:
         self.primary = files.primary()
         self.folders = [folder.resolve() for folder in (files.path, *files.dirs) if folder]
         if self.primary and not any(map(self.primary.resolve().is_relative_to, self.folders)):
             self.folders.append(self.primary.resolve().parent)
-
-        # Hydra's plugins store their configs once a process, so that happens in the caller's state.
-        self._singletons: dict[type, Any] = {Plugins: Plugins.instance()}
-        self._resolvers = dict(BaseContainer._resolvers)
-        sources, hydras_own = SourcesRegistry.instance().types, ConfigStore.instance().repo["hydra"]
-        with self.active():
-            version.setbase("1.3")
-            SourcesRegistry.instance().types = sources | {"file": _Files}
-            self._singletons[ConfigStore] = store = _Store()
-            store.repo = _defaults() | {"hydra": hydras_own}
-            search = create_config_search_path(str(CONF))
-            for folder in self.folders:
-                first = files.path and folder == files.path.resolve()
-                before = SearchPathQuery(provider="main" if first else "schema")
-                search.prepend("command-line", f"file://{folder}", before)
-            self.hydra = Hydra("gcnbench", ConfigLoaderImpl(search))
-            self.add_resolver("gcnbench.pick", lambda key, table, other: table.get(key, other))
-            self.add_resolver("hydra", lambda key, _root_: OmegaConf.select(_root_.hydra, key))
-            self.name, self.groups = "config", {*GROUPS}  # the groups that it has a choice for
+        ahead = 1 if files.path else 0
+        self.hydra = PrivateHydra(self.folders[:ahead], self.folders[ahead:])
+        self.name, self.groups = "config", {*GROUPS}  # the groups that it has a choice for
+        with self.hydra.active(), _reading():
+            add_resolver("gcnbench.pick", lambda key, table, otherwise: table.get(key, otherwise))
+            add_resolver("hydra", lambda key, _root_: OmegaConf.select(_root_.hydra, key))
             if self.primary:
-                with _reading():
-                    self._adopt(self.primary)
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        """Hydra keeps its state in globals, so ours take their place meanwhile."""
-        with _ONE_AT_A_TIME:
-            callers = Singleton._instances, BaseContainer._resolvers
-            Singleton._instances, BaseContainer._resolvers = self._singletons, self._resolvers
-            try:
-                yield
-            finally:
-                Singleton._instances, BaseContainer._resolvers = callers
-
-    def add_resolver(self, name: str, function: Any) -> None:
-        OmegaConf.register_new_resolver(name, function, replace=True)
+                self._adopt(self.primary)
 
     def choices(self, group: str) -> list[str]:
-        return self.hydra.config_loader.get_group_options(group, config_name=self.name)
+        return self.hydra.loader.get_group_options(group, config_name=self.name)
 
     def choices_with_key(self, group: str, name: str) -> list[str]:
-        sources = self.hydra.config_loader.get_sources()
+        sources = self.hydra.loader.get_sources()
         found = set()
         for choice, source in product(self.choices(group), sources):
             with suppress(*_UNREADABLE):  # a file that was not chosen need not be sound
@@ -178,18 +87,14 @@ class Composer:
                     found.add(choice)
         return sorted(found)
 
-    def overrides(self, choices: dict[str, str]) -> list[str]:
-        def prefix(group: str) -> str:
-            return "" if group in self.groups or group.startswith("hydra/") else "+"
-
-        return [f"{prefix(group)}{group}='{name}'" for group, name in choices.items()]
-
     def compose(self, choices: dict[str, str], whole: bool = False) -> DictConfig:
         """With Hydra's own node; only a `whole` one has the parts that nothing here reads."""
-        overrides = self.overrides(choices) + ([] if whole else _UNUSED)
+        overrides = [] if whole else [f"~hydra/{group}" for group in _UNUSED]
+        for group, name in choices.items():
+            is_new = group not in self.groups and not group.startswith("hydra/")
+            overrides.append(f"{'+' * is_new}{group}='{name}'")
         with _reading():
-            config = self._composed(overrides)
-        config.hydra.runtime.cwd = os.getcwd()
+            config = self.hydra.compose(self.name, overrides)
         chosen = config.hydra.runtime.choices
         with open_dict(config):
             for group in GROUPS:
@@ -207,22 +112,6 @@ class Composer:
             config.recipe = chosen.get("recipe")
         return config
 
-    def _composed(self, overrides: list[str]) -> DictConfig:
-        """An earlier composition serves again, for as long as its files are as they were."""
-        key = repr(self.hydra.config_loader.get_sources()), *overrides
-        config, files = _COMPOSED.get(key, (None, {}))
-        if config is None or self.primary or any(_content(f) != was for f, was in files.items()):
-            files = _Files.looked_for = {}
-            config = self.hydra.compose_config(self.name, overrides, RunMode.RUN, from_shell=False)
-            _Files.looked_for = {}
-            # A defaults list can read the environment.
-            if self.primary or any(t and b"defaults:" in t and b"${" in t for t in files.values()):
-                return config
-            _COMPOSED[key] = config, files
-            if len(_COMPOSED) > _MOST_KEPT:
-                del _COMPOSED[next(iter(_COMPOSED))]
-        return copy.deepcopy(config)
-
     def _adopt(self, file: Path) -> None:
         """Make the user's file the primary config. What it leaves out is as in conf/config.yaml."""
         written = unresolved(OmegaConf.load(file))
@@ -230,24 +119,24 @@ class Composer:
             raise ValueError(f"{file} needs keys with their values, and `defaults` as a list")
         listed = [item for item in written.pop("defaults", []) if item != file.stem]
         listed += [] if "_self_" in listed else ["_self_"]
-        usual = yaml.safe_load((CONF / "config.yaml").read_text())["defaults"]
+        usual: dict[str, str | None] = {**usual_choices()}
         for group in *GROUPS, "recipe", "sweep":  # `engine: torch`, or as `--cfg job` prints it
             section = written.get(group)
             choice = section.get("name") if isinstance(section, dict) else written.pop(group, None)
             if choice:
                 listed.append({f"override {group}": choice})
-                usual += [] if group in GROUPS else [{group: None}]
+                usual.setdefault(group, None)
         self.name = f"{file.stem}_with_defaults"
 
         def groups_of(defaults_list: list[Any]) -> set[str]:
-            ConfigStore.instance().store(self.name, {"defaults": defaults_list, **written})
-            found = self.hydra.config_loader.compute_defaults_list(self.name, [], RunMode.RUN)
+            self.hydra.store.store(self.name, {"defaults": defaults_list, **written})
+            found = self.hydra.loader.compute_defaults_list(self.name, [], RunMode.RUN)
             return {key for key in found.overrides.known_choices if not key.startswith("hydra/")}
 
         named: set[str] = set()
         with suppress(HydraException):  # as when a file in the list overrides a choice yet to come
             named = groups_of([item for item in listed if "override " not in str(item)])
-        lacking = [item for item in usual if isinstance(item, dict) and not named & item.keys()]
+        lacking = [{group: choice} for group, choice in usual.items() if group not in named]
         self.groups = groups_of([DEFAULTS, *lacking, *listed])
         self._require_known(file, written)
 
@@ -267,5 +156,5 @@ def _reading() -> Iterator[None]:
         yield
     except UsageError:
         raise
-    except _UNREADABLE as error:
+    except (*_UNREADABLE, RecursionError) as error:
         raise UsageError(f"cannot read the configuration: {one_line(str(error))}") from error

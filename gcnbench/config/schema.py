@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+import yaml
+
 from gcnbench.case import MAX_NODES, Case, EngineSpec, GraphSpec, Limits, ModelSpec, TrainSpec
 from gcnbench.errors import UsageError, one_line
 from gcnbench.keys import Declaration, Key, keys_of
@@ -134,6 +136,13 @@ def defaults() -> dict[str, Any]:
 
 def bundled_choices(group: str) -> list[str]:
     return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+
+
+def usual_choices() -> dict[str, str]:
+    listed = yaml.safe_load((CONF / "config.yaml").read_text())["defaults"]
+    return {
+        group: name for item in listed if isinstance(item, dict) for group, name in item.items()
+    }
 
 
 def is_bundled(target: Any) -> bool:

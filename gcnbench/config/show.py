@@ -4,33 +4,24 @@ import copy
 import logging
 import sys
 from collections.abc import Iterator
-from typing import Any
 
-from hydra._internal.hydra import Hydra
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from gcnbench.config.compose import unresolved
+from gcnbench.config.private_hydra import unresolved
 from gcnbench.config.schema import DECLARED_BY, GROUPS
 from gcnbench.config.sweep import Sweep, naming_the_key
 from gcnbench.errors import UsageError
 from gcnbench.uris import redact
 
 
-class _Printer(Hydra):
-    def __init__(self, sweep: Sweep, config: DictConfig) -> None:
-        self.config_loader, self.config = sweep.composer.hydra.config_loader, config
-
-    def compose_config(self, *_: Any, **__: Any) -> DictConfig:
-        return copy.deepcopy(self.config)
-
-
 def show_config(sweep: Sweep, part: str, package: str | None, resolve: bool, threads: int) -> None:
     """A YAML document for each case of the lists that were typed. `part` is job, hydra or all."""
-    with sweep.composer.active(), naming_the_key():
+    with sweep.composer.hydra.active(), naming_the_key():
         if swept := [key for key in sweep.axes(threads) if key not in sweep.given]:
             note = f"The preset also sets {', '.join(swept)}; --plan shows their values."
             print(note, file=sys.stderr)
-        for place, config in enumerate(_configs(sweep, part, resolve)):
+        configs = list(_configs(sweep, part, resolve))  # before a printer resets the resolvers
+        for place, config in enumerate(configs):
             if package not in (None, "_global_") and (
                 OmegaConf.select(config, package) is None
                 or part == ("job" if package.partition(".")[0] == "hydra" else "hydra")
@@ -38,18 +29,18 @@ def show_config(sweep: Sweep, part: str, package: str | None, resolve: bool, thr
                 raise UsageError(f"--package {package}: --cfg {part} has no such section")
             if place:
                 print("---")
-            _Printer(sweep, config).show_cfg(None, [], part, package)
+            sweep.composer.hydra.printer(config).show_cfg(None, [], part, package)
 
 
 def show_info(sweep: Sweep, topic: str) -> None:
     """Of the first case."""
     root = logging.getLogger()
     handlers, level = root.handlers[:], root.level  # Hydra prints through the root logger
-    with sweep.composer.active(), naming_the_key():
+    with sweep.composer.hydra.active(), naming_the_key():
         config = next(_configs(sweep, "all", resolve=False))
         choices = [*config.hydra.overrides.task, *config.hydra.overrides.hydra]
         try:
-            _Printer(sweep, config).show_info(topic, sweep.composer.name, choices)
+            sweep.composer.hydra.printer(config).show_info(topic, sweep.composer.name, choices)
         finally:
             root.handlers = handlers
             root.setLevel(level)

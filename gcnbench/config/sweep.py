@@ -15,8 +15,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gcnbench.config import launcher
-from gcnbench.config.compose import Composer, ConfigFiles, unresolved
+from gcnbench.config.compose import Composer, ConfigFiles, add_resolver
 from gcnbench.config.overrides import MAX_RUNS, Axes, parse_axes, shown
+from gcnbench.config.private_hydra import unresolved
 from gcnbench.config.schema import DECLARED_BY, GROUPS, RANKS, own_keys, suggestion
 from gcnbench.config.variants import take_variants
 from gcnbench.errors import UsageError
@@ -39,7 +40,7 @@ class Sweep:
         self.composer = Composer(files)
         if "graph.path" in self.given:
             self.given.setdefault("graph", ["file"])
-        with self.composer.active(), naming_the_key():
+        with self.composer.hydra.active(), naming_the_key():
             self._preset = self._take_one(self.preset_group)
             self.launcher_choice = self._take_one(launcher.GROUP)
             self.launcher_keys = launcher.take_keys(self.given)
@@ -54,7 +55,8 @@ class Sweep:
         return {group: names[0]} if names else {}
 
     def _choices(self, group: str, values: list[Any]) -> list[str]:
-        known, names = self.composer.choices(group) if values else [], []
+        known = self.composer.choices(group) if values else []
+        names: list[str] = []
         for value in values:
             found = value.filter(known) if isinstance(value, Glob) else [value]
             if not found:
@@ -76,7 +78,7 @@ class Sweep:
     def _read_launcher(self) -> tuple[launcher.LauncherSpec | None, list[str]]:
         """The keys that were typed, over those of the preset or of the user's launcher file."""
         written = self._base.hydra.launcher if self._base else OmegaConf.create()
-        node = OmegaConf.create(OmegaConf.to_container(written, resolve=True))  # type: ignore
+        node = OmegaConf.create(OmegaConf.to_container(written, resolve=True))
         for key, value in self.launcher_keys.items():
             OmegaConf.update(node, key.removeprefix(launcher.PREFIX), value)
         choice = self.launcher_choice.get(launcher.GROUP)
@@ -92,7 +94,7 @@ class Sweep:
     def axes(self, auto_threads: int) -> Axes:
         """The values of each key: those of the preset, unless the key was given."""
         counts = sorted({*(2**k for k in range(auto_threads.bit_length())), auto_threads})
-        self.composer.add_resolver("gcnbench.thread_counts", lambda: ",".join(map(str, counts)))
+        add_resolver("gcnbench.thread_counts", lambda: ",".join(map(str, counts)))
         params = (self._base.hydra.sweeper.params or {}) if self._base else {}
         axes = parse_axes(f"{key}={values}" for key, values in params.items())
         if any(key in self.given for key in EDGE_KEYS):
@@ -102,7 +104,7 @@ class Sweep:
         return axes | self.given
 
     def configs(self, auto_threads: int) -> list[dict[str, Any]]:
-        with self.composer.active(), naming_the_key():
+        with self.composer.hydra.active(), naming_the_key():
             configs = [_resolved(config) for config in self.expand(self.axes(auto_threads))]
         for config in configs:
             config["name"] = str(config["name"])  # YAML reads a name such as 2017 as a number

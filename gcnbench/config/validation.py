@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NoReturn, TypeVar, cast, get_args, get_origin
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
@@ -23,7 +23,7 @@ def refuse(key: str, value: Any, remedy: str) -> NoReturn:
 
 def read_spec(spec: type[Spec], section: dict[str, Any], prefix: str, **others: Any) -> Spec:
     """The dataclass, from its keys in a section of the config and from its `others` fields."""
-    keys = keys_of(spec).items()
+    keys = keys_of(cast(Any, spec)).items()
     return spec(**{name: read_key(section, prefix, name, key) for name, key in keys} | others)
 
 
@@ -65,7 +65,8 @@ def _adapter(kind: Any, key: Key) -> TypeAdapter[Any]:
     elif key.size:
         rules = Field(**bounds), BeforeValidator(lambda value: parse_bytes(str(value)))
     elif kind is int:
-        rules = Field(**bounds | {"le": key.le or LARGEST_COUNT}), BeforeValidator(_whole)
+        bounds["le"] = LARGEST_COUNT if key.le is None else key.le
+        rules = Field(**bounds), BeforeValidator(_whole)
     elif kind is float:
         rules = Field(**bounds, allow_inf_nan=False), BeforeValidator(_number)
     elif kind in (str, Path):

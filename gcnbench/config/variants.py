@@ -36,11 +36,11 @@ class Variant:
     def applied(self, case: Case) -> Case:
         if not self._matches(case, self.when) or (self.unless and self._matches(case, self.unless)):
             return case
-        values = {key: value for key, value in self.values.items() if value}
-        added = {name: str(value) for name, value in values.get("env", {}).items()}
-        return replace(
-            case, engine=replace(case.engine, **values | {"env": added | case.engine.env})
-        )
+        engine, value = case.engine, self.values.get
+        added = {name: str(setting) for name, setting in (value("env") or {}).items()}
+        target, install = value("target") or engine.target, value("install") or engine.install
+        engine = replace(engine, target=target, install=install, env=added | engine.env)
+        return replace(case, engine=engine)
 
     def _matches(self, case: Case, condition: dict[str, Any]) -> bool:
         try:
