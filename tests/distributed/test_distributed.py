@@ -39,26 +39,6 @@ def assert_same_losses(found, expected):
     assert found[-1] < found[0] - 0.01
 
 
-def test_uneven_parts_give_the_losses_of_one_process_and_are_recorded():
-    """With real ranks. The first and the last have no rows to send each other."""
-    Path("core.py").write_text(DENSE_CORE)
-    graph = "--config-dir=.", "graph.target=core:graph", "graph.nodes=1001", "graph.labels=random"
-    train = "graph.train_share=0.4", "train.epochs=20", "train.parts=true", "save_arrays=true"
-    one, three = sweep(*graph, *train, "engine=scipy,distributed", "engine.workers=3")
-    assert three["status"] == "ok", three["error"]
-    assert_same_losses(three["losses"], one["losses"])
-    assert sum(three["rank_nodes"]) == 1001 > 8 * min(three["rank_nodes"])
-    assert three["backward_seconds"] > 0 and len(list(Path("out/arrays").iterdir())) == 2
-    assert three["peak_cpu_bytes"] == max(three["rank_peak_cpu_bytes"])
-    assert three["exchanged_bytes"] == sum(three["rank_exchanged_bytes"])
-    assert min(three["rank_wait_seconds"]) > 0 and (three["workers"], three["machines"]) == (3, 1)
-    # Forward and backward, the rows of both layers; far fewer than every row to every rank.
-    assert 0 < three["exchanged_bytes"] < 0.3 * 2 * 1001 * 2 * (32 + 2) * 4
-    assert one["workers"] is one["rank_peak_cpu_bytes"] is one["exchanged_bytes"] is None
-    cell = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))[1]
-    assert [*map(int, cell["rank_peak_cpu_bytes"].split())] == three["rank_peak_cpu_bytes"]
-
-
 def trained_alone(case, engine):
     problem = make_problem(case, dataset_of(case))
     evaluator, engine = Evaluator(problem, case.train), engine(problem)
@@ -138,6 +118,29 @@ def test_the_check_passes_right_ranks_and_finds_a_fault_that_only_the_second_has
 def test_ranks_refuse_other_models():
     with pytest.raises(Unsupported, match="distributed trains only model=gcn"):
         check_on_two_ranks(DistributedEngine, "model=gin")
+
+
+def test_uneven_parts_give_the_losses_of_one_process_and_are_recorded():
+    """With real ranks. The first and the last have no rows to send each other.
+
+    It follows the tests above, which compile the kernels once where each rank would.
+    """
+    Path("core.py").write_text(DENSE_CORE)
+    graph = "--config-dir=.", "graph.target=core:graph", "graph.nodes=1001", "graph.labels=random"
+    train = "graph.train_share=0.4", "train.epochs=20", "train.parts=true", "save_arrays=true"
+    one, three = sweep(*graph, *train, "engine=scipy,distributed", "engine.workers=3")
+    assert three["status"] == "ok", three["error"]
+    assert_same_losses(three["losses"], one["losses"])
+    assert sum(three["rank_nodes"]) == 1001 > 8 * min(three["rank_nodes"])
+    assert three["backward_seconds"] > 0 and len(list(Path("out/arrays").iterdir())) == 2
+    assert three["peak_cpu_bytes"] == max(three["rank_peak_cpu_bytes"])
+    assert three["exchanged_bytes"] == sum(three["rank_exchanged_bytes"])
+    assert min(three["rank_wait_seconds"]) > 0 and (three["workers"], three["machines"]) == (3, 1)
+    # Forward and backward, the rows of both layers; far fewer than every row to every rank.
+    assert 0 < three["exchanged_bytes"] < 0.3 * 2 * 1001 * 2 * (32 + 2) * 4
+    assert one["workers"] is one["rank_peak_cpu_bytes"] is one["exchanged_bytes"] is None
+    cell = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))[1]
+    assert [*map(int, cell["rank_peak_cpu_bytes"].split())] == three["rank_peak_cpu_bytes"]
 
 
 @pytest.mark.slow
