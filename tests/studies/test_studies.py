@@ -10,13 +10,16 @@ import pytest
 import yaml
 
 from gcnbench.cli.main import main
-from gcnbench.config.studies import STUDIES, make_study_plan
+from gcnbench.config.commands import StudySweep
+from gcnbench.config.compose import ConfigFiles
+from gcnbench.config.schema import bundled_choices
 from gcnbench.findings import Findings
 from gcnbench.graphs.dataset import TRAIN, Dataset
 from gcnbench.graphs.files import save_dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.karate import karate_club
 from gcnbench.results.report.study_figures import draw_chart
+from gcnbench.runner.planning import plan_sweep
 from gcnbench.studies.cotraining import add_confident_nodes
 from gcnbench.studies.karate import colour_refinement
 from gcnbench.studies.lowpass import Filter
@@ -31,7 +34,7 @@ SMALL = "graph=blocks", "graph.nodes=400", "graph.edges_per_node=4", "engine=tor
 
 def run(name, *overrides):
     """The quick form, in this process, which saves a child's start."""
-    plan = make_study_plan(name, overrides, [], quick=True)
+    plan = plan_sweep(StudySweep(name, True, overrides, ConfigFiles([])))
     cases = [planned.case for planned in plan.cases]
     files = {case.id: Path(f"{case.id}.npz") for case in cases}
     for case in cases:
@@ -64,20 +67,20 @@ def curves(findings, name):
 
 
 def test_each_study_is_one_file():
-    for name in STUDIES:
+    for name in bundled_choices("study"):
         preset = yaml.safe_load((ROOT / f"conf/study/{name}.yaml").read_text())
         assert load_target(preset["study"]["target"]).__module__ == f"gcnbench.studies.{name}"
 
 
+def quick_accuracy(*words):
+    assert main(["study", "accuracy", "--quick", "out=out", "engine=scipy", *words]) == 0
+    return json.loads(Path("out/study.json").read_text())["rows"]
+
+
 def test_accuracy_through_the_command():
-    """Also resuming, tracking, `report` and `sync`, which all studies share."""
-
-    def study(*words):
-        data = "graph=cora", f"data_dir={public_data()}", "engine=scipy"
-        assert main(["study", "accuracy", "--quick", "out=out", *data, *words]) == 0
-        return json.loads(Path("out/study.json").read_text())["rows"]
-
-    fixed, shuffled, spread, _ = study()
+    """Also resuming and `report`, which all studies share."""
+    words = "graph=cora", f"data_dir={public_data()}", UNTRACKED
+    fixed, shuffled, spread, _ = quick_accuracy(*words)
     assert [row["published"] for row in (fixed, shuffled, spread)] == [81.5, 80.1, 68.0]
     trials = Path("out/trials.jsonl").read_text().splitlines()
     runs = [json.loads(line)["accuracy"] for line in trials[:2]]
@@ -89,14 +92,20 @@ def test_accuracy_through_the_command():
     assert "quick form" in page and "(accuracy.png)" in page
 
     Path("out/trials.jsonl").write_text("\n".join(trials)[:-20])
-    assert study(UNTRACKED)[:2] == [fixed, shuffled]
+    assert quick_accuracy(*words)[:2] == [fixed, shuffled]
     assert Path("out/trials.jsonl").read_text().splitlines()[4:] == trials[3:]
     figure = Path("out/accuracy.png").read_bytes()
     Path("out/accuracy.png").unlink()
-    assert main(["report", "out"]) == 0 == main(["sync", "out"])
+    assert main(["report", "out"]) == 0
     assert Path("out/accuracy.png").read_bytes() == figure
+
+
+@pytest.mark.slow
+def test_a_study_is_one_mlflow_run_also_after_sync():
+    fixed, *_ = quick_accuracy("graph=blocks", "graph.nodes=400")
+    assert main(["sync", "out"]) == 0
     client, (run,) = mlflow_runs()
-    assert run.data.metrics["Test_accuracy/cora/GCN_fixed_split"] == fixed["mean"]
+    assert run.data.metrics["Test_accuracy/blocks/GCN_fixed_split"] == fixed["mean"]
     attached = {file.path for file in client.list_artifacts(run.info.run_id)}
     assert {"accuracy.png", "study.json"} <= attached
 
