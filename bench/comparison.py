@@ -8,9 +8,9 @@ from pathlib import Path
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
 from gcnbench.result import Result
-from gcnbench.results.analysis.intervals import typical
-from gcnbench.results.report.sections import with_span
+from gcnbench.results.analysis.intervals import geometric_mean
 from gcnbench.results.report.tables import Table
+from gcnbench.results.report.wording import format_estimate
 from gcnbench.units import format_seconds
 
 COMPARISONS, PLANTED_EVERY = 20, 4
@@ -27,7 +27,7 @@ def main() -> int:
         plugins = Path(__file__).parent / "plugins"
         results = gcnbench.run(*CASE, f"out={out / name}", config_dirs=[plugins], quiet=True)
         medians = [result.epoch_median_seconds or 0 for result in results]
-        rows.append([name, with_span(typical(medians), format_seconds)])
+        rows.append([name, format_estimate(geometric_mean(medians), format_seconds)])
         return results
 
     same, found = [], []

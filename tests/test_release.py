@@ -18,6 +18,8 @@ from tests.helpers import ROOT, UNTRACKED, cases_of, engine_of, public_data
 
 FIXTURES = ROOT / "tests" / "fixtures"
 SWEEPS = [json.loads(line) for line in (FIXTURES / "format-1/cases.jsonl").read_text().splitlines()]
+TRAINED = [sweep for sweep in SWEEPS if any(sweep["cases"].values())]
+WITH_PEERS = [sweep for sweep in TRAINED if "torch" in sweep["overrides"]]
 STUDY = "study propagation --quick graph=blocks graph.nodes=300 out=out"
 FIRST_MASK = "00100011011110111100101010000100"
 
@@ -29,21 +31,39 @@ def same_dropout_stream():
     return "".join(map(str, kept.int().tolist())) == FIRST_MASK
 
 
-@pytest.mark.parametrize("sweep", SWEEPS, ids=range(len(SWEEPS)))
-def test_ids_and_first_losses(sweep):
+def planned(sweep):
     if "cora" in sweep["overrides"]:
         public_data()
     shutil.copy(FIXTURES / "inputs/gephi.csv", ".")
-    cases = {case.id: case for case in cases_of(*sweep["overrides"].split(), "threads=1")}
-    assert cases.keys() >= sweep["cases"].keys()  # a machine with a GPU adds cases to some presets
-    comparable = same_dropout_stream()
-    changed = []
-    for name, losses in sweep["cases"].items():
-        if losses and (comparable or not cases[name].model.dropout):
-            engine = engine_of(cases[name])
+    return {case.id: case for case in cases_of(*sweep["overrides"].split(), "threads=1")}
+
+
+def changed_losses(sweep, fused):
+    """The cases of `fused`, or of the other engines, whose losses are not the pinned ones."""
+    comparable, changed = same_dropout_stream(), []
+    for name, case in planned(sweep).items():
+        losses, wanted = sweep["cases"][name], (case.engine.name == "fused") == fused
+        if losses and wanted and (comparable or not case.model.dropout):
+            engine = engine_of(case)
             if [engine.step(no_lap) for _ in losses] != pytest.approx(losses, rel=2e-4):
-                changed.append((cases[name].engine.name, cases[name].model, cases[name].graph))
-    assert not changed
+                changed.append(case)
+    return changed
+
+
+@pytest.mark.parametrize("sweep", SWEEPS, ids=range(len(SWEEPS)))
+def test_ids(sweep):
+    assert planned(sweep).keys() >= sweep["cases"].keys()  # a GPU adds cases to some presets
+
+
+@pytest.mark.parametrize("sweep", WITH_PEERS, ids=range(len(WITH_PEERS)))
+def test_first_losses_of_the_peers(sweep):
+    assert changed_losses(sweep, fused=False) == []
+
+
+@pytest.mark.slow  # it compiles kernels for a dozen widths
+@pytest.mark.parametrize("sweep", TRAINED, ids=range(len(TRAINED)))
+def test_first_losses_of_fused(sweep):
+    assert changed_losses(sweep, fused=True) == []
 
 
 def test_a_study_resumes_from_its_trials():

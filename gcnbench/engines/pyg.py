@@ -61,29 +61,26 @@ class EdgeListBackend(Backend):
             looped = propagation_matrix(graph, Propagation("sum", self_loop))
             graph = Graph(looped.indptr, looped.indices, looped.data)
         edge_index = self.tensor(np.stack([graph.indices, graph.rows()], dtype=np.int64))
+
+        def matrix(propagate: Propagate, weights: Tensor | None = None) -> PygMatrix:
+            return PygMatrix(propagate, graph.nodes, edge_index, weights)
+
         if kind == "attention":
             conv = GATConv(1, 1, bias=False)
             return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, conv)
         if kind == "mean":
             conv = SAGEConv(1, 1, root_weight=False, bias=False)
-            return PygMatrix(
-                lambda edges, x, _: conv.propagate(edges, x=(x, x)), graph.nodes, edge_index
-            )
+            return matrix(lambda edges, x, _: conv.propagate(edges, x=(x, x)))
         if not weighted:
             conv = GINConv(torch.nn.Identity(), eps=self_loop - 1).to(self.device)
-            return PygMatrix(lambda edges, x, _: conv(x, edges), graph.nodes, edge_index)
+            return matrix(lambda edges, x, _: conv(x, edges))
         weights: Any = None if graph.weights is None else self.tensor(graph.weights)
         if kind != "sum":
             edge_index, weights = gcn_norm(edge_index, weights, graph.nodes, False, self_loop == 1)
         if kind == "laplacian":
             conv = ChebConv(1, 1, K=2, bias=False)
-            return PygMatrix(
-                lambda edges, x, w: conv.propagate(edges, x=x, norm=w),
-                graph.nodes,
-                edge_index,
-                -weights,
-            )
-        return PygMatrix(_gcn_messages(), graph.nodes, edge_index, weights)
+            return matrix(lambda edges, x, w: conv.propagate(edges, x=x, norm=w), -weights)
+        return matrix(_gcn_messages(), weights)
 
 
 class CsrBackend(Backend):

@@ -1,5 +1,7 @@
 """One contract for every engine: the same arithmetic as the float64 reference."""
 
+import itertools
+import re
 import tracemalloc
 from dataclasses import replace
 
@@ -22,6 +24,8 @@ ODD = "graph.classes=7 graph.weighted=true graph.train_share=0.4 model.hidden=33
 WORKLOADS = {
     "paper": "",
     "odd widths, weights, mask, decay": f"{ODD} train.weight_decay=1e-3",
+    "identity, weights, mask, decay": "graph.weighted=true graph.train_share=0.4 "
+    "train.weight_decay=1e-3",
     "identity, wide": "graph.classes=7 model.hidden=150",
     "identity, tiny": "model.hidden=1",
     "identity, one layer": "model.layers=1",
@@ -29,6 +33,7 @@ WORKLOADS = {
     "dense, widening": "graph.features=7 model.hidden=150 model.dropout=0.5",
     "dense, narrowing": "graph.features=150 model.dropout=0.2",
     "dense, fixed, decay": "graph.features=32 train.weight_decay=0.01",
+    "dense, dropout": "graph.features=32 model.layers=3 model.dropout=0.2",
     "dense, one layer": "graph.features=32 model.layers=1",
     "more classes than hidden units": "graph.features=32 graph.classes=150 model.hidden=7 "
     "model.layers=3 model.dropout=0.1",
@@ -57,9 +62,18 @@ def engine(request):
     return engine_class(request.param)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
-def test_matches_the_reference(engine, workload):
-    check_engine(engine, make_check_problem(case_of(*WORKLOADS[workload].split(), "threads=3")))
+def pairs():
+    """Our kernels are compiled for each width, which takes up to 20 seconds."""
+    for name, workload in itertools.product(ENGINES, WORKLOADS):
+        compiles = name in ("fused", "distributed") and re.search("hidden|150", WORKLOADS[workload])
+        yield pytest.param(name, workload, marks=[pytest.mark.slow] if compiles else [])
+
+
+@pytest.mark.parametrize(("name", "workload"), list(pairs()))
+def test_matches_the_reference(name, workload):
+    check_engine(
+        engine_class(name), make_check_problem(case_of(*WORKLOADS[workload].split(), "threads=3"))
+    )
 
 
 @pytest.mark.parametrize("layers", [2, 3])

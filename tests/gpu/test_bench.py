@@ -20,6 +20,7 @@ ABSENT = (
 GIB = 2**30
 
 
+@pytest.mark.slow
 def test_a_rehearsal_without_the_other_libraries_gives_results_that_report_takes(tmp_path):
     pytest.importorskip("matplotlib")
     blocker = f"import sys\nsys.modules.update(dict.fromkeys({ABSENT.split()}))"
