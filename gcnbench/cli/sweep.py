@@ -12,7 +12,6 @@ from gcnbench.result import FAILURES
 from gcnbench.runner.capacity import find_capacities
 from gcnbench.runner.display import Display
 from gcnbench.runner.planning import plan_sweep
-from gcnbench.runner.study import run_study
 from gcnbench.runner.sweep import run_sweep
 
 
@@ -37,6 +36,8 @@ def capacity(options: Namespace) -> int:
 
 
 def study(options: Namespace) -> int:
+    from gcnbench.runner.study import run_study  # it loads Matplotlib, which takes a second
+
     asked = StudySweep(options.name, options.quick, options.overrides, _files(options))
     if _only_shown(asked, options):
         return 0

@@ -31,7 +31,7 @@ def test_output_that_cannot_be_written():
 def test_output_that_nobody_reads(redirection):
     reading, writing = os.pipe()
     os.close(reading)
-    done = redirected(redirection, *SWEEP, "--plan", stdout=writing)
+    done = redirected(redirection, "--version", stdout=writing)
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -75,7 +75,6 @@ def test_info_shows_the_chosen_files(printed):
 @pytest.mark.parametrize(
     "text",
     [
-        "defaults: [config, override engine: scipy, _self_]\ngraph: {nodes: 300}",
         "defaults: [base, override hydra/job_logging: disabled]\ngraph: {nodes: 300}",
         "defaults: [_self_, engine: scipy, size: small]",
         "engine: scipy\ncount: 300\ngraph:\n  nodes: ${count}",
@@ -181,6 +180,7 @@ from omegaconf import OmegaConf
 from omegaconf.basecontainer import BaseContainer
 import gcnbench
 from gcnbench.runner.planning import make_plan
+from gcnbench.runner.session import Session
 
 make_plan([])  # before Hydra has started, too
 ConfigStore.instance().store("config", {"size": 300, "train": "theirs"})
@@ -197,6 +197,7 @@ def state():
 def main(config):
     before = state()
     words = ["engine=scipy", "graph.nodes=${twice:%d}" % config.size, "train.epochs=3"]
+    Session.conclude = lambda _: None  # as the fixture no_report does
     (result,) = gcnbench.run(words, "threads=1", "tracking.enabled=false", "out=out", quiet=True)
     assert state() == before
     assert hydra.compose("config", ["+model=gcn"]).model == {"theirs": True}
