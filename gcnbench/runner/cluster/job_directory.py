@@ -9,6 +9,7 @@ from typing import Any
 from gcnbench.atomic import write_whole
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
+from gcnbench.results.validation import parse_result
 from gcnbench.runner.cluster.launcher import Request
 
 # A job's three files. Their suffixes and keys are a stored format, which later releases read.
@@ -70,7 +71,7 @@ class JobDirectory:
         """None also for a damaged file, whose job then counts as lost."""
         data = self._read(name + RESULT)
         try:
-            return JobResult(Result.from_dict(data), data.get("warnings", []))
+            return JobResult(parse_result(data), data.get("warnings", []))
         except UsageError:
             return None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.config.planning import make_plan
 from gcnbench.runner.cluster.collect import (
     job_limit_was_raised,
     result_of_ended_job,
@@ -17,6 +16,7 @@ from gcnbench.runner.cluster.dispatch import collect_left_over
 from gcnbench.runner.cluster.job import make_tasks
 from gcnbench.runner.cluster.job_directory import JobDirectory, JobRecord, JobResult
 from gcnbench.runner.display import Display
+from gcnbench.runner.planning import make_plan
 from gcnbench.runner.session import open_session
 from tests.helpers import MIB, QUICK, ROOT, UNTRACKED, made_up, rows
 
@@ -43,6 +43,8 @@ def job(plan, no_report):
 
 
 def result(session, task, status, finished, **fields):
+    if status == "ok":
+        fields |= {"epoch_seconds": [0.1], "epoch_median_seconds": 0.1, "peak_cpu_bytes": MIB}
     return replace(
         session.runner.result(task.planned, 0, status=status, **fields), finished=finished
     )
@@ -108,6 +110,14 @@ def test_the_state_or_the_log_of_a_job_gives_its_status(job, state, log, status)
     JOBS.write_progress(task.name, {}, None)
     never_had_cores = result_of_ended_job(session, task, record, state).result
     assert never_had_cores.status == status.replace("timeout", "crashed")
+
+
+@pytest.mark.parametrize("content", ['{"format": 1, "case_', "[]", '{"format": 1, "status": "ok"}'])
+def test_a_job_whose_result_is_damaged_counts_as_lost(job, content):
+    session, task, record = job
+    Path(f"out/jobs/{task.name}.json").write_text(content)
+    found = result_of_ended_job(session, task, record, "COMPLETED").result
+    assert (found.status, found.error) == ("crashed", "job 7 was lost (COMPLETED)")
 
 
 def test_a_crash_that_slurm_caused_keeps_both_logs(job):

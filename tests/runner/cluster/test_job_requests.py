@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.runner.cluster.launcher import GIB, Request
+from gcnbench.runner.planning import make_plan
 from tests.helpers import QUICK
 
 LOCAL, SLURM = "hydra/launcher=submitit_local", "hydra/launcher=submitit_slurm"

@@ -10,13 +10,13 @@ import psutil
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.process.resources import usable_cores
 from gcnbench.results.analysis.points import machine_name
 from gcnbench.runner import graph_cache
 from gcnbench.runner.cluster.cores import own_cores, physical_cores
 from gcnbench.runner.cluster.job import make_tasks
 from gcnbench.runner.machine import describe_machine
+from gcnbench.runner.planning import make_plan
 from tests.helpers import MIB, QUICK, ROOT, UNTRACKED, alive, rows, start, wait_for
 
 LOCAL = "hydra/launcher=submitit_local"

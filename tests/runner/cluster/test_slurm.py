@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.errors import UsageError
 from gcnbench.runner.cluster import slurm
 from gcnbench.runner.cluster.job import job_memory, make_tasks
 from gcnbench.runner.cluster.launcher import GIB, Request
+from gcnbench.runner.planning import make_plan
 from tests import stand_in_slurm
 from tests.helpers import QUICK, UNTRACKED, heed_hang_ups, rows, start
 from tests.stand_in_slurm import STATE
