@@ -9,7 +9,6 @@ from typing import Any
 from gcnbench.atomic import write_whole
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
-from gcnbench.results.validation import parse_result
 from gcnbench.runner.cluster.launcher import Request
 
 # A job's three files. Their suffixes and keys are a stored format, which later releases read.
@@ -69,6 +68,8 @@ class JobDirectory:
 
     def read_result(self, name: str) -> JobResult | None:
         """None also for a damaged file, whose job then counts as lost."""
+        from gcnbench.results.validation import parse_result  # it would double a job's start-up
+
         data = self._read(name + RESULT)
         try:
             return JobResult(parse_result(data), data.get("warnings", []))

@@ -139,6 +139,7 @@ def test_a_deleted_experiment_stays_deleted(moved, in_process, capsys):
     assert len(mlflow_runs(experiment="gcnbench-2")[1]) == 4
 
 
+@pytest.mark.slow
 def test_a_kill_while_creating_the_store_then_two_sweeps_at_once():
     killed = start(*SCIPY)
     wait_for(lambda: Path("mlflow.db.new").exists() and Path("mlflow.db.new").stat().st_size)
