@@ -12,6 +12,7 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
+from gcnbench.runner.session import locked
 from tests.helpers import (
     QUICK,
     ROOT,
@@ -34,6 +35,7 @@ def interrupt(number, *words):
     """Send a signal to a sweep whose second case hangs. Gives its exit status."""
     process = start(*HANGS_SECOND, *words)
     wait_for(Path("hanging").exists)
+    assert main([*HANGS_SECOND, *words]) == 2  # it holds the folder's lock
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
     _, err = process.communicate(timeout=60)
@@ -65,14 +67,10 @@ def test_a_signal_leaves_one_finished_run_for_each_result(number):
 
 
 def test_a_second_sweep_on_the_same_folder_is_refused(capsys):
-    process = start(*HANGS_SECOND, UNTRACKED)
-    try:
-        wait_for(Path("hanging").exists)
+    store("out", [made_up()])
+    with locked(Path("out")):
         assert len(sweep(status=2)) == 1
-        assert "in use by another sweep" in capsys.readouterr().err
-    finally:
-        process.kill()
-        process.communicate()
+    assert "in use by another sweep" in capsys.readouterr().err
 
 
 @pytest.mark.slow
