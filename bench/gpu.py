@@ -19,12 +19,12 @@ import numpy as np
 
 from bench.targets import Scorecard, arguments
 from gcnbench.case import Case, EngineSpec, GraphSpec, Limits, ModelSpec, TrainSpec
+from gcnbench.process.resources import usable_cores
 from gcnbench.result import Result
 from gcnbench.results.report.tables import Table
 from gcnbench.results.store import ResultStore
 from gcnbench.runner.machine import gpu_count
 from gcnbench.runner.plan import EdgeRule, Planned, Settings
-from gcnbench.runner.resources import usable_cores
 from gcnbench.runner.runner import CaseRunner
 from gcnbench.units import format_bytes, format_seconds
 

@@ -13,9 +13,9 @@ from typing import Any
 
 from bench.targets import Scorecard, arguments
 from gcnbench.case import Case
-from gcnbench.config.planning import make_plan
+from gcnbench.process.supervise import Job, supervise
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.supervise import Job, supervise
+from gcnbench.runner.planning import make_plan
 from gcnbench.targets import load_target
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
@@ -59,13 +59,15 @@ def main() -> int:
         env = {**cases[-1].engine.env, "PYTHONPATH": str(Path(__file__).parents[1])}
         request = {"cases": [asdict(case) for case in cases]}
         found = supervise(Job("bench.models:take_turns", request, 600, env=env))
-        if found["status"] != "ok":
-            raise RuntimeError(f"{keys}: {found['error']}")
+        if not found.ok:
+            raise RuntimeError(f"{keys}: {found.error}")
         factor = statistics.median(
-            theirs / ours for ours, theirs in zip(*found["times"], strict=True)
+            theirs / ours for ours, theirs in zip(*found.measurements["times"], strict=True)
         )
         card.add(keys, f"{factor:.2f}×", "at least 1×", factor >= 1)
-        rows.append([keys, *(format_seconds(statistics.median(own)) for own in found["times"])])
+        rows.append(
+            [keys, *(format_seconds(statistics.median(own)) for own in found.measurements["times"])]
+        )
     note = f"On {' '.join(WORKLOAD[:-1])}. A target's figure is the median ratio of two turns."
     return card.publish(out, Table("Time per epoch", ["Model", "fused", "torch_tuned"], rows, note))
 

@@ -6,9 +6,9 @@ import tracemalloc
 
 from bench.peers import lead, measure, seconds
 from bench.targets import Scorecard, arguments
-from gcnbench.config.planning import make_plan
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.results.report.tables import Table
+from gcnbench.runner.planning import make_plan
 from gcnbench.targets import load_target
 from gcnbench.units import format_bytes, format_seconds
 

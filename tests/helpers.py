@@ -12,11 +12,11 @@ import psutil
 import pytest
 import yaml
 
-from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec, digest
+from gcnbench.case import digest
 from gcnbench.cli.main import main
-from gcnbench.config.planning import make_plan
 from gcnbench.graphs.dataset import as_dataset
 from gcnbench.result import Result
+from gcnbench.runner.planning import make_plan
 from gcnbench.targets import load_target
 from gcnbench.training.inputs import make_problem
 
@@ -122,16 +122,6 @@ def dataset_of(case):
 def engine_of(case):
     """The case's engine on the case's graph, in this process."""
     return engine_class(case.engine.name)(make_problem(case, dataset_of(case)))
-
-
-def make_case(graph=None, model=None, train=None, **others):
-    return Case(
-        GraphSpec(**{"nodes": 300, "edges": 600, **(graph or {})}),
-        EngineSpec("test", "test:Engine"),
-        ModelSpec(**(model or {})),
-        TrainSpec(**(train or {})),
-        **others,
-    )
 
 
 def made_up(nodes=1000, edges=2000, seconds=0.01, peak=100 * MIB, config=None, **fields):

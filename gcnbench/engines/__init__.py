@@ -1,1 +1,1 @@
-"""Ways to train: one module each, behind the protocol in `gcnbench.training.protocol`."""
+"""Ways to train: one module each, behind the protocol in `gcnbench.training.engine`."""

@@ -10,9 +10,9 @@ import torch
 
 from gcnbench.case import TrainSpec
 from gcnbench.errors import failed_allocation
-from gcnbench.runner.supervise import engine_environment
-from gcnbench.training.epochs import EpochTimer
+from gcnbench.process.supervise import engine_environment
 from gcnbench.worker.cuda import CudaDevice
+from gcnbench.worker.timer import EpochTimer
 
 pytestmark = pytest.mark.gpu
 MIB = 2**20

@@ -55,6 +55,3 @@ def _from_logs(logs: Sequence[float]) -> Estimate:
 def percentile(ordered: Sequence[float], share: float) -> float:
     """Always one of the samples."""
     return ordered[round(share * (len(ordered) - 1))]
-
-
-typical = geometric_mean  # TEMPORARY
