@@ -22,7 +22,6 @@ from gcnbench.case import Case, EngineSpec, GraphSpec, Limits, ModelSpec, TrainS
 from gcnbench.process.resources import usable_cores
 from gcnbench.result import Result
 from gcnbench.results.report.tables import Table
-from gcnbench.results.store import ResultStore
 from gcnbench.runner.machine import gpu_count
 from gcnbench.runner.plan import EdgeRule, Planned, Settings
 from gcnbench.runner.runner import CaseRunner
@@ -126,7 +125,7 @@ def warn(message: str) -> None:
 def measure(names: list[str], out: Path, rehearse: bool) -> tuple[bool, Outcomes]:
     """Whether the tests passed, and the results, which are stored as they come."""
     out.mkdir(parents=True, exist_ok=True)
-    runs, store = plan(names, rehearse), ResultStore(out, warn)
+    runs = plan(names, rehearse)
     outcomes: Outcomes = {name: {} for name, _ in runs}
     with tempfile.TemporaryDirectory() as cache:
         command = "python -m bench.gpu" + " --rehearse" * rehearse
@@ -136,10 +135,10 @@ def measure(names: list[str], out: Path, rehearse: bool) -> tuple[bool, Outcomes
             for _, planned in runs:
                 runner.graphs.provide(planned.case)
         for name, planned in runs:
-            result = outcomes[name][planned.case.engine.name] = runner.run(
-                planned, 0, lambda _: None
-            )
-            store.add(result)
+            result = outcomes[name][planned.case.engine.name] = runner.run(planned, 0)
+            # Not through the store, which needs pydantic.
+            with (out / "results.jsonl").open("a", encoding="utf-8") as file:
+                print(result.to_json(), file=file)
             print(*row(name, result), result.error or "", flush=True)
     return tests.returncode == 0, outcomes
 

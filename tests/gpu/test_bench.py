@@ -15,7 +15,7 @@ from bench.targets import Scorecard
 ROOT = Path(__file__).parents[2]
 ABSENT = (
     "hydra omegaconf mlflow rich psutil yaml hypothesis pandas matplotlib platformdirs "
-    "threadpoolctl pyarrow pooch submitit"
+    "threadpoolctl pyarrow pooch submitit pydantic charset_normalizer"
 )
 GIB = 2**30
 
@@ -47,8 +47,7 @@ def test_a_rehearsal_without_the_other_libraries_gives_results_that_report_takes
 @pytest.mark.parametrize("engine", [gpu.FUSED, gpu.TUNED, *gpu.OTHER_PEERS])
 def test_it_runs_the_engines_that_the_configs_name(engine):
     config = (ROOT / f"conf/engine/{engine.name}.yaml").read_text()
-    key = "cuda_target" if "cuda_target" in config else "target"
-    assert f"{key}: {engine.target}\n" in config
+    assert f"target: {engine.target}\n" in config
 
 
 def missed(**changes):

@@ -111,7 +111,7 @@ def test_only_fused_needs_triton_and_it_says_how_to_get_it():
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert done.stdout == "TunedCudaEngine\n"
-    assert done.stderr.endswith("Unsupported: not installed: triton. Run: pip install triton\n")
+    assert done.stderr.endswith("NotInstalled: not installed: triton. Run: pip install triton\n")
 
 
 def large_skewed_graph(nodes=100_000):
