@@ -42,7 +42,7 @@ class LayeredNetwork:
         self.backward = self._backward(gradient)
         self.adams = [space.adam(layer.weights, depth) for depth, layer in enumerate(self.layers)]
         self.updates = [
-            space.update(layer.weights, layer.shares, adam)
+            space.update(layer.weights, layer.partials, adam)
             for layer, adam in zip(self.layers, self.adams, strict=True)
         ]
 

@@ -15,7 +15,7 @@ from gcnbench.arrays import aligned_zeros
 from gcnbench.fused.workspace import Call, Workspace
 from gcnbench.kernels.cpu import dense, layout
 from gcnbench.kernels.cpu.compiling import bind
-from gcnbench.kernels.cpu.rows import GATE, PLAIN, TILE, Epilogue, finish_rows
+from gcnbench.kernels.cpu.rows import GATE, PLAIN, TILE, Epilogue, epilogue_rows
 from gcnbench.kernels.cpu.sparse import Sparse
 
 
@@ -23,14 +23,14 @@ class Layer(ABC):
     """Multiplies by its weights; the network propagates the product if `propagates_last`."""
 
     propagates_last = True
-    shares: np.ndarray  # rows that sum to the weights' gradient
+    partials: np.ndarray  # rows that sum to the weights' gradient
 
     def __init__(self, space: Workspace, weights: np.ndarray) -> None:
         self.space, self.weights = space, weights
 
     @abstractmethod
-    def forward(self, drop: Epilogue, out: np.ndarray, finish: Epilogue) -> list[Call]:
-        """out = finish(input @ weights). `drop` is the dropout on this layer's input."""
+    def forward(self, drop: Epilogue, out: np.ndarray, epilogue: Epilogue) -> list[Call]:
+        """out = epilogue(input @ weights). `drop` is the dropout on this layer's input."""
 
     @abstractmethod
     def backward(self, drop: Epilogue, gradient: np.ndarray) -> list[Call]:
@@ -43,12 +43,12 @@ class Layer(ABC):
     def in_problem_order(self, like_weights: np.ndarray) -> np.ndarray:
         return like_weights
 
-    def _finish(self, x: np.ndarray, out: np.ndarray, finish: Epilogue) -> Call:
-        return bind(finish_rows, layout.even_bounds(len(x), self.space.threads), x, out, finish)
+    def _apply(self, x: np.ndarray, out: np.ndarray, epilogue: Epilogue) -> Call:
+        return bind(epilogue_rows, layout.even_bounds(len(x), self.space.threads), x, out, epilogue)
 
     def _kept(self, shape: tuple[int, ...], drop: Epilogue) -> np.ndarray:
         kept = np.empty(shape, np.float32)
-        self._finish(np.ones_like(kept), kept, drop)()
+        self._apply(np.ones_like(kept), kept, drop)()
         return kept > 0
 
 
@@ -60,15 +60,15 @@ class IdentityLayer(Layer):
         self.factors = aligned_zeros(space.nodes, 1)
         self.by_factors = PLAIN._replace(scale=self.factors.reshape(-1))
 
-    def forward(self, drop: Epilogue, out: np.ndarray, finish: Epilogue) -> list[Call]:
+    def forward(self, drop: Epilogue, out: np.ndarray, epilogue: Epilogue) -> list[Call]:
         return [
-            self._finish(self.space.scale.reshape(-1, 1), self.factors, drop),
-            self._finish(self.weights, out, self.by_factors),
+            self._apply(self.space.scale.reshape(-1, 1), self.factors, drop),
+            self._apply(self.weights, out, self.by_factors),
         ]
 
     def backward(self, drop: Epilogue, gradient: np.ndarray) -> list[Call]:
-        self.shares = gradient
-        return [self._finish(gradient, gradient, self.by_factors)]
+        self.partials = gradient
+        return [self._apply(gradient, gradient, self.by_factors)]
 
     def mask(self, drop: Epilogue) -> np.ndarray:
         return self.space.restore(self._kept(self.factors.shape, drop)[:, 0])
@@ -82,7 +82,7 @@ class SparseLayer(Layer):
 
     def __init__(self, space: Workspace, weights: np.ndarray, features: sp.csr_array) -> None:
         super().__init__(space, weights)
-        self.shares = aligned_zeros(*weights.shape)
+        self.partials = aligned_zeros(*weights.shape)
         numbers = sp.csr_array((np.arange(features.nnz), features.indices, features.indptr),
                                shape=features.shape)[space.order]  # fmt: skip
         self.sources = numbers.data.copy()
@@ -98,15 +98,15 @@ class SparseLayer(Layer):
         self.transposing = transposed.data
         self.transposed = _sparse(transposed, self.values.take(self.transposing))
 
-    def forward(self, drop: Epilogue, out: np.ndarray, finish: Epilogue) -> list[Call]:
-        product = self.space.propagate(self.weights, out, finish, self.matrix)
-        return [self._finish(self.values, self.dropped, drop), product]
+    def forward(self, drop: Epilogue, out: np.ndarray, epilogue: Epilogue) -> list[Call]:
+        product = self.space.propagate(self.weights, out, epilogue, self.matrix)
+        return [self._apply(self.values, self.dropped, drop), product]
 
     def backward(self, drop: Epilogue, gradient: np.ndarray) -> list[Call]:
         def transpose_values() -> None:
             self.dropped.take(self.transposing, out=self.transposed.values, mode="wrap")
 
-        product = self.space.propagate(gradient, self.shares, PLAIN, self.transposed)
+        product = self.space.propagate(gradient, self.partials, PLAIN, self.transposed)
         return [transpose_values, product] if drop.threshold else [product]
 
     def mask(self, drop: Epilogue) -> np.ndarray:
@@ -125,23 +125,23 @@ class DenseLayer(Layer):
     def __init__(self, space: Workspace, weights: np.ndarray, propagates_last: bool) -> None:
         super().__init__(space, weights)
         self.propagates_last = propagates_last
-        self.shares = space.scratch(weights.size)
+        self.partials = space.scratch(weights.size)
         self.x = aligned_zeros(space.nodes, len(weights))
 
     def mask(self, drop: Epilogue) -> np.ndarray:
         return self.space.restore(self._kept(self.x.shape, drop))
 
-    def _multiply(self, out: np.ndarray, finish: Epilogue) -> Call:
+    def _multiply(self, out: np.ndarray, epilogue: Epilogue) -> Call:
         scratch = self.space.scratch(TILE, out.shape[1])
-        return bind(dense.multiply, self.space.even, self.x, self.weights, out, finish, scratch)
+        return bind(dense.multiply, self.space.even, self.x, self.weights, out, epilogue, scratch)
 
-    def _multiply_backward(self, gradient: np.ndarray, finish: Epilogue | None) -> Call:
-        """Without a `finish`, the gradient of `x` is not computed."""
+    def _multiply_backward(self, gradient: np.ndarray, epilogue: Epilogue | None) -> Call:
+        """Without an `epilogue`, the gradient of `x` is not computed."""
         terms = self.space.scratch(*self.weights.shape)
-        scratch = self.space.scratch(TILE if finish else 0, len(self.weights))
+        scratch = self.space.scratch(TILE if epilogue else 0, len(self.weights))
         return bind(
-            dense.multiply_backward, self.space.even, self.x, self.weights, gradient, self.shares,
-            terms, finish or PLAIN, scratch,
+            dense.multiply_backward, self.space.even, self.x, self.weights, gradient, self.partials,
+            terms, epilogue or PLAIN, scratch,
         )  # fmt: skip
 
 
@@ -161,13 +161,13 @@ class FeatureLayer(DenseLayer):
         needs_room = dropout and not self.propagates_last
         self.dropped = aligned_zeros(*features.shape) if needs_room else self.x
 
-    def forward(self, drop: Epilogue, out: np.ndarray, finish: Epilogue) -> list[Call]:
+    def forward(self, drop: Epilogue, out: np.ndarray, epilogue: Epilogue) -> list[Call]:
         calls = []
         if self.features is not None:
-            calls.append(self._finish(self.features, self.dropped, drop))
+            calls.append(self._apply(self.features, self.dropped, drop))
         if self.dropped is not self.x:
             calls.append(self.space.propagate(self.dropped, self.x, PLAIN))
-        return [*calls, self._multiply(out, finish)]
+        return [*calls, self._multiply(out, epilogue)]
 
     def backward(self, drop: Epilogue, gradient: np.ndarray) -> list[Call]:
         return [self._multiply_backward(gradient, None)]
@@ -182,9 +182,9 @@ class HiddenLayer(DenseLayer):
         self.input = self.x if self.propagates_last else aligned_zeros(*self.x.shape)
         self.scale = space.scale**2
 
-    def forward(self, drop: Epilogue, out: np.ndarray, finish: Epilogue) -> list[Call]:
+    def forward(self, drop: Epilogue, out: np.ndarray, epilogue: Epilogue) -> list[Call]:
         before = [] if self.propagates_last else [self.space.propagate(self.input, self.x, PLAIN)]
-        return [*before, self._multiply(out, finish)]
+        return [*before, self._multiply(out, epilogue)]
 
     def backward(self, drop: Epilogue, gradient: np.ndarray) -> list[Call]:
         gate = drop._replace(mode=GATE, scale=self.scale)

@@ -32,7 +32,7 @@ class TwoLayerNetwork:
         widths = Static(hidden), Static(classes), Static(record)
         self.scores = aligned_zeros(space.nodes, classes)
         gradient, records = aligned_zeros(space.nodes, classes), aligned_zeros(space.nodes, record)
-        shares = space.scratch(hidden * classes)
+        partials = space.scratch(hidden * classes)
         self.project = bind(
             two_layer.project, space.bounds, matrix, scale, self.first, self.second, self.scores,
             records, *widths,
@@ -46,9 +46,9 @@ class TwoLayerNetwork:
             ),
             bind(
                 two_layer.update_first, update_bounds, matrix, scale, self.first, self.second,
-                records, self.adams[0], shares, *widths,
+                records, self.adams[0], partials, *widths,
             ),
-            space.update(self.second, shares, self.adams[1]),
+            space.update(self.second, partials, self.adams[1]),
         ]  # fmt: skip
 
     def step(self, lap: Lap) -> float:

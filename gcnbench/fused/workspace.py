@@ -68,14 +68,16 @@ class Workspace:
         mean, square = aligned_zeros(weights.size), aligned_zeros(weights.size)
         return Adam(mean, square, self.clock, self.lr, self.decays[depth], BETA1, BETA2, EPSILON)
 
-    def update(self, weights: np.ndarray, shares: np.ndarray, adam: Adam) -> Call:
+    def update(self, weights: np.ndarray, partials: np.ndarray, adam: Adam) -> Call:
         bounds = layout.even_bounds(weights.size, self.threads, ADAM_GRAIN)
-        return bind(adam_step, bounds, weights.reshape(-1), shares.reshape(-1, weights.size), adam)
+        return bind(
+            adam_step, bounds, weights.reshape(-1), partials.reshape(-1, weights.size), adam
+        )
 
     def propagate(
-        self, x: np.ndarray, out: np.ndarray, finish: Epilogue, matrix: Sparse | None = None
+        self, x: np.ndarray, out: np.ndarray, epilogue: Epilogue, matrix: Sparse | None = None
     ) -> Call:
-        return bind_product(matrix or self.matrix, x, out, self.threads, finish)
+        return bind_product(matrix or self.matrix, x, out, self.threads, epilogue)
 
     def loss(self, matrix: Sparse, x: np.ndarray, gradient: np.ndarray) -> Call:
         classes = x.shape[1]

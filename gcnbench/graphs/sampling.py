@@ -31,13 +31,6 @@ def sorted_distinct(values: np.ndarray) -> np.ndarray:
     return values[first]
 
 
-def sample_cells(
-    rng: np.random.Generator, row_starts: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """CSR `indptr` and `indices` of `count` cells; row i owns cells row_starts[i:i + 2]."""
-    return cells_as_rows(distinct_integers(rng, int(row_starts[-1]), count), row_starts)
-
-
 def cells_as_rows(cells: np.ndarray, row_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`cells` is sorted, and is overwritten."""
     indptr = np.searchsorted(cells, row_starts)

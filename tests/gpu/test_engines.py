@@ -73,7 +73,7 @@ def test_hubs_match_the_reference(device, short_pieces, workload):
 
 def test_a_devices_small_tiles_and_programs_that_take_several(device, short_pieces, monkeypatch):
     monkeypatch.setattr("gcnbench.kernels.gpu.tiles.THREADS", 128)
-    monkeypatch.setattr("gcnbench.fused.cuda.two_layer.MAX_SHARES", 3)
+    monkeypatch.setattr("gcnbench.fused.cuda.two_layer.MAX_PARTIALS", 3)
     monkeypatch.setattr("gcnbench.fused.cuda.ordered.COPY_CELLS", 500)
     check_engine(FusedCudaEngine, problem(device, on=skewed_graph()))
 

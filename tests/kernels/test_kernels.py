@@ -13,7 +13,7 @@ from gcnbench.engines.fused import FusedEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.kernels.cpu import layout
 from gcnbench.kernels.cpu.compiling import bind
-from gcnbench.kernels.cpu.rows import PLAIN, finish_rows
+from gcnbench.kernels.cpu.rows import PLAIN, epilogue_rows
 from gcnbench.kernels.cpu.vector import load, store
 from gcnbench.kernels.cpu.vector_math import exp, log
 from gcnbench.worker.check import check_engine, make_check_problem
@@ -39,7 +39,7 @@ def test_dropout_masks_are_independent_across_cells_epochs_and_streams():
     def mask(epoch, stream):
         out = np.empty((2000, 64), np.float32)
         drop = PLAIN._replace(threshold=2**31, stream=stream, clock=np.array([epoch]))
-        bind(finish_rows, np.array([0, 2000]), np.ones_like(out), out, drop)()
+        bind(epilogue_rows, np.array([0, 2000]), np.ones_like(out), out, drop)()
         return 2 * out - 1
 
     first = mask(1, 5)

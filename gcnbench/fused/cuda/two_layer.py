@@ -14,7 +14,7 @@ from gcnbench.kernels.gpu.tiles import Launch, bind, padded, tile_count, tile_ro
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
 from gcnbench.training.problem import Problem
 
-MAX_SHARES = 8192  # programs of the last pass: several times what a card runs at once
+MAX_PARTIALS = 8192  # programs of the last pass: several times what a card runs at once
 
 
 class TwoLayerNetwork:
@@ -65,9 +65,15 @@ class TwoLayerNetwork:
 
     def _cross_entropy(self, problem: Problem, gradient: Tensor) -> list[Launch]:
         labels = self.graph.place(np.where(problem.train_mask, problem.labels, -1).astype(np.int8))
-        share = 1 / max(1, int(problem.train_mask.sum()))
+        node_weight = 1 / max(1, int(problem.train_mask.sum()))
         return self._pass(
-            forward.cross_entropy, self.scores, labels, share, gradient, self.losses, self.classes
+            forward.cross_entropy,
+            self.scores,
+            labels,
+            node_weight,
+            gradient,
+            self.losses,
+            self.classes,
         )
 
     def _record(self, x: Tensor) -> list[Launch]:
@@ -77,7 +83,7 @@ class TwoLayerNetwork:
         graph, hidden, classes = self.graph, self.hidden, self.classes
         hubs, rows, cells = graph.hubs, tile_rows(hidden), hidden * classes
         shape = hidden, classes, self.record, padded(classes), padded(hidden), rows
-        shares = self._empty(min(tile_count(graph.nodes, rows), MAX_SHARES), cells)
+        partials = self._empty(min(tile_count(graph.nodes, rows), MAX_PARTIALS), cells)
         gradient, clock = self._empty(cells), self.clock.state
         return [
             bind(
@@ -86,10 +92,10 @@ class TwoLayerNetwork:
             ),
             bind_hub_totals(hubs, None, self.pieces, self.totals),
             self._bind(
-                backward.update_first, len(shares), self.records, self.second, shares, self.first,
-                self.means[0], torch.zeros_like(self.first), clock, first_decay, *shape,
+                backward.update_first, len(partials), self.records, self.second, partials,
+                self.first, self.means[0], torch.zeros_like(self.first), clock, first_decay, *shape,
             ),
-            lambda: torch.sum(shares, 0, out=gradient),
+            lambda: torch.sum(partials, 0, out=gradient),
             bind(
                 adam_step, (tile_count(cells, tiles.THREADS),), self.second, gradient,
                 self.means[1], torch.zeros_like(self.second), clock, second_decay, cells,

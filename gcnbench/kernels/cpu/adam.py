@@ -43,14 +43,14 @@ def adam_update(gradient: Any, mean: Any, square: Any, rates: Any) -> Any:
 
 
 @inlined
-def _adam_part(start: int, stop: int, weights: Any, shares: Any, adam: Adam) -> None:
+def _adam_part(start: int, stop: int, weights: Any, partials: Any, adam: Adam) -> None:
     rates, decay = adam_rates(adam), np.float32(adam.weight_decay)
-    w, gradient = weights[start:stop], shares[0][start:stop]
+    w, gradient = weights[start:stop], partials[0][start:stop]
     mean, square = adam.mean[start:stop], adam.square[start:stop]
-    for s in range(1, len(shares)):
-        share = shares[s][start:stop]
+    for s in range(1, len(partials)):
+        partial = partials[s][start:stop]
         for i in range(len(w)):
-            gradient[i] += share[i]
+            gradient[i] += partial[i]
     for i in range(len(w)):
         change, mean[i], square[i] = adam_update(
             gradient[i] + decay * w[i], mean[i], square[i], rates
@@ -59,7 +59,7 @@ def _adam_part(start: int, stop: int, weights: Any, shares: Any, adam: Adam) -> 
 
 
 @kernel
-def adam_step(bounds: Any, weights: Any, shares: Any, adam: Adam) -> None:
-    """Update flat `weights`. Their gradient is the sum of the rows of `shares`."""
+def adam_step(bounds: Any, weights: Any, partials: Any, adam: Adam) -> None:
+    """Update flat `weights`. Their gradient is the sum of the rows of `partials`."""
     for p in prange(len(bounds) - 1):
-        _adam_part(bounds[p], bounds[p + 1], weights, shares, adam)
+        _adam_part(bounds[p], bounds[p + 1], weights, partials, adam)

@@ -9,12 +9,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from gcnbench.arrays import aligned_empty
 from gcnbench.kernels import forked
 from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
-from gcnbench.kernels.cpu.rows import PLAIN, TILE
-from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, propagate, propagate_serially
+from gcnbench.kernels.cpu.sparse import Sparse, product_arguments, propagate, propagate_serially
 
 # By kernel and width. Working out the argument types anew would take longer than a small product.
 _COMPILED: dict[tuple[Any, int], Callable[..., Any]] = {}
@@ -47,8 +45,7 @@ class CsrMatrix:
         width = x.shape[1]
         if parts not in self._bounds:
             self._bounds[parts] = balanced_bounds(self.sparse.indptr, parts, ROW_COST)
-        scratch = aligned_empty(parts, TILE, width)
-        arguments = self._bounds[parts], self.sparse, x, out, PLAIN, scratch, lanes_for(width)
+        arguments = product_arguments(self._bounds[parts], self.sparse, x, out)
         entry = propagate_serially if parts == 1 else propagate
         if (entry, width) not in _COMPILED:
             with _NUMBA:

@@ -20,7 +20,7 @@ class Targets(NamedTuple):
 
     labels: np.ndarray  # float32; -1 outside the training set
     scale: np.ndarray  # logits = scale * (matrix @ x)
-    share: float  # 1 / training nodes
+    node_weight: float  # 1 / training nodes
 
 
 @inlined
@@ -38,7 +38,7 @@ def _softmax_loss(table: Any, offset: int, node: int, targets: Targets, classes:
         total += power
         store(table, c * TILE + offset, power)
     training = 1 - equal(labels, -1)
-    factor, inverse = training * scale * targets.share, 1 / total
+    factor, inverse = training * scale * targets.node_weight, 1 / total
     for c in range(classes):
         probability = load(table, c * TILE + offset, NODES) * inverse
         store(table, c * TILE + offset, (probability - equal(labels, c)) * factor)
@@ -89,4 +89,4 @@ def cross_entropy(
     total = 0.0
     for loss in losses:
         total += loss
-    return total * targets.share
+    return total * targets.node_weight

@@ -7,7 +7,7 @@ from numba import prange
 
 from gcnbench.kernels.cpu.compiling import inlined, kernel
 
-TILE = 256  # rows that a kernel finishes at a time
+TILE = 256  # rows that a kernel works on at a time
 
 LINEAR = 0  # dropout alone
 RELU = 1  # ReLU, then dropout
@@ -47,23 +47,23 @@ def _mix32(x: Any) -> Any:
 
 
 @inlined
-def is_plain(finish: Epilogue) -> bool:
+def is_plain(epilogue: Epilogue) -> bool:
     """Whether there is nothing to do, so that rows can be written straight to the output."""
-    return finish.mode == LINEAR and not finish.threshold and not len(finish.scale)
+    return epilogue.mode == LINEAR and not epilogue.threshold and not len(epilogue.scale)
 
 
 @inlined
-def finish_tile(rows: Any, first: int, out: Any, finish: Epilogue) -> None:
+def apply_epilogue(rows: Any, first: int, out: Any, epilogue: Epilogue) -> None:
     """Write `rows` to out[first:]. A mask depends on seed, layer, epoch and cell alone."""
-    zero, threshold = np.float32(0), np.uint32(finish.threshold)
-    floor = zero if finish.mode == RELU else np.float32(-np.inf)
-    key = _mix64(np.uint64(finish.stream) + np.uint64(finish.clock[0]) * GOLDEN64)
+    zero, threshold = np.float32(0), np.uint32(epilogue.threshold)
+    floor = zero if epilogue.mode == RELU else np.float32(-np.inf)
+    key = _mix64(np.uint64(epilogue.stream) + np.uint64(epilogue.clock[0]) * GOLDEN64)
     for r in range(len(rows)):
         source, target = rows[r], out[first + r]
-        factor = np.float32(finish.gain)
-        if len(finish.scale):
-            factor *= finish.scale[first + r]
-        if finish.mode == GATE:
+        factor = np.float32(epilogue.gain)
+        if len(epilogue.scale):
+            factor *= epilogue.scale[first + r]
+        if epilogue.mode == GATE:
             for c in range(len(source)):
                 target[c] = source[c] * (factor if target[c] > zero else zero)
         elif threshold:
@@ -77,12 +77,12 @@ def finish_tile(rows: Any, first: int, out: Any, finish: Epilogue) -> None:
 
 
 @inlined
-def _finish_part(start: int, stop: int, x: Any, out: Any, finish: Epilogue) -> None:
-    finish_tile(x[start:stop], start, out, finish)
+def _epilogue_part(start: int, stop: int, x: Any, out: Any, epilogue: Epilogue) -> None:
+    apply_epilogue(x[start:stop], start, out, epilogue)
 
 
 @kernel
-def finish_rows(bounds: Any, x: Any, out: Any, finish: Epilogue) -> None:
-    """out = finish(x). Thread p takes the rows from bounds[p] to bounds[p + 1]."""
+def epilogue_rows(bounds: Any, x: Any, out: Any, epilogue: Epilogue) -> None:
+    """out = epilogue(x). Thread p takes the rows from bounds[p] to bounds[p + 1]."""
     for part in prange(len(bounds) - 1):
-        _finish_part(bounds[part], bounds[part + 1], x, out, finish)
+        _epilogue_part(bounds[part], bounds[part + 1], x, out, epilogue)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.arrays import aligned_empty
 from gcnbench.kernels.cpu.compiling import Static, bind, inlined, kernel, serial_kernel
 from gcnbench.kernels.cpu.layout import ROW_COST, balanced_bounds
-from gcnbench.kernels.cpu.rows import PLAIN, TILE, Epilogue, finish_tile, is_plain
+from gcnbench.kernels.cpu.rows import PLAIN, TILE, Epilogue, apply_epilogue, is_plain
 from gcnbench.kernels.cpu.vector import at, load, prefetch, splat, store
 
 MAX_LANES = 128  # wider rows are summed in blocks, which keeps the sums in registers
@@ -110,41 +110,50 @@ def gather_tile(matrix: Sparse, first: int, count: int, x: Any, rows: Any, lanes
 
 @inlined
 def _propagate_part(
-    start: int, stop: int, matrix: Sparse, x: Any, out: Any, finish: Epilogue, rows: Any, lanes: int
+    start: int,
+    stop: int,
+    matrix: Sparse,
+    x: Any,
+    out: Any,
+    epilogue: Epilogue,
+    rows: Any,
+    lanes: int,
 ) -> None:
     for first in range(start, stop, TILE):
         count = min(TILE, stop - first)
-        gather_tile(matrix, first, count, x, out[first:] if is_plain(finish) else rows, lanes)
-        if not is_plain(finish):
-            finish_tile(rows[:count], first, out, finish)
+        gather_tile(matrix, first, count, x, out[first:] if is_plain(epilogue) else rows, lanes)
+        if not is_plain(epilogue):
+            apply_epilogue(rows[:count], first, out, epilogue)
 
 
 @kernel
 def propagate(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Epilogue, scratch: Any, lanes: int
+    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue, scratch: Any, lanes: int
 ) -> None:
-    """out = finish(matrix @ x). `scratch` is threads x TILE x width."""
+    """out = epilogue(matrix @ x). `scratch` is threads x TILE x width."""
     for p in prange(len(bounds) - 1):
-        _propagate_part(bounds[p], bounds[p + 1], matrix, x, out, finish, scratch[p], lanes)
+        _propagate_part(bounds[p], bounds[p + 1], matrix, x, out, epilogue, scratch[p], lanes)
 
 
 @serial_kernel
 def propagate_serially(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, finish: Epilogue, scratch: Any, lanes: int
+    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue, scratch: Any, lanes: int
 ) -> None:
     """`propagate` on one thread."""
-    _propagate_part(bounds[0], bounds[-1], matrix, x, out, finish, scratch[0], lanes)
+    _propagate_part(bounds[0], bounds[-1], matrix, x, out, epilogue, scratch[0], lanes)
 
 
 def bind_product(
     matrix: Sparse, x: Any, out: Any, threads: int, epilogue: Epilogue = PLAIN
 ) -> Callable[[], Any]:
     """A call that sets out = epilogue(matrix @ x)."""
-    return bind(propagate, *product_arguments(matrix, x, out, threads, epilogue))
+    bounds = balanced_bounds(matrix.indptr, threads, ROW_COST)
+    return bind(propagate, *product_arguments(bounds, matrix, x, out, epilogue))
 
 
 def product_arguments(
-    matrix: Sparse, x: Any, out: Any, threads: int, epilogue: Epilogue = PLAIN
+    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue = PLAIN
 ) -> tuple[Any, ...]:
-    bounds, width = balanced_bounds(matrix.indptr, threads, ROW_COST), x.shape[1]
-    return bounds, matrix, x, out, epilogue, aligned_zeros(threads, TILE, width), lanes_for(width)
+    """Of `propagate` and `propagate_serially`."""
+    scratch = aligned_empty(len(bounds) - 1, TILE, x.shape[1])
+    return bounds, matrix, x, out, epilogue, scratch, lanes_for(x.shape[1])

@@ -88,11 +88,11 @@ _add_outers = row_sum(_outer)
 @inlined
 def _update_part(
     start: int, stop: int, matrix: Sparse, scale: Any, first: Any, second: Any, records: Any,
-    adam: Adam, share: Any, hidden: int, classes: int, record: int,
+    adam: Adam, partial: Any, hidden: int, classes: int, record: int,
 ) -> None:  # fmt: skip
     rates, decay = adam_rates(adam), np.float32(adam.weight_decay)
     weights, zero = load_matrix(second, 0, classes, hidden), zeros(classes, hidden)
-    store(share, 0, zero)
+    store(partial, 0, zero)
     for first_row in range(start, stop, TILE):
         second_gradient = zero  # summed a tile at a time, to keep float32 accurate
         for j in range(first_row, min(first_row + TILE, stop)):
@@ -108,17 +108,17 @@ def _update_part(
             store(first, cell, row - change * s)
             store(adam.mean, cell, mean)
             store(adam.square, cell, square)
-        store(share, 0, load_matrix(share, 0, classes, hidden) + second_gradient)
+        store(partial, 0, load_matrix(partial, 0, classes, hidden) + second_gradient)
 
 
 @kernel
 def update_first(
     bounds: Any, matrix: Sparse, scale: Any, first: Any, second: Any, records: Any, adam: Adam,
-    shares: Any, hidden: int, classes: int, record: int,
+    partials: Any, hidden: int, classes: int, record: int,
 ) -> None:  # fmt: skip
-    """Adam on `first`; the rows of `shares` sum to the gradient of `second`."""
+    """Adam on `first`; the rows of `partials` sum to the gradient of `second`."""
     for p in prange(len(bounds) - 1):
         _update_part(
-            bounds[p], bounds[p + 1], matrix, scale, first, second, records, adam, shares[p],
+            bounds[p], bounds[p + 1], matrix, scale, first, second, records, adam, partials[p],
             hidden, classes, record,
         )  # fmt: skip

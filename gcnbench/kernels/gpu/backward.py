@@ -88,12 +88,12 @@ def sum_outers(
 @graph_kernel
 def update_first(
     nodes: tl.tensor, hubs: tl.tensor, indptr: tl.tensor, columns: tl.tensor, values: tl.tensor,
-    scale: tl.tensor, totals: tl.tensor, records: tl.tensor, second: tl.tensor, shares: tl.tensor,
+    scale: tl.tensor, totals: tl.tensor, records: tl.tensor, second: tl.tensor, partials: tl.tensor,
     first: tl.tensor, means: tl.tensor, squares: tl.tensor, clock: tl.tensor, decay: tl.tensor,
     HIDDEN: tl.constexpr, CLASSES: tl.constexpr, RECORD: tl.constexpr, LABELS: tl.constexpr,
     LANES: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Adam on `first`. Programs take tiles in turn, and their `shares` sum to dW1.T.
+    """Adam on `first`. Programs take tiles in turn, and their `partials` sum to dW1.T.
 
     A row of `first` is read only by the thread that updates it: neighbours read its record.
     """
@@ -101,7 +101,7 @@ def update_first(
     always = tl.full((1, 1, 1), 1, tl.int1)
     weights = _load(second, always, labels, units, HIDDEN, CLASSES)
     mean_rate, square_rate, step, epsilon = adam_rates(clock)
-    share = tl.zeros((ROWS, LABELS, LANES), tl.float32)
+    partial = tl.zeros((ROWS, LABELS, LANES), tl.float32)
     number = tl.program_id(0).to(tl.int64)
     while number * ROWS < nodes:
         rows = tile(number, ROWS)[:, :, None]
@@ -117,7 +117,7 @@ def update_first(
         t = _add_outers(
             t, start, count, columns, values, records, labels, units, HIDDEN, CLASSES, RECORD
         )
-        share += t * row
+        partial += t * row
         gradient = tl.sum(t * weights, 1)[:, None, :] * s + row * (decay / s)
         change, mean, square = adam_change(
             gradient, mean, square, mean_rate, square_rate, step, epsilon
@@ -127,4 +127,4 @@ def update_first(
         tl.store(squares + own, square, owned)
         number += tl.num_programs(0)
     place = tl.program_id(0) * (CLASSES * HIDDEN)
-    _store(shares + place, tl.sum(share, 0)[None, :, :], always, labels, units, HIDDEN, CLASSES)
+    _store(partials + place, tl.sum(partial, 0)[None, :, :], always, labels, units, HIDDEN, CLASSES)

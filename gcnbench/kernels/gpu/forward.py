@@ -57,13 +57,13 @@ def project(
 @graph_kernel
 def cross_entropy(
     nodes: tl.tensor, hubs: tl.tensor, indptr: tl.tensor, columns: tl.tensor, values: tl.tensor,
-    scale: tl.tensor, totals: tl.tensor, scores: tl.tensor, labels: tl.tensor, share: tl.tensor,
-    gradient: tl.tensor, losses: tl.tensor, CLASSES: tl.constexpr, LANES: tl.constexpr,
-    ROWS: tl.constexpr,
+    scale: tl.tensor, totals: tl.tensor, scores: tl.tensor, labels: tl.tensor,
+    node_weight: tl.tensor, gradient: tl.tensor, losses: tl.tensor, CLASSES: tl.constexpr,
+    LANES: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
     """With logits = s * (B @ scores): each tile's part of the loss, and s * dloss/dlogits.
 
-    A node that is not trained on has the label -1; each of the others has that `share` of the mean.
+    A node that is not trained on has the label -1; the others have `node_weight` in the mean.
     """
     rows, lanes = tile(tl.program_id(0), ROWS), tl.arange(0, LANES)[None, :]
     real = rows < nodes
@@ -77,8 +77,8 @@ def cross_entropy(
     norm = tl.sum(powers, 1)[:, None]
     chosen = lanes == label
     loss = tl.sum(tl.where(chosen, tl.log(norm) - logits, 0.0))
-    tl.store(losses + tl.program_id(0), loss * share)
-    slope = tl.where(label >= 0, (powers / norm - chosen.to(tl.float32)) * (share * s), 0.0)
+    tl.store(losses + tl.program_id(0), loss * node_weight)
+    slope = tl.where(label >= 0, (powers / norm - chosen.to(tl.float32)) * (node_weight * s), 0.0)
     tl.store(gradient + rows * CLASSES + lanes, slope, real & (lanes < CLASSES))
 
 
