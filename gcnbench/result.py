@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
-from gcnbench.errors import UsageError
-
 FORMAT = 1
 STATUSES = ("ok", "oom", "timeout", "unsupported", "diverged", "incorrect", "crashed", "skipped")
 FAILURES = ("incorrect", "crashed")
@@ -115,10 +113,7 @@ class Result:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Result":
         """Unchecked: `validation.parse_result` checks. A later release's fields are passed over."""
-        try:
-            return cls(**{name: value for name, value in data.items() if name in FIELDS})
-        except (AttributeError, TypeError):  # TEMPORARY: for a caller that lacks parse_result
-            raise UsageError("it is not a gcnbench result") from None
+        return cls(**{name: value for name, value in data.items() if name in FIELDS})
 
 
 FIELDS = tuple(item.name for item in fields(Result))
