@@ -4,7 +4,9 @@ import pytest
 
 from gcnbench.config.schema import bundled_choices
 from gcnbench.runner.planning import make_plan
-from tests.helpers import cases_of
+from tests.helpers import ROOT, cases_of
+
+PINNED = (ROOT / "tests/fixtures/format-1/cases.jsonl").read_text()  # test_release.py plans these
 
 
 def sizes(*overrides):
@@ -44,13 +46,13 @@ def test_an_override_replaces_the_axis_of_a_preset():
     ]
 
 
-@pytest.mark.parametrize("preset", bundled_choices("sweep"))
-def test_every_preset_plans_with_other_choices(preset):
-    """tests/test_release.py has the ids of their own cases."""
-    cases = cases_of(
-        f"+sweep={preset}", "graph=random", "model=gcn", "engine=distributed", "train.epochs=7"
-    )
-    assert {(case.model.name, case.train.epochs) for case in cases} == {("gcn", 7)}
+@pytest.mark.parametrize(
+    "preset", [p for p in bundled_choices("sweep") if f"sweep={p}" not in PINNED]
+)
+def test_the_other_presets_plan(preset):
+    """On a generated graph, so that no data set is needed."""
+    cases = cases_of(f"+sweep={preset}", "graph=blocks", "train.epochs=7")
+    assert len(cases) > 1 and {case.train.epochs for case in cases} == {7}
 
 
 def test_a_key_of_one_choice_leaves_the_others_as_they_are():
