@@ -66,7 +66,7 @@ def in_process(monkeypatch):
     monkeypatch.setattr(connection, "Child", start)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def smoke(tmp_path_factory):
     """The folder in which the smoke sweep was run as a user would, and what it printed."""
     folder = tmp_path_factory.mktemp("smoke")

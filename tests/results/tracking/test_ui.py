@@ -70,6 +70,7 @@ def test_two_uis_started_at_once_each_print_their_own_link(moved):
             rival.communicate(timeout=30)
 
 
+@pytest.mark.slow
 def test_a_real_server_with_credentials_in_its_uri(moved, in_process, capsys):
     with mlflow_ui("--port=0") as (process, link):
         address = urlsplit(link).netloc
