@@ -66,10 +66,11 @@ def test_first_losses_of_fused(sweep):
     assert changed_losses(sweep, fused=True) == []
 
 
-def test_a_study_resumes_from_its_trials():
+@pytest.mark.parametrize("lost", [0, pytest.param(4, marks=pytest.mark.slow)])
+def test_a_study_resumes_from_its_trials(lost):
     lines = (FIXTURES / "format-1/trials.jsonl").read_text().splitlines(True)
     Path("out").mkdir()
-    Path("out/trials.jsonl").write_text("".join(lines[:-4]))
+    Path("out/trials.jsonl").write_text("".join(lines[: len(lines) - lost]))
     assert main([*STUDY.split(), UNTRACKED]) == 0
     found = [json.loads(line) for line in Path("out/trials.jsonl").read_text().splitlines()]
     pinned = [json.loads(line) for line in lines]

@@ -29,7 +29,7 @@ class DglEngine(TorchBase):
         norm = "both" if self.norm is None else "none"
         self.conv = GraphConv(1, 1, norm, weight=False, bias=False, allow_zero_in_degree=True)
         dense = isinstance(problem.features, np.ndarray)
-        for layer in self.network.layers[0 if dense else 1 :]:  # the order that GraphConv picks
+        for layer in self._network.layers[0 if dense else 1 :]:  # the order that GraphConv picks
             inputs, outputs = layer.weight.shape
             layer.aggregates_first = inputs <= outputs
 

@@ -19,9 +19,15 @@ from gcnbench.targets import load_target
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 
+# Undocumented methods of the first release. Ignored in silence, an override would mislead.
+_NEVER_CALLED = "convolve", "convolve_features", "multiply_features", "dropout", "relu"
+
 
 class TorchBase:
-    """A subclass either defines `propagate`, for the plain GCN, or brings a backend, for all."""
+    """A subclass either defines `propagate`, for the plain GCN, or brings a backend, for all.
+
+    A new attribute has to be private: users' subclasses have their own, such as `adjacency`.
+    """
 
     fused_adam = False
 
@@ -29,28 +35,30 @@ class TorchBase:
         own_product = backend is None or type(self).propagate is not TorchBase.propagate
         if own_product:
             problem.require_gcn("this engine")
+        if unused := [name for name in _NEVER_CALLED if hasattr(type(self), name)]:
+            self.notice = f"{type(self).__name__}.{unused[0]} is not called; only propagate is"
         torch.set_num_threads(problem.threads)
         torch.manual_seed(problem.seed)
-        self.backend = backend or Backend(problem.device)
-        self.device, self.nodes = self.backend.device, problem.graph.nodes
+        self._backend = backend or Backend(problem.device)
+        self.device, self.nodes = self._backend.device, problem.graph.nodes
         mask = problem.train_mask
         self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
         self.labels = self.tensor(problem.labels[mask]).long()
 
         model, weights = problem.model, [self.tensor(weight) for weight in problem.weights]
-        self.network: Network = load_target(model.module)(model, weights, problem.dropout)
-        self.batches: MiniBatches | None = None
+        self._network: Network = load_target(model.module)(model, weights, problem.dropout)
+        self._batches: MiniBatches | None = None
         if isinstance(model, Sampled):
-            self.batches = MiniBatches(self.network, self.backend, model, problem)
+            self._batches = MiniBatches(self._network, self._backend, model, problem)
         else:
-            self.matrix: Any = backend and backend.adjacency(problem.graph, model.propagation)
-            self.adjacency = _Product(self.propagate) if own_product else self.matrix
-            features = self.backend.features(problem.features, self.nodes)
-            features = self.network.precompute(features, self.matrix)
-            self.features = self.backend.tune(self.network, features, self.matrix)
-        self.parameters = list(self.network.parameters())
+            self.__matrix: Any = backend and backend.adjacency(problem.graph, model.propagation)
+            self.__adjacency = _Product(self.propagate) if own_product else self.__matrix
+            features = self._backend.features(problem.features, self.nodes)
+            features = self._network.precompute(features, self.__matrix)
+            self.features = self._backend.tune(self._network, features, self.__matrix)
+        self.parameters = list(self._network.parameters())
         self.optimiser = self.make_optimiser(problem)
-        self.masks = _recorded_masks(self.network, self.device) if problem.checking else []
+        self.masks = _recorded_masks(self._network, self.device) if problem.checking else []
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
@@ -63,20 +71,20 @@ class TorchBase:
 
     def propagate(self, x: Tensor) -> Tensor:
         """Â x"""
-        if self.matrix is None:
+        if self.__matrix is None:
             raise NotImplementedError(f"{type(self).__name__} has to define propagate(x)")
-        return self.matrix @ x
+        return self.__matrix @ x
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return self.backend.tensor(array)
+        return self._backend.tensor(array)
 
     def sparse_tensor(self, matrix: sp.csr_array, index: Any = np.int64) -> Tensor:
-        return self.backend.csr(matrix, index)
+        return self._backend.csr(matrix, index)
 
     def forward(self) -> Tensor:
-        if self.batches:
-            return self.batches.logits()
-        return self.network(self.features, self.adjacency)
+        if self._batches:
+            return self._batches.logits()
+        return self._network(self.features, self.__adjacency)
 
     def loss(self, logits: Tensor) -> Tensor:
         """Of the rows `train_nodes`, or of all rows if that is None."""
@@ -86,8 +94,8 @@ class TorchBase:
 
     def epoch(self, lap: Lap) -> Tensor:
         self.masks.clear()
-        if self.batches:
-            return self._sampled_epoch(self.batches)
+        if self._batches:
+            return self._sampled_epoch(self._batches)
         self.optimiser.zero_grad()
         loss = self.loss(self.forward())
         lap("forward")
@@ -121,10 +129,10 @@ class TorchBase:
         return self.masks
 
     def logits(self) -> np.ndarray:
-        self.network.eval()
+        self._network.eval()
         with torch.no_grad():
             logits = self.forward()
-        self.network.train()
+        self._network.train()
         return logits.numpy(force=True)
 
 

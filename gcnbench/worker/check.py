@@ -123,7 +123,7 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
         new_weights = _whole(engine.weights(), group)
         new_means = _whole(engine.first_moments(), group)
         for depth, weight in enumerate(weights):
-            where = f"of {'layer' if problem.plain_gcn else 'weight'} {depth + 1} in step {step}"
+            where = f"of weight {depth + 1} in step {step}"
             mean, wanted = new_means[depth], expected.gradients[depth]
             _compare(f"first moment {where}", mean, means[depth], math.inf)
             gradient = (mean - BETA1 * means[depth]) / (1 - BETA1)

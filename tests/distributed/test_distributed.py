@@ -111,7 +111,7 @@ def test_the_check_passes_right_ranks_and_finds_a_fault_that_only_the_second_has
 
     words = "model.dropout=0.3", *f"graph.features={features}".split()
     check_on_two_ranks(DistributedEngine, *words)
-    with pytest.raises(Incorrect, match="updated weights of layer 1"):
+    with pytest.raises(Incorrect, match="updated weights of weight 1"):
         check_on_two_ranks(Hasty, *words)
 
 

@@ -186,12 +186,20 @@ def test_other_engines_give_a_reason(engine, variant, reason):
 @pytest.mark.parametrize("base", [TorchBase, TorchEngine])
 def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn(base):
     class Own(base):
+        def __init__(self, problem):
+            super().__init__(problem)
+            self.adjacency = self.matrix = self.backend = self.network = self.batches = 2
+
         def propagate(self, x):
-            return 2 * x
+            return self.adjacency * x
+
+        def convolve(self, hidden, weight):
+            raise AssertionError
 
     problem = make_problem(variant_case("gcn"), random_graph(20, 30, 0))
     first, second = problem.weights
     np.testing.assert_allclose(Own(problem).logits(), 4 * first.clip(0) @ second, atol=1e-5)
+    assert Own(problem).notice == "Own.convolve is not called; only propagate is"
     with pytest.raises(Unsupported, match="only model=gcn"):
         Own(make_check_problem(variant_case("sage")))
 
@@ -230,6 +238,6 @@ def test_an_epoch_visits_every_training_node_once(name, monkeypatch):
     case = variant_case(name, "graph.train_share=0.5 model.batch_size=64 train.lr=1e-12")
     whole = variant_case("sage" if name == "sage_sampled" else "gcn", "graph.train_share=0.5")
     engine, full = (TorchEngine(make_problem(c, random_graph(300, 400, 0))) for c in (case, whole))
-    assert [len(labels) for _, labels in engine.batches.epoch()] == [64, 64, 22]
+    assert [len(labels) for _, labels in engine._batches.epoch()] == [64, 64, 22]
     np.testing.assert_allclose(engine.logits(), full.logits(), atol=1e-6)
     assert engine.step(no_lap) == pytest.approx(full.step(no_lap), rel=1e-5)

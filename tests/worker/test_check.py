@@ -75,10 +75,10 @@ class NoDropout(ScipyEngine):
 @pytest.mark.parametrize(
     ("engine", "dropout", "message"),
     [
-        (DoubledGradient, 0, "gradient of layer 1 in step 1"),
+        (DoubledGradient, 0, "gradient of weight 1 in step 1"),
         (MissingDegreeFactor, 0, "in step 1"),
-        (MissingDegreeFactorBackwards, 0, "gradient of layer 1 in step 1"),
-        (SkipsOneRow, 0, "updated weights of layer 1"),
+        (MissingDegreeFactorBackwards, 0, "gradient of weight 1 in step 1"),
+        (SkipsOneRow, 0, "updated weights of weight 1"),
         (WrongRate, 0, "updated weights"),
         (NotANumber, 0, "loss in step 1: nan"),
         (IgnoresLabels, 0, "in step 1"),
