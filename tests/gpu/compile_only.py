@@ -15,7 +15,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from gcnbench.fused.cuda.two_layer import TwoLayerEngine
+from gcnbench.engines.fused_cuda import TritonTwoLayer
 from gcnbench.kernels.gpu.product import sparse_product
 from gcnbench.training.engine import no_lap
 from tests.gpu.problems import ODD, problem, skewed_graph
@@ -53,9 +53,9 @@ def compile_all(architecture):
         kernels.append(run(self, *arguments, **{**options, "warmup": True}))
 
     triton.JITFunction.run = compile_only
-    TwoLayerEngine(problem("cpu", on=skewed_graph())).epoch(no_lap)
+    TritonTwoLayer(problem("cpu", on=skewed_graph())).epoch(no_lap)
     if architecture == 90:  # the branches for weights and odd widths; once is enough
-        TwoLayerEngine(problem("cpu", **ODD)).epoch(no_lap)
+        TritonTwoLayer(problem("cpu", **ODD)).epoch(no_lap)
     matrix = torch.from_numpy(skewed_graph().normalised().toarray()).to_sparse_csr()
     sparse_product(matrix, torch.ones(len(matrix), 256))
     return list({id(kernel): kernel for kernel in kernels}.values())
