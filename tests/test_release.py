@@ -55,7 +55,9 @@ def test_ids(sweep):
     assert planned(sweep).keys() >= sweep["cases"].keys()  # a GPU adds cases to some presets
 
 
-@pytest.mark.parametrize("sweep", WITH_PEERS, ids=range(len(WITH_PEERS)))
+@pytest.mark.parametrize(
+    "sweep", [WITH_PEERS[0], *(pytest.param(s, marks=pytest.mark.slow) for s in WITH_PEERS[1:])]
+)
 def test_first_losses_of_the_peers(sweep):
     assert changed_losses(sweep, fused=False) == []
 

@@ -53,6 +53,7 @@ def test_fused_kernels_match_the_reference(device, workload):
     check_engine(FusedCudaEngine, problem(device, **FUSED[workload]))
 
 
+@pytest.mark.slow  # under the interpreter
 @pytest.mark.parametrize("workload", GENERAL)
 def test_other_workloads_match_the_reference(device, workload):
     assert FusedCudaEngine(problem(device, **GENERAL[workload])).name == "torch with Triton product"

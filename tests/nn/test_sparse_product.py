@@ -186,7 +186,7 @@ def test_a_broken_dictionary_of_keys_is_refused(key, message):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("layer", ["default", "workqueue"])
+@pytest.mark.parametrize("layer", ["default", pytest.param("workqueue", marks=pytest.mark.slow)])
 def test_threads_and_forked_workers_get_the_right_product(layer):
     """In a process of its own, since Numba picks its threading layer once."""
     env = {**os.environ, "NUMBA_THREADING_LAYER": layer}

@@ -110,6 +110,7 @@ def test_a_case_past_its_time_limit_is_stopped():
 
 
 @linux
+@pytest.mark.slow
 def test_a_pause_is_no_timeout():
     process = start_without_report(*FAULTY, UNTRACKED, "engine.fault=hang", "limits.seconds=5")
     wait_for(Path("hanging").exists)
