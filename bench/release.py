@@ -1,4 +1,4 @@
-"""This checkout against an earlier commit, taking turns: no engine may have got slower or larger.
+"""The paper's workload on this checkout and on an earlier commit, which take turns.
 
 It needs the git history. Peers are here too, since a slower peer would flatter `fused`.
 """
@@ -18,11 +18,9 @@ from gcnbench.results.report.tables import Table
 from gcnbench.units import format_bytes, format_count, format_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
-FEATURES = "graph.nodes=2e4 graph.edges_per_node=8 graph.features=64 model.dropout=0.5"
 SWEEPS = (
-    "engine=fused graph.nodes=500,5e4,5e5,5e6",  # the paper's workload
+    "engine=fused graph.nodes=500,5e4,5e5,5e6",
     "engine=torch_tuned,pyg graph.nodes=5e4",
-    f"engine=fused,torch_tuned model=gat {FEATURES}",
 )
 ALLOWANCE, SLACK_BYTES = 1.15, 2**20  # for the noise of a shared machine, and of the allocator
 

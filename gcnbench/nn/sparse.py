@@ -99,7 +99,10 @@ class Product(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, None, None, Tensor]:
-        return None, None, None, Product.apply(*context.reversed, *gradients)
+        kernel, transposed, matrix = context.reversed
+        if torch.is_grad_enabled():  # for a second derivative
+            return None, None, None, Product.apply(kernel, transposed, matrix, *gradients)
+        return None, None, None, kernel(transposed, *gradients)
 
 
 def with_values(csr: Tensor, values: Tensor) -> Tensor:
