@@ -30,13 +30,16 @@ class TorchBase:
     """
 
     fused_adam = False
+    notice: Any = None
+
+    def __init_subclass__(cls) -> None:
+        if unused := [name for name in _NEVER_CALLED if name in vars(cls)]:
+            cls.notice = f"{cls.__name__}.{unused[0]} is not called; only propagate is"
 
     def __init__(self, problem: Problem, backend: Backend | None = None) -> None:
         own_product = backend is None or type(self).propagate is not TorchBase.propagate
         if own_product:
             problem.require_gcn("this engine")
-        if unused := [name for name in _NEVER_CALLED if hasattr(type(self), name)]:
-            self.notice = f"{type(self).__name__}.{unused[0]} is not called; only propagate is"
         torch.set_num_threads(problem.threads)
         torch.manual_seed(problem.seed)
         self._backend = backend or Backend(problem.device)
