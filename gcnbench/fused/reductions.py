@@ -30,8 +30,8 @@ def _smoothed(problem: Problem, hops: int) -> np.ndarray:
     matrix, x = problem.graph.normalised(), problem.features
     assert x is not None
     x = x.toarray() if isinstance(x, sp.csr_array) else x
-    operand, out = CsrMatrix(matrix.indptr, matrix.indices, matrix.data), aligned_empty(*x.shape)
+    sparse, out = CsrMatrix(matrix.indptr, matrix.indices, matrix.data), aligned_empty(*x.shape)
     for _ in range(hops):
-        operand.multiply(x, out, problem.threads)
+        sparse.multiply(x, out, problem.threads)
         x, out = out, x
     return x

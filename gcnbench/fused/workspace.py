@@ -15,7 +15,7 @@ from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.loss import NODES, Targets, cross_entropy
 from gcnbench.kernels.cpu.rows import TILE, Epilogue
-from gcnbench.kernels.cpu.sparse import Sparse, bind_product, lanes_for
+from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, product_arguments, propagate
 from gcnbench.training.engine import BETA1, BETA2, EPSILON
 from gcnbench.training.problem import Problem
 
@@ -77,7 +77,8 @@ class Workspace:
     def propagate(
         self, x: np.ndarray, out: np.ndarray, epilogue: Epilogue, matrix: Sparse | None = None
     ) -> Call:
-        return bind_product(matrix or self.matrix, x, out, self.threads, epilogue)
+        bounds = self.bounds if matrix is None else self.balanced(matrix)
+        return bind(propagate, *product_arguments(bounds, matrix or self.matrix, x, out, epilogue))
 
     def loss(self, matrix: Sparse, x: np.ndarray, gradient: np.ndarray) -> Call:
         classes = x.shape[1]
