@@ -117,7 +117,7 @@ class TorchBase:
             loss.backward()
             self.optimiser.step()
             total += loss.item() * len(logits)
-        return torch.tensor(total / len(batches.train_nodes))
+        return torch.tensor(total / len(batches.train_nodes), dtype=torch.float64)
 
     def step(self, lap: Lap) -> float:
         return self.epoch(lap).item()
