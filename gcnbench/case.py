@@ -168,6 +168,10 @@ class Case:
         int,
         Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
     ] = 0
+    precision: Annotated[
+        Literal["float32", "bfloat16"],
+        Key("Of activations and products; sums, weights and Adam stay in float32"),
+    ] = "float32"
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Case":

@@ -4,7 +4,7 @@
     h'_i = elu(Σ_j dropout(a_ij) z_j), for each head, side by side
 
 H is nodes x inputs, W is inputs x (heads x width), and s and r are heads x width. The heads share
-`model.hidden` units, rounded up; the last layer has one head. Edge weights play no part.
+`model.hidden` units, rounded up; a layer that gives the classes has one. Edge weights play no part.
 `head_dropout` follows the authors' code: each head draws its own mask for H, and the z_j that
 are summed are dropped too. So does `bias`: one for each head's scores, and one for each output.
 """
@@ -28,12 +28,15 @@ class GAT(Model):
     module = "gcnbench.nn.models.gat:GAT"
     formula = "gcnbench.reference.formulas:gat"
     propagation = Propagation("attention", 1.0, weighted=False)
+    own_bias = True
+
+    def hidden_width(self, hidden: int) -> int:
+        return -(-hidden // self.heads) * self.heads
 
     def parameters(self, widths: Widths) -> list[Parameter]:
-        hidden = -(-widths.hidden // self.heads) * self.heads
         found = []
-        for layer, (inputs, outputs) in enumerate(widths._replace(hidden=hidden).pairs()):
-            heads = self.heads if layer < widths.layers - 1 else 1
+        for layer, (inputs, outputs) in enumerate(widths.pairs()):
+            heads = self.heads if self.head or layer < widths.layers - 1 else 1
             width = outputs // heads
             scores = Parameter((heads, width), layer, width + 1)
             found += [Parameter((inputs, outputs), layer, inputs + width), scores, scores]

@@ -37,6 +37,8 @@ class Settings(Protocol):
     def device(self) -> str: ...
     @property
     def threads(self) -> int: ...
+    @property
+    def precision(self) -> str: ...
 
 
 def make_model(spec: ModelSpec) -> Model:
@@ -79,7 +81,7 @@ def make_problem(
     parameters = parameters_of(settings, model, nodes if features is None else features.shape[1])
     weights = [_initial(weight_rng, parameters[0], first_weight_rows(features, rows, group))]
     weights += [_initial(weight_rng, parameter, slice(None)) for parameter in parameters[1:]]
-    decaying = range(1 if settings.train.decay_layers == "first" else settings.model.layers)
+    decaying = range(1 if settings.train.decay_layers == "first" else settings.model.layers + 1)
     return Problem(
         dataset.graph,
         features,
@@ -95,12 +97,14 @@ def make_problem(
         threads=settings.threads,
         undecayed=tuple(k for k, own in enumerate(parameters) if own.layer not in decaying),
         split=split,
+        names=tuple(parameter.name for parameter in parameters),
+        precision=settings.precision,
     )
 
 
 def parameters_of(settings: Settings, model: Model, inputs: int) -> list[Parameter]:
     spec = settings.model
-    return model.parameters(Widths(inputs, spec.hidden, settings.graph.classes, spec.layers))
+    return model.all_parameters(Widths(inputs, spec.hidden, settings.graph.classes, spec.layers))
 
 
 def _initial(rng: np.random.Generator, parameter: Parameter, rows: slice) -> np.ndarray:
@@ -154,7 +158,7 @@ def save_arrays(problem: Problem, path: Path) -> None:
     graph, features = problem.graph, problem.features
     arrays = {"edges": graph.edge_list(), "labels": problem.labels}
     arrays["train_mask"] = problem.train_mask
-    arrays |= {f"weight_{depth}": weight for depth, weight in enumerate(problem.weights)}
+    arrays |= dict(zip(problem.names, problem.weights, strict=True))
     if features is not None:
         arrays["features"] = features if isinstance(features, np.ndarray) else features.toarray()
     if graph.weights is not None:

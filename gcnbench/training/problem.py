@@ -30,6 +30,15 @@ class Problem:
     checking: bool = False  # the harness will ask for the dropout masks
     undecayed: tuple[int, ...] = ()  # the weights that get no weight decay, by their place
     split: np.ndarray | None = None  # as in `Dataset`, where some nodes are held out
+    names: tuple[str, ...] = ()  # of `weights`, as `Model.all_parameters` gives them
+    precision: str = "float32"  # of activations and products; sums, weights and Adam keep float32
+    memory_limit: int | None = None  # bytes, for an engine that can trade time for memory
+    # The nodes and edges of the case that a check stands for. An engine that picks its code path
+    # by size picks it for these, so that the path that is timed is the one that was checked.
+    stands_for: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        self.names = self.names or tuple(f"weight_{k}" for k in range(len(self.weights)))
 
     @property
     def plain_gcn(self) -> bool:
