@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from gcnbench.engines.minibatch import MiniBatches
 from gcnbench.engines.torch_backend import Backend
+from gcnbench.errors import Unsupported
 from gcnbench.models.sampled import Sampled
 from gcnbench.nn.dropout import DropEdge, Dropout
 from gcnbench.nn.models.network import Network
@@ -36,7 +37,11 @@ class TorchBase:
         if unused := [name for name in _NEVER_CALLED if name in vars(cls)]:
             cls.notice = f"{cls.__name__}.{unused[0]} is not called; only propagate is"
 
-    def __init__(self, problem: Problem, backend: Backend | None = None) -> None:
+    def __init__(
+        self, problem: Problem, backend: Backend | None = None, *, compile: bool = False
+    ) -> None:
+        if compile:
+            raise Unsupported("engine.compile=true: this engine cannot be compiled")
         own_product = backend is None or type(self).propagate is not TorchBase.propagate
         if own_product:
             problem.require_gcn("this engine")
@@ -48,8 +53,7 @@ class TorchBase:
         self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
         self.labels = self.tensor(problem.labels[mask]).long()
 
-        model, weights = problem.model, [self.tensor(weight) for weight in problem.weights]
-        self._network: Network = load_target(model.module)(model, weights, problem.dropout)
+        model, self._network = problem.model, self._make_network(problem)
         self._batches: MiniBatches | None = None
         if isinstance(model, Sampled):
             self._batches = MiniBatches(self._network, self._backend, model, problem)
@@ -62,6 +66,11 @@ class TorchBase:
         self.parameters = list(self._network.parameters())
         self.optimiser = self.make_optimiser(problem)
         self.masks = _recorded_masks(self._network, self.device) if problem.checking else []
+
+    def _make_network(self, problem: Problem) -> Network:
+        """The module to train, with its parameters in the order of `problem.weights`."""
+        weights = [self.tensor(weight) for weight in problem.weights]
+        return load_target(problem.model.module)(problem.model, weights, problem.dropout)
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
