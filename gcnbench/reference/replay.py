@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import torch
-from torch import Tensor
 
 from gcnbench.errors import Incorrect
 from gcnbench.reference.sparse_gcn import KINK
+from gcnbench.reference.tape import Value
 
 MOST_KINK_PASSES = 16
+
+Statistics = dict[int, np.ndarray]  # for each layer with batch norm, its means over its variances
 
 
 @dataclass
@@ -19,37 +20,43 @@ class Replay:
     rate: float  # of dropout
     identity_features: bool
     masks: list[np.ndarray] | None = None  # in the order of their use; None drops nothing
-    blocks: list[Tensor] = field(default_factory=list)  # of a mini-batch, one for each layer
-    flipped: int = -1  # which share of the ReLUs at their kink takes the other side
+    blocks: list[np.ndarray] = field(default_factory=list)  # of a mini-batch, one for each layer
+    running: Statistics | None = None  # given for an evaluation
 
     def __post_init__(self) -> None:
         self.rates: list[float] = []  # of the masks that were asked for
+        self.statistics: Statistics = {}  # of this batch
         self.kinks = 0
+        self.flipped = -1  # which share of the ReLUs at their kink takes the other side, backwards
 
-    def mask(self, rate: float, shape: tuple[int, ...]) -> Tensor:
+    def mask(self, rate: float, shape: tuple[int, ...]) -> Any:
         self.rates += [rate] if rate else []
         if not rate or self.masks is None:
-            return torch.ones(shape, dtype=torch.float64)
+            return 1.0
         mask = self.masks[len(self.rates) - 1]
         if mask.shape != shape:
             raise Incorrect(f"dropout mask {len(self.rates)} is {mask.shape}, and not {shape}")
-        return torch.tensor(mask, dtype=torch.float64)
+        return mask
 
-    def dense(self, x: Any) -> Tensor:
-        return torch.tensor(x.toarray()) if sp.issparse(x) else x
-
-    def dropout(self, x: Any) -> Tensor:
-        """Sparse features lose stored values, and come out dense."""
+    def dropout(self, x: Any) -> Any:
+        """Sparse features lose stored values."""
+        if not self.rate:
+            return x
+        if sp.issparse(x):
+            return sp.csr_array((self.dropout(x.data), x.indices, x.indptr), x.shape)
         gain = 1 if self.masks is None else 1 / (1 - self.rate)
-        if not sp.issparse(x):
-            return x * self.mask(self.rate, tuple(x.shape)) * gain
-        values = x.data * self.mask(self.rate, x.data.shape).numpy() * gain
-        return self.dense(sp.csr_array((values, x.indices, x.indptr), x.shape))
+        return x * (self.mask(self.rate, x.shape) * gain)
 
-    def relu(self, x: Tensor) -> Tensor:
+    def relu(self, x: Value) -> Value:
         """Counts the values so near 0 that float32 may give them either sign."""
-        positive, size = x > 0, x.detach().abs()
-        for place in ((size > 0) & (size < KINK * size.mean())).nonzero():
-            positive[tuple(place)] ^= self.kinks % MOST_KINK_PASSES == self.flipped
-            self.kinks += 1
-        return x * positive
+        positive, size = x.data > 0, abs(x.data)
+        places = np.flatnonzero((size > 0) & (size < KINK * size.mean()))
+        shares = (self.kinks + np.arange(len(places))) % MOST_KINK_PASSES
+        self.kinks += len(places)
+
+        def gated(gradient: np.ndarray) -> np.ndarray:
+            gate = positive.copy()
+            gate.flat[places] ^= shares == self.flipped
+            return gradient * gate
+
+        return Value(x.data * positive, (x, gated))
