@@ -1,12 +1,13 @@
-"""`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric's message passing.
+"""`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric.
 
-The linear maps of its layers cannot take identity features, so the model's module keeps the
-weights, and a PyG layer does the rest through its `propagate`, on a graph that is normalised once.
+Where its stock layers cannot take the case, the model's module keeps the weights, and a PyG layer
+does the rest through its `propagate`. That layer is built for stock networks too, since stored
+results have the dropout masks that follow its random draws.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,12 +16,16 @@ from torch_geometric.nn import ChebConv, GATConv, GCNConv, GINConv, MessagePassi
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import softmax
 
+from gcnbench.engines.pyg_layers import PygGAT, PygGCN, PygSage
+from gcnbench.engines.stock import StockEngine, require_classic
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.engines.torch_base import TorchBase
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
-from gcnbench.models.matrices import propagation_matrix
+from gcnbench.models.gat import GAT
+from gcnbench.models.gcn import GCN
+from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
+from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.sgc import SGC
 from gcnbench.nn.edges import Edges
@@ -29,27 +34,29 @@ from gcnbench.training.problem import Problem
 Propagate = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # of the edges, x and edge weights
 
 
-class PygEngine(TorchBase):
+class PygBase(StockEngine):
+    _library = "PyG"
+    _convolutions: ClassVar = {GCN: PygGCN, Sage: PygSage, GAT: PygGAT}
+
+
+class PygEngine(PygBase):
     """On an edge list."""
 
-    fused_adam = True
-
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
         if isinstance(problem.model, Sampled):
             raise Unsupported("PyG's samplers need its compiled extensions; use engine=torch")
-        super().__init__(problem, EdgeListBackend(problem.device))
+        super().__init__(problem, EdgeListBackend(problem.device), compile=compile)
         if isinstance(problem.model, SGC) and problem.features is not None:
             torch.rand(2)  # stored results have the dropout masks that follow SGConv's two draws
 
 
-class PygSparseEngine(TorchBase):
-    """On a CSR adjacency matrix, which fuses messages and aggregation."""
+class PygSparseEngine(PygBase):
+    """On a CSR adjacency matrix, which fuses messages and aggregation, except in `GATConv`."""
 
-    fused_adam = True
-
-    def __init__(self, problem: Problem) -> None:
-        problem.require_gcn("pyg_sparse")
-        super().__init__(problem, CsrBackend(problem.device))
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
+        require_classic(problem, "pyg_sparse")
+        backend = CsrBackend(problem.device, self._takes_stock_layers(problem))
+        super().__init__(problem, backend, compile=compile)
 
 
 class EdgeListBackend(Backend):
@@ -69,8 +76,7 @@ class EdgeListBackend(Backend):
             conv = GATConv(1, 1, bias=False)
             return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, conv)
         if kind == "mean":
-            conv = SAGEConv(1, 1, root_weight=False, bias=False)
-            return matrix(lambda edges, x, _: conv.propagate(edges, x=(x, x)))
+            return matrix(_mean_messages())
         if not weighted:
             conv = GINConv(torch.nn.Identity(), eps=self_loop - 1).to(self.device)
             return matrix(lambda edges, x, _: conv(x, edges))
@@ -84,9 +90,27 @@ class EdgeListBackend(Backend):
 
 
 class CsrBackend(Backend):
+    """SciPy prepares the matrix: `gcn_norm` goes through COO, which would set the peak memory."""
+
+    def __init__(self, device: str, stock: bool) -> None:
+        super().__init__(device)
+        self.stock = stock
+
     def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
-        normalised, _ = gcn_norm(self.csr(graph.adjacency()), None, graph.nodes)
-        return PygMatrix(_gcn_messages(), graph.nodes, normalised)
+        kind = propagation.kind
+        if kind == "mean":  # the layer divides by the degrees itself
+            propagation = propagation._replace(kind="sum")
+        matrix = propagation_matrix(graph, propagation)
+        csr = self.csr(matrix)
+        if kind == "attention" and not self.stock:
+            receivers = self.tensor(entry_rows(matrix))
+            return PygEdges(graph.nodes, csr.col_indices(), receivers, csr, GATConv(1, 1))
+        return PygMatrix(_mean_messages() if kind == "mean" else _gcn_messages(), graph.nodes, csr)
+
+
+def _mean_messages() -> Propagate:
+    conv = SAGEConv(1, 1, root_weight=False, bias=False)
+    return lambda edges, x, _: conv.propagate(edges, x=(x, x))
 
 
 def _gcn_messages() -> Propagate:
