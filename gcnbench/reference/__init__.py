@@ -6,4 +6,5 @@ from gcnbench.training.problem import Problem
 
 
 def reference_for(problem: Problem) -> Reference | DenseReference:
-    return Reference(problem) if problem.plain_gcn else DenseReference(problem)
+    sparse = problem.plain_gcn and problem.precision == "float32"
+    return Reference(problem) if sparse else DenseReference(problem)

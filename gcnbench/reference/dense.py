@@ -1,19 +1,24 @@
 """The loss and gradients of any model, from its formula, in float64."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.models.sampled import Loader, Sampled
+from gcnbench.reference.expected import Derivatives
 from gcnbench.reference.replay import MOST_KINK_PASSES, Replay, Statistics
-from gcnbench.reference.sparse_gcn import Derivatives
-from gcnbench.reference.tape import Value, gradients
+from gcnbench.reference.rounding import rounded_weights
+from gcnbench.reference.sparse_gcn import KINK
+from gcnbench.reference.tape import Value, differentiate
 from gcnbench.targets import load_target
 from gcnbench.training.problem import Problem
 
-JITTER = 2e-6  # several roundings of a float32
 CANCELLATION = 1e-5  # of the largest gradient; a score's or λ's is a sum of terms that cancel
+# Of the terms of a sum. That is all there is to the gradient of a bias before a batch norm.
+SUMMING = {"float32": 1e-5, "bfloat16": 2**-8}
+NORM_KINK = 5 * KINK  # a norm subtracts a mean and divides by what is left, rounding and all
 MOMENTUM = 0.1  # of batch norm's running statistics
 
 
@@ -30,22 +35,23 @@ class DenseReference:
         self.features = sp.eye_array(graph.nodes, format="csr") if x is None else x.astype(float)
         self.labels, self.train_nodes = problem.labels.copy(), np.flatnonzero(problem.train_mask)
         self.decays, self.epoch = problem.decays(), 0
+        self.precision, self.kink = problem.precision, NORM_KINK if model.norm else KINK
         # The samples are an input, like the initial weights.
         self.loader = None
         if isinstance(model, Sampled):
             layers = sum(name.startswith("weight_") for name in self.names)
             self.loader = Loader(model, layers, graph, problem.split, problem.seed)
-        run = self._loss([Value(weight.astype(float)) for weight in problem.weights], None)[1]
+        run = self._loss([Value(weight.astype(float)) for weight in problem.weights], None, 0)[1]
         self.mask_rates = run.rates
         self.running: Statistics = dict.fromkeys(run.statistics, np.array([[0.0], [1.0]]))
 
     def _logits(self, run: Replay, weights: list[Value], nodes: Any = slice(None)) -> Value:
         return self.forward(run, self.features[nodes], dict(zip(self.names, weights, strict=True)))
 
-    def _loss(self, weights: list[Value], masks: Any) -> tuple[Value, Replay]:
-        run, targets = Replay(self.rate, self.identity, masks), self.train_nodes
+    def _loss(self, weights: list[Value], masks: Any, epoch: int) -> tuple[Value, Replay]:
+        run, targets = Replay(self.rate, self.identity, masks, kink=self.kink), self.train_nodes
         if self.loader:  # a check has one batch an epoch
-            ((inputs, blocks, targets),) = self.loader.batches(self.train_nodes, self.epoch)
+            ((inputs, blocks, targets),) = self.loader.batches(self.train_nodes, epoch)
             run.blocks = [block.toarray().astype(float) for block in blocks]
             logits = self._logits(run, weights, inputs)
         else:
@@ -57,26 +63,40 @@ class DenseReference:
     def derivatives(self, weights: list[np.ndarray], masks: list[Any]) -> Derivatives:
         """Of the next step, which also moves the running statistics."""
         leaves = [Value(weight) for weight in weights]
-        loss, run = self._loss(leaves, masks)
-        found = gradients(loss, leaves)
-        floor = CANCELLATION * max(abs(gradient).max() for gradient in found)
-        slack = [np.full_like(gradient, floor) for gradient in found]
-        for share in range(min(run.kinks, MOST_KINK_PASSES)):
-            run.flipped = share
-            others = gradients(loss, leaves)
-            slack = [s + abs(a - b) for s, a, b in zip(slack, found, others, strict=True)]
-        # Where attention or sums blow up, rounding to float32 alone moves the gradients.
-        rng = np.random.default_rng(self.epoch)
-        jittered = [Value(w * (1 + JITTER * rng.standard_normal(w.shape))) for w in weights]
-        others = gradients(self._loss(jittered, masks)[0], jittered)
-        slack = [s + abs(a - b).max() for s, a, b in zip(slack, found, others, strict=True)]
+        loss, run = self._loss(leaves, masks, epoch := self.epoch)
+        found, magnitudes = differentiate(loss, leaves)
         self.epoch += 1
         for depth, batch in run.statistics.items():
             self.running[depth] = (1 - MOMENTUM) * self.running[depth] + MOMENTUM * batch
-        terms = zip(found, self.decays, weights, strict=True)
-        return Derivatives(float(loss.data), [g + decay * w for g, decay, w in terms], slack)
+
+        def moved(other: Value, own: list[Value]) -> list[Any]:
+            pairs = zip(differentiate(other, own).values, found, strict=True)
+            return [other.data - loss.data, *(a - b for a, b in pairs)]
+
+        def deviations() -> Iterator[list[Any]]:
+            fine = self.precision == "float32"
+            for share in range(min(run.kinks, MOST_KINK_PASSES) if fine else 0):
+                run.flipped = share
+                yield moved(loss, leaves)
+            # Where attention or sums blow up, even rounding to float32 moves the gradients.
+            for rounded in rounded_weights(weights, self.precision, epoch):
+                changes = moved(self._loss(rounded, masks, epoch)[0], rounded)
+                yield [abs(change).max() for change in changes] if fine else changes
+
+        floor = CANCELLATION * max(abs(gradient).max() for gradient in found)
+        slack = [floor + SUMMING[self.precision] * terms for terms in magnitudes]
+        decayed = [g + decay * w for g, decay, w in zip(found, self.decays, weights, strict=True)]
+        return Derivatives(float(loss.data), decayed, slack, deviations())
+
+    def _evaluate(self, weights: list[Value]) -> np.ndarray:
+        return self._logits(Replay(self.rate, self.identity, running=self.running), weights).data
 
     def logits(self, weights: list[np.ndarray]) -> np.ndarray:
         """With the running statistics, and full-batch for the sampled models too."""
-        run = Replay(self.rate, self.identity, running=self.running)
-        return self._logits(run, [Value(weight) for weight in weights]).data
+        return self._evaluate([Value(weight) for weight in weights])
+
+    def logit_deviations(self, weights: list[np.ndarray]) -> Iterator[list[Any]]:
+        exact = self.logits(weights)
+        for rounded in rounded_weights(weights, self.precision, self.epoch):
+            change = self._evaluate(rounded) - exact
+            yield [abs(change).max() if self.precision == "float32" else change]

@@ -22,6 +22,7 @@ class Replay:
     masks: list[np.ndarray] | None = None  # in the order of their use; None drops nothing
     blocks: list[np.ndarray] = field(default_factory=list)  # of a mini-batch, one for each layer
     running: Statistics | None = None  # given for an evaluation
+    kink: float = KINK
 
     def __post_init__(self) -> None:
         self.rates: list[float] = []  # of the masks that were asked for
@@ -50,7 +51,7 @@ class Replay:
     def relu(self, x: Value) -> Value:
         """Counts the values so near 0 that float32 may give them either sign."""
         positive, size = x.data > 0, abs(x.data)
-        places = np.flatnonzero((size > 0) & (size < KINK * size.mean()))
+        places = np.flatnonzero((size > 0) & (size < self.kink * size.mean()))
         shares = (self.kinks + np.arange(len(places))) % MOST_KINK_PASSES
         self.kinks += len(places)
 

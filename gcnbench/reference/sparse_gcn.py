@@ -1,21 +1,14 @@
 """The GCN in float64, straight from its formulas. It shares no arithmetic with any engine."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.reference.expected import Derivatives
 from gcnbench.training.problem import Problem
 
 KINK = 1e-5  # a ReLU input this small, against its typical size, may have either sign in float32
-
-
-@dataclass
-class Derivatives:
-    loss: float
-    gradients: list[np.ndarray]  # weight decay included
-    slack: list[np.ndarray]  # the most that the ReLUs at their kink can change each gradient
 
 
 class Reference:
@@ -49,6 +42,9 @@ class Reference:
 
     def logits(self, weights: list[np.ndarray]) -> np.ndarray:
         return self._forward(weights, [None] * len(weights))[1][-1]
+
+    def logit_deviations(self, weights: list[np.ndarray]) -> list[list[np.ndarray]]:
+        return []
 
     def derivatives(self, weights: list[np.ndarray], masks: list[Any]) -> Derivatives:
         masks = masks or [None] * len(weights)

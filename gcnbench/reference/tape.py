@@ -7,22 +7,26 @@ mix with values, as constants.
 import heapq
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 # An operand, and what takes the result's gradient to that operand's.
 Source = tuple[Any, Callable[[np.ndarray], np.ndarray]]
+Rounding = Callable[[np.ndarray], np.ndarray]
 
 _clock = itertools.count()
 
 
 class Value:
+    """A `rounding` acts on the value, on all that is made from it, and on their gradients."""
+
     __array_ufunc__ = None  # NumPy then leaves `array + value` to us
 
-    def __init__(self, data: np.ndarray, *sources: Source) -> None:
-        self.data, self.shape, self.made = np.asarray(data), data.shape, next(_clock)
+    def __init__(self, data: np.ndarray, *sources: Source, rounding: Rounding = np.asarray) -> None:
         self.sources = [source for source in sources if isinstance(source[0], Value)]
+        self.rounding: Rounding = self.sources[0][0].rounding if self.sources else rounding
+        self.data, self.shape, self.made = self.rounding(data), data.shape, next(_clock)
 
     def __add__(self, other: Any) -> "Value":
         return Value(self.data + constant(other), (self, lambda g: g), (other, lambda g: g))
@@ -110,21 +114,28 @@ def side_by_side(parts: Sequence[Value]) -> Value:
     return Value(np.hstack([part.data for part in parts]), *map(source, range(len(parts))))
 
 
-def gradients(result: Value, wanted: Sequence[Value]) -> list[np.ndarray]:
-    """Of a scalar. The tape is left as it was, so it can be run again."""
-    keep, found = set(wanted), {result: np.ones(result.shape)}
+class Gradients(NamedTuple):
+    values: list[np.ndarray]
+    # The same with each broadcast's terms taken as positive. A sum's rounding grows with this.
+    magnitudes: list[np.ndarray]
+
+
+def differentiate(result: Value, leaves: Sequence[Value]) -> Gradients:
+    """The gradients of a scalar. The tape is left as it was, so it can be run again."""
+    found, magnitudes = {result: np.ones(result.shape)}, dict.fromkeys(leaves, np.zeros(()))
     waiting = [(-result.made, result)]  # newest first: all that used a value are newer than it
     while waiting:
         value = heapq.heappop(waiting)[1]
-        gradient = found[value] if value in keep else found.pop(value)
+        gradient = value.rounding(found.pop(value))
         for source, pull in value.sources:
-            share = _summed_to(source.shape, pull(gradient))
-            if source in found:
-                share = share + found[source]
-            else:
+            terms = pull(gradient)
+            if source in magnitudes:
+                magnitudes[source] = magnitudes[source] + _summed_to(source.shape, abs(terms))
+            elif source not in found:
                 heapq.heappush(waiting, (-source.made, source))
-            found[source] = share
-    return [found[value] for value in wanted]
+            share = _summed_to(source.shape, terms)
+            found[source] = found[source] + share if source in found else share
+    return Gradients([found[leaf] for leaf in leaves], [magnitudes[leaf] for leaf in leaves])
 
 
 def _summed_to(shape: tuple[int, ...], gradient: np.ndarray) -> np.ndarray:

@@ -17,6 +17,9 @@ class Engine(Protocol):
 
     It may have the attributes `implementation`, which names the code path that ran, and `notice`,
     a sentence that the user should see. Both are read after the last epoch.
+
+    An engine that honours `problem.precision` says so in the class attribute
+    `precisions = ("float32", "bfloat16")`. Without it, it is given only float32.
     """
 
     def __init__(self, problem: Problem) -> None:

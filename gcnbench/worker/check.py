@@ -18,50 +18,71 @@ from gcnbench.errors import Diverged, Incorrect
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.models.model import Model
 from gcnbench.reference import reference_for
+from gcnbench.reference.expected import Derivatives
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Engine, no_lap
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.inputs import make_model, make_problem, parameters_of
 from gcnbench.training.partition import part_of
 from gcnbench.training.problem import Problem
+from gcnbench.worker.tolerance import (
+    COMPARISONS,
+    Comparison,
+    Entrywise,
+    require_close,
+    require_shape,
+)
 
 EDGES, PER_NODES = 2500, 1213  # the density of the check's graph
 MOST_CELLS = 2**22  # a very wide model is checked on fewer nodes
 FEWEST_NODES, NARROWEST = 37, 512  # half that width takes the kernels of any wider layer
 WEIGHT_BYTES, CELL_BYTES = 144, 80  # what the check takes for each weight and each activation
+LEAST_SHARE, FEWEST_TRAINING = 0.05, 8  # of the nodes
 LEAST_BYTES = 32 * 2**20  # under a lower limit, the check would be too small to trust
 
 STEPS = 3
 TOLERANCE = 2e-4  # of the largest entry
+RUNNING_TOLERANCE = 2e-5  # for the logits after batch norm, whose statistics have hardly moved yet
 UPDATE_TOLERANCE = 2e-3  # of the learning rate
 ROUNDING = 1e-6  # of a stored float32
-UNDERFLOW = 1e-30  # very deep models have gradients that float32 cannot hold
 OVERFLOW = (float(np.finfo(np.float32).max) / (1 - BETA2)) ** 0.5  # of Adam's second moment
 BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
 
 Build = Callable[[Problem], Engine]
 
 
-def make_check_problem(case: Case, limit: int = sys.maxsize) -> Problem:
-    """The case's model and settings on a small graph with random labels, within `limit`."""
-    model = make_model(case.model)
-    case, nodes = _check_size(case, model, max(limit, LEAST_BYTES))
+def make_check_problem(
+    case: Case, limit: int | None = None, train_share: float | None = None
+) -> Problem:
+    """The case's model and settings on a small graph with random labels, within `limit`.
+
+    `train_share` is that of the case's own split, where its graph has labels.
+    """
+    model, stands_for = make_model(case.model), (case.graph.nodes, case.graph.edges)
+    case, nodes = _check_size(
+        case, model, sys.maxsize if limit is None else max(limit, LEAST_BYTES)
+    )
     graph = random_graph(nodes, nodes * EDGES // PER_NODES, case.seed, case.graph.weighted)
-    small = replace(case.graph, labels="random", train_share=max(case.graph.train_share, 0.25))
+    share = train_share or case.graph.train_share
+    if share < 1:  # an engine may then compute the last layer for the training nodes alone
+        share = min(max(share, LEAST_SHARE, FEWEST_TRAINING / nodes), 1 - 1 / nodes)
+    small = replace(case.graph, labels="random", train_share=share)
     problem = make_problem(replace(case, graph=small), graph, model.for_check(nodes))
-    return replace(problem, checking=True)
+    return replace(problem, checking=True, memory_limit=limit, stands_for=stands_for)
 
 
 def _check_size(case: Case, model: Model, limit: int) -> tuple[Case, int]:
     """The reference holds many float64 copies. To fit, halve the nodes or the widest layer."""
     widest = max(case.graph.features, case.graph.classes, case.model.hidden)
-    nodes = min(model.check_nodes, MOST_CELLS // widest)
-    nodes = max(nodes, FEWEST_NODES)
+    # Only the dense reference can show what bfloat16 does.
+    most = model.check_nodes if case.precision == "float32" else Model().check_nodes
+    nodes = max(min(most, MOST_CELLS // widest), FEWEST_NODES)
     while True:
         graph, hidden = case.graph, case.model.hidden
         parameters = parameters_of(case, model, graph.features or nodes)
         weights = WEIGHT_BYTES * sum(math.prod(parameter.shape) for parameter in parameters)
-        row = graph.features + hidden * (case.model.layers - 1) + graph.classes
-        activations, widest = CELL_BYTES * nodes * row, max(graph.features, graph.classes, hidden)
+        outputs = hidden * (case.model.layers - 1 + model.head) + graph.classes
+        activations = nodes * (CELL_BYTES * graph.features + _output_bytes(model) * outputs)
+        widest = max(graph.features, graph.classes, hidden)
         if weights + activations <= limit:
             return case, nodes
         if nodes > FEWEST_NODES and (activations > weights or widest <= NARROWEST):
@@ -74,6 +95,13 @@ def _check_size(case: Case, model: Model, limit: int) -> tuple[Case, int]:
             case = replace(case, graph=replace(graph, features=widest // 2))
         else:
             case = replace(case, graph=replace(graph, classes=widest // 2))
+
+
+def _output_bytes(model: Model) -> int:
+    """For each output of a layer. The tape keeps every step's result, and attention's by edge."""
+    attends = model.propagation.kind == "attention"
+    steps = 5 * (model.branches - 1) + 5 * model.skip + 15 * bool(model.norm) + 36 * attends
+    return CELL_BYTES + 8 * steps
 
 
 def check_engine(build: Build, problem: Problem, group: ProcessGroup = SINGLE_PROCESS) -> None:
@@ -100,11 +128,12 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
     Ranks train the problem together, and each checks the whole with its own copy of the later
     weights, so copies that drift apart are found.
     """
-    reference = reference_for(problem)
+    reference, compare = reference_for(problem), COMPARISONS[problem.precision]
     lr, rates = problem.lr, reference.mask_rates
     weights = [np.array(weight, np.float64) for weight in problem.weights]
     means = [np.zeros_like(weight) for weight in weights]
     squares = [np.zeros_like(weight) for weight in weights]
+    logit_tolerance = RUNNING_TOLERANCE if problem.model.norm == "batch" else TOLERANCE
     engine = build(part_of(problem, group))
     masks: list[Any] = [None] * len(rates)
     for step in range(1, STEPS + 1):
@@ -119,43 +148,51 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
                 f"on the check's graph the loss of step {step} is {expected.loss:.3g} in float64, "
                 "and its gradients overflow in a float32 Adam"
             )
-        _compare(f"loss in step {step}", loss, expected.loss, TOLERANCE * expected.loss + ROUNDING)
         new_weights = _whole(engine.weights(), group)
         new_means = _whole(engine.first_moments(), group)
-        for depth, weight in enumerate(weights):
-            where = f"of weight {depth + 1} in step {step}"
-            mean, wanted = new_means[depth], expected.gradients[depth]
-            _compare(f"first moment {where}", mean, means[depth], math.inf)
-            gradient = (mean - BETA1 * means[depth]) / (1 - BETA1)
-            allowed = TOLERANCE * abs(wanted).max() + 10 * ROUNDING * abs(means[depth])
-            _compare(f"gradient {where}", gradient, wanted, allowed + expected.slack[depth])
-
-            squares[depth] = BETA2 * squares[depth] + (1 - BETA2) * gradient**2
-            spread = np.sqrt(squares[depth] / (1 - BETA2**step)) + EPSILON
+        gradients = _checked_gradients(step, loss, means, new_means, expected, compare)
+        del expected  # it holds on to the reference's whole pass
+        for k, (weight, mean) in enumerate(zip(weights, new_means, strict=True)):
+            squares[k] = BETA2 * squares[k] + (1 - BETA2) * gradients[k] ** 2
+            spread = np.sqrt(squares[k] / (1 - BETA2**step)) + EPSILON
             updated = weight - lr * mean / (1 - BETA1**step) / spread
             allowed = UPDATE_TOLERANCE * lr + ROUNDING * abs(weight)
-            _compare(f"updated weights {where}", new_weights[depth], updated, allowed)
+            what = f"updated weights of weight {k + 1} in step {step}"
+            require_close([Entrywise(what, new_weights[k], updated, allowed)])
         weights, means = new_weights, new_means
-    logits = reference.logits(weights)
-    _compare("logits", group.concatenate(engine.logits()), logits, TOLERANCE * abs(logits).max())
+    logits, found = reference.logits(weights), group.concatenate(engine.logits())
+    comparison = compare("logits", found, logits, logit_tolerance * abs(logits).max())
+    require_close([comparison], reference.logit_deviations(weights))
+
+
+def _checked_gradients(
+    step: int,
+    loss: float,
+    means: list[np.ndarray],
+    new_means: list[np.ndarray],
+    expected: Derivatives,
+    compare: type[Comparison],
+) -> list[np.ndarray]:
+    """The engine's own, from Adam's first moments. Its update is held to these, since Adam takes
+    a full step even where a gradient is only rounding."""
+    if len(new_means) != len(means):
+        raise Incorrect(f"{len(new_means)} first moments for {len(means)} weights")
+    allowed = TOLERANCE * expected.loss + ROUNDING
+    gradients, comparisons = [], [compare(f"loss in step {step}", loss, expected.loss, allowed)]
+    for k, (before, wanted) in enumerate(zip(means, expected.gradients, strict=True)):
+        where = f"of weight {k + 1} in step {step}"
+        require_shape(f"first moment {where}", new_means[k], before)
+        gradients.append((new_means[k] - BETA1 * before) / (1 - BETA1))
+        slack = TOLERANCE * abs(wanted).max() + 10 * ROUNDING * abs(before) + expected.slack[k]
+        comparisons.append(compare(f"gradient {where}", gradients[k], wanted, slack))
+    require_close(comparisons, expected.deviations)
+    return gradients
 
 
 def _whole(arrays: list[np.ndarray], group: ProcessGroup) -> list[np.ndarray]:
     """Copies in float64, with the first weight's rows from all ranks."""
     first, *later = (np.array(array, np.float64) for array in arrays)
     return [group.concatenate(first), *later]
-
-
-def _compare(what: str, found: Any, expected: Any, allowed: Any) -> None:
-    found, expected = np.asarray(found), np.asarray(expected)
-    if found.shape != expected.shape:
-        raise Incorrect(f"{what}: shape {found.shape}, but the reference has {expected.shape}")
-    excess = np.nan_to_num(abs(found - expected) - allowed - UNDERFLOW, nan=math.inf)
-    if excess.max() > 0:
-        worst = excess.argmax()
-        raise Incorrect(
-            f"{what}: {found.flat[worst]:.6g}, but the reference has {expected.flat[worst]:.6g}"
-        )
 
 
 def _checked_masks(

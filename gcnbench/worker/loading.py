@@ -1,12 +1,14 @@
-"""A process's rows of a cached data set."""
+"""What a process reads of a cached data set."""
 
 from pathlib import Path
 from typing import Any
 
-from gcnbench.graphs.dataset import Dataset
+from gcnbench.case import Case
+from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.training.group import ProcessGroup
+from gcnbench.training.inputs import USUAL_LABELS_PER_CLASS
 from gcnbench.training.partition import node_rows
 
 
@@ -32,3 +34,21 @@ def load_rows(file: Path, group: ProcessGroup) -> Dataset:
         indptr, indices, values = read_csr("x_starts", "x_columns", "x_values")
         features = csr(values, indices, indptr, int(stored.rows("x_width")[0]))
     return Dataset(graph, features, read("labels"), read("split"))
+
+
+def training_share(case: Case, file: Path) -> float:
+    """About the share of nodes that `make_problem` will train on, without loading the data set."""
+    stored, spec = StoredArrays(file), case.graph
+    if "labels" not in stored.names:
+        return spec.train_share
+
+    def share(name: str, value: int) -> float:
+        pieces = stored.pieces(name) if name in stored.names else ()
+        return sum(int((piece == value).sum()) for piece in pieces) / spec.nodes
+
+    per_class, labelled = spec.labels_per_class, 1 - share("labels", UNLABELLED)
+    if not per_class and (given := share("split", TRAIN)):
+        return given
+    if per_class or (spec.train_share == 1 and (case.train.stop or case.train.validate)):
+        return min((per_class or USUAL_LABELS_PER_CLASS) * spec.classes / spec.nodes, labelled / 2)
+    return spec.train_share * labelled

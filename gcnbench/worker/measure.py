@@ -1,12 +1,12 @@
 """One case, from the check to the last epoch."""
 
-import functools
 import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from gcnbench.case import Case, EngineSpec
+from gcnbench.errors import Unsupported
 from gcnbench.process import procfs
 from gcnbench.process.outcome import NotInstalled
 from gcnbench.targets import load_target
@@ -18,7 +18,7 @@ from gcnbench.training.problem import Problem
 from gcnbench.worker.check import check_engine, make_check_problem
 from gcnbench.worker.libraries import blas, libraries
 from gcnbench.worker.live_memory import LiveMemory
-from gcnbench.worker.loading import load_rows
+from gcnbench.worker.loading import load_rows, training_share
 from gcnbench.worker.memory import MemoryMeter, cap_allocations, within_ulimits
 from gcnbench.worker.timer import EpochTimer
 
@@ -33,9 +33,11 @@ def measure(
     """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
     report(phase="setup")
     build = load_engine(case.engine)
+    planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
+    share = training_share(case, graph_file)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
-        check_engine(build, make_check_problem(case, limit), group)
+        check_engine(build, make_check_problem(case, planned, share), group)
     finally:
         report(libraries=libraries())
 
@@ -53,6 +55,7 @@ def measure(
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
     problem = make_problem(case, load_rows(graph_file, group), group=group)
+    problem.memory_limit = planned
     evaluator, own_nodes = Evaluator(problem, case.train, group), problem.graph.nodes
     group.barrier()  # a slower rank's loading is not this one's set-up
     memory.check()
@@ -101,8 +104,20 @@ def _text(engine: Engine, attribute: str) -> str | None:
 
 def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
     try:
-        return functools.partial(load_target(spec.target), **spec.options)
+        engine = load_target(spec.target)
     except ModuleNotFoundError as error:
         if spec.install is None:
             raise
         raise NotInstalled(error.name, spec.install) from error
+
+    def build(problem: Problem) -> Engine:
+        # An engine that knows nothing of precision would pass the looser check, in float32.
+        precisions = getattr(engine, "precisions", ("float32",))
+        if problem.precision not in precisions:
+            raise Unsupported(
+                f"precision={problem.precision}: engine={spec.name} has only "
+                f"{' and '.join(precisions)} among its `precisions`"
+            )
+        return engine(problem, **spec.options)
+
+    return build

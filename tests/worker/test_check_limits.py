@@ -5,8 +5,10 @@ import tracemalloc
 import pytest
 
 from gcnbench.errors import Diverged, Incorrect
+from gcnbench.training.engine import no_lap
 from gcnbench.worker.check import check_engine, make_check_problem
 from tests.helpers import MIB, case_of, engine_class
+from tests.reference.autograd_engine import AutogradEngine
 
 
 def problem_of(overrides, *limit):
@@ -28,6 +30,24 @@ def test_the_check_keeps_within_the_limit(overrides):
     try:
         check_engine(engine, make_check_problem(case, 64 * MIB))
         assert 8 * MIB < tracemalloc.get_traced_memory()[1] < 64 * MIB
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("model", ["sage", "gat"])
+def test_a_check_with_norms_keeps_within_the_limit_through_all_its_passes(model):
+    class Wrong(AutogradEngine):
+        def loss(self, logits):
+            return 2 * super().loss(logits)
+
+    options = "model.hidden=96 model.layers=6 model.norm=batch model.skip=true model.head=true"
+    problem = problem_of(f"model={model} graph.features=32 {options}", 32 * MIB)
+    Wrong(problem).step(no_lap)  # torch imports much on its first step
+    tracemalloc.start()
+    try:
+        with pytest.raises(Incorrect):
+            check_engine(Wrong, problem)
+        assert 8 * MIB < tracemalloc.get_traced_memory()[1] < 32 * MIB
     finally:
         tracemalloc.stop()
 
