@@ -126,10 +126,23 @@ class TrainSpec:
     ] = "all"
     validate: Annotated[bool, Key("Record the validation accuracy after each epoch")] = False
     stop: Annotated[
-        Literal["window", "patience"] | None, Key("Early stopping: `window` or `patience`")
+        Literal["window", "patience", "best"] | None,
+        Key("Early stopping: `window` or `patience`. `best` runs all epochs and reports the best"),
+    ] = None
+    stop_accuracy: Annotated[
+        float | None, Key("Stop once the validation accuracy reaches this share", gt=0, le=1)
     ] = None
     patience: Annotated[int, Key("The epochs that early stopping looks back over", ge=1)] = 10
     parts: Annotated[bool, Key("Also time the forward pass, backward pass and step")] = False
+
+    @property
+    def validation_key(self) -> str | None:
+        """The setting that asks for validation after each epoch, if any does."""
+        if self.stop:
+            return f"train.stop={self.stop}"
+        if self.stop_accuracy:
+            return f"train.stop_accuracy={self.stop_accuracy}"
+        return "train.validate=true" if self.validate else None
 
 
 @dataclass(frozen=True)

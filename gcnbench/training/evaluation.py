@@ -14,17 +14,18 @@ from gcnbench.training.problem import Problem
 
 
 class EarlyStopping:
-    """The rule that `train.stop` names. Without one, it never stops."""
+    """The rule that `train.stop` names, and `train.stop_accuracy`. Without them it never stops."""
 
-    def __init__(self, rule: str | None, patience: int) -> None:
-        self.rule, self.patience = rule, patience
+    def __init__(self, rule: str | None, patience: int, accuracy: float | None = None) -> None:
+        self.rule, self.patience, self.accuracy = rule, patience, accuracy or math.inf
         self.should_stop = False
         self.keeps_epoch = False  # whether the latest epoch is the one to report, so far
         self._epoch, self._best_epoch, self._best_loss = 0, 0, math.inf
+        self._best_accuracy = -math.inf
         self._window: deque[float] = deque(maxlen=patience)
 
-    def update(self, loss: float) -> None:
-        """Call it with each epoch's validation loss."""
+    def update(self, loss: float, accuracy: float) -> None:
+        """Call it with each epoch's validation loss and accuracy."""
         self._epoch += 1
         if self.rule == "window":
             started = self._epoch > self.patience + 1
@@ -35,6 +36,10 @@ class EarlyStopping:
             if self.keeps_epoch:
                 self._best_epoch, self._best_loss = self._epoch, loss
             self.should_stop = self._epoch - self._best_epoch >= self.patience
+        elif self.rule == "best":
+            self.keeps_epoch = accuracy > self._best_accuracy  # of equals, the first
+        self._best_accuracy = max(self._best_accuracy, accuracy)
+        self.should_stop |= self._best_accuracy >= self.accuracy
 
 
 class _HeldOut:
@@ -62,35 +67,34 @@ class Evaluator:
     def __init__(
         self, problem: Problem, spec: TrainSpec, group: ProcessGroup = SINGLE_PROCESS
     ) -> None:
-        self.stopping = EarlyStopping(spec.stop, spec.patience)
+        self.stopping = EarlyStopping(spec.stop, spec.patience, spec.stop_accuracy)
         self._validation = _HeldOut(problem, VALIDATION, group)
         self._test = _HeldOut(problem, TEST, group)
         self._group, self._decays = group, problem.decays()
-        self._asked_to_validate = spec.validate or bool(spec.stop)
+        self._asked_by = spec.validation_key
         self._kept_accuracy: float | None = None
 
     def notice(self) -> str | None:
-        if self._validation.count or not self._asked_to_validate:
+        if self._validation.count or not self._asked_by:
             return None
-        key = f"train.stop={self.stopping.rule}" if self.stopping.rule else "train.validate=true"
         return (
-            f"{key} has no effect, since the graph has no labelled nodes to validate on; "
-            "use a data set with labels and a validation split"
+            f"{self._asked_by} has no effect, since the graph has no labelled nodes to validate "
+            "on; use a data set with labels and a validation split"
         )
 
     def validate(self, engine: Engine) -> float | None:
         """Call it after each epoch. It updates `stopping`, and returns the accuracy, if any."""
-        if not (self._asked_to_validate and self._validation.count):
+        if not (self._asked_by and self._validation.count):
             return None
         logits = engine.logits()
-        loss = self._validation.loss(logits)
+        loss, accuracy = self._validation.loss(logits), self._validation.accuracy(logits)
         if self.stopping.rule == "window":
             # As in Kipf and Welling's code, whose validation loss includes the L2 term.
             loss += self._l2_term(engine.weights())
-        self.stopping.update(loss)
+        self.stopping.update(loss, accuracy)
         if self.stopping.keeps_epoch and self._test.count:
             self._kept_accuracy = self._test.accuracy(logits)
-        return self._validation.accuracy(logits)
+        return accuracy
 
     def _l2_term(self, weights: list[np.ndarray]) -> float:
         first, *later = (
@@ -100,7 +104,7 @@ class Evaluator:
         return sum(later, self._group.total(first))  # only the first is divided among ranks
 
     def test_accuracy(self, engine: Engine) -> float | None:
-        """Of the last epoch or, with `stop=patience`, of the best on the validation nodes."""
+        """Of the last epoch or, with `patience` and `best`, of the best on the validation nodes."""
         if self._kept_accuracy is not None or not self._test.count:
             return self._kept_accuracy
         return self._test.accuracy(engine.logits())

@@ -149,7 +149,7 @@ def _split(
     # A drawn split is a shuffle of all nodes, so for a moment each rank has every label.
     assert dataset.labels is not None
     labels = group.concatenate(dataset.labels)
-    if per_class or (share == 1 and (settings.train.stop or settings.train.validate)):
+    if per_class or (share == 1 and settings.train.validation_key):
         return per_class_split(labels, per_class or USUAL_LABELS_PER_CLASS, rng)[rows].copy()
     return share_split(labels, share, rng)[rows].copy()
 

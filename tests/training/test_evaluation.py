@@ -94,3 +94,14 @@ def test_an_inductive_model_classifies_nodes_that_it_never_saw(model):
     assert accuracy > 0.75
     assert run(inductive=True, scrambled=True)[0] == epochs
     assert run(inductive=False, scrambled=True)[0] != run(inductive=False, scrambled=False)[0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "count", "accuracy"),
+    [("train.stop=best", 7, 1), ("train.stop_accuracy=1", 3, 1), ("train.validate=true", 7, 0)],
+)
+def test_rules_that_watch_the_validation_accuracy(rule, count, accuracy):
+    """The first of the equally good epochs counts, though later ones have a lower loss."""
+    case, margins = case_of(*BLOCKS, rule, "train.epochs=7"), [-1, -1, 1, 2, -1, 3, 4]
+    epochs, found = trained(case, dataset_of(case), lambda problem: Scripted(problem, margins))
+    assert (len(epochs), found) == (count, accuracy)
