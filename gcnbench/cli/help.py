@@ -24,7 +24,7 @@ examples:
   gcnbench +sweep=smoke
   gcnbench +sweep=random_graphs
   gcnbench graph.nodes=1e5,1e6 engine=fused,torch limits.memory=2GiB
-  gcnbench graph.nodes=170000 graph.features=128 model.hidden=256 model.dropout=0.5
+  gcnbench +shape=arxiv +recipe=ogb model=gcn,sage,gat engine=fused,pyg train.epochs=5
   gcnbench graph=file graph.path=links.csv engine=fused,torch
   gcnbench graph=cora +recipe=gcn
   gcnbench capacity engine=fused,torch limits.memory=2GiB
@@ -71,8 +71,9 @@ def _choices() -> Iterator[str]:
         others = (name for name in bundled_choices(group) if name != usual)
         yield _entry(f"{group}={usual}", f"or {', '.join(others)}")
     yield _entry("graph.path=FILE", "chooses graph=file, and names its file")
-    for group, typed in ("sweep", "+sweep="), ("recipe", "+recipe="), ("study", "study "):
-        yield _entry(f"{typed}NAME", ", ".join(bundled_choices(group)))
+    for group in "sweep", "recipe", "shape":
+        yield _entry(f"+{group}=NAME", ", ".join(bundled_choices(group)))
+    yield _entry("study NAME", ", ".join(bundled_choices("study")))
     yield _entry(
         "hydra/launcher=basic",
         f"or {', '.join(bundled_choices('hydra/launcher'))}, with hydra.launcher.partition, "

@@ -52,6 +52,9 @@ def make_case(config: Config, auto_threads: int) -> tuple[Case, EdgeRule]:
             refuse(f"{group}.target", target, remedy)
     if config["threads"] in ("auto", None):
         config["threads"] = auto_threads
+    if config.get("shape") and config["graph"].get("generated") is False:
+        remedy = f"graph={config['graph']['name']} is read, and has its own size; use a generator"
+        refuse("+shape", config["shape"], remedy)
     variants = take_variants(config["engine"])
     graph, rule = _graph(config["graph"])
     parts = {

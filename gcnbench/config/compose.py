@@ -71,6 +71,7 @@ class Composer:
         self.name, self.groups = "config", {*GROUPS}  # the groups that it has a choice for
         with self.hydra.active(), _reading():
             add_resolver("gcnbench.pick", lambda key, table, otherwise: table.get(key, otherwise))
+            add_resolver("gcnbench.ratio", lambda part, whole: part / whole)
             add_resolver("hydra", lambda key, _root_: OmegaConf.select(_root_.hydra, key))
             if self.primary:
                 self._adopt(self.primary)
@@ -110,6 +111,8 @@ class Composer:
                     )
                 config[group].name = chosen[group]
             config.recipe = chosen.get("recipe")
+            if chosen.get("shape"):  # the first release's rows have no such key
+                config.shape = chosen["shape"]
         return config
 
     def _adopt(self, file: Path) -> None:
@@ -120,7 +123,8 @@ class Composer:
         listed = [item for item in written.pop("defaults", []) if item != file.stem]
         listed += [] if "_self_" in listed else ["_self_"]
         usual: dict[str, str | None] = {**usual_choices()}
-        for group in *GROUPS, "recipe", "sweep":  # `engine: torch`, or as `--cfg job` prints it
+        # `engine: torch`, or as `--cfg job` prints it
+        for group in *GROUPS, "recipe", "sweep", "shape":
             section = written.get(group)
             choice = section.get("name") if isinstance(section, dict) else written.pop(group, None)
             if choice:

@@ -7,7 +7,7 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import filterfalse, product
 from typing import Any
 
 from hydra.core.override_parser.types import Glob
@@ -24,6 +24,10 @@ from gcnbench.errors import UsageError
 from gcnbench.result import flatten, is_sweep_wide
 
 EDGE_KEYS = ("graph.edges_per_node", "graph.edges", "graph.density")
+SHAPE_KEYS = (
+    *EDGE_KEYS, "graph.nodes", "graph.features", "graph.classes", "graph.labels",
+    "graph.train_share",
+)  # fmt: skip
 
 
 class Sweep:
@@ -97,6 +101,8 @@ class Sweep:
         add_resolver("gcnbench.thread_counts", lambda: ",".join(map(str, counts)))
         params = (self._base.hydra.sweeper.params or {}) if self._base else {}
         axes = parse_axes(f"{key}={values}" for key, values in params.items())
+        if "shape" in self.given:
+            axes = {key: values for key, values in axes.items() if key not in SHAPE_KEYS}
         if any(key in self.given for key in EDGE_KEYS):
             # One way to give the edges replaces the preset's, whichever that was.
             axes = {key: values for key, values in axes.items() if key not in EDGE_KEYS}
@@ -116,19 +122,18 @@ class Sweep:
 
     def expand(self, axes: Axes, whole: bool = False) -> Iterator[DictConfig]:
         """Each case's config, which holds only until the next is asked for."""
-        groups = [*GROUPS, "recipe", *sorted(self.composer.groups - {*GROUPS, "recipe"})]
+        groups = [*GROUPS, "recipe", "shape"]
+        groups += sorted(self.composer.groups - {*groups})
         chosen = {group: self._choices(group, axes[group]) for group in groups if group in axes}
         values = {key: values for key, values in axes.items() if key not in chosen}
         size = _size(chosen | values)
         (name,) = values.pop("name", [None])
         fixed = self._preset | (self.launcher_choice if whole else {})
-        composed = [
-            self.composer.compose(dict(zip(chosen, choice, strict=True)) | fixed, whole)
-            for choice in product(*chosen.values())
-        ]
+        choices = (dict(zip(chosen, choice, strict=True)) for choice in product(*chosen.values()))
+        composed = [self.composer.compose(_shape_last(own | fixed), whole) for own in choices]
         written = [unresolved(config) for config in composed]
         known = [_keys(plain) for plain in written]
-        for key in values:
+        for key in filterfalse(self._is_of_a_replaced_choice, values):
             self._require_known(key, set().union(*known))
         for config, plain, keys in zip(composed, written, known, strict=True):
             config.name = name or plain["name"] or self._name(size)
@@ -146,10 +151,16 @@ class Sweep:
         named = self.verb.replace(" ", "-") or self._preset.get(self.preset_group) or primary
         return named or ("sweep" if size > 1 else "case")
 
+    def _is_of_a_replaced_choice(self, key: str) -> bool:
+        """A preset may set `model.heads` for its gat, and the user then ask for gcn alone."""
+        group, _, name = key.partition(".")
+        replaced = key not in self.given and group in GROUPS and group in self.given
+        return replaced and bool(self.composer.choices_with_key(group, name))
+
     def _require_known(self, key: str, known: set[str]) -> None:
         if key in known or key.startswith("engine.env."):
             return
-        hint = suggestion(key, [*known, *GROUPS, "sweep", "recipe", launcher.GROUP])
+        hint = suggestion(key, [*known, *GROUPS, "sweep", "recipe", "shape", launcher.GROUP])
         group, _, name = key.partition(".")
         if inside := sorted(name for name in known if name.startswith(f"{key}.")):
             hint = f" Set one of {', '.join(inside)}."
@@ -167,6 +178,11 @@ def naming_the_key() -> Iterator[None]:
         if error.full_key == "tracking.uri" and "Environment variable" not in cause:
             cause = r"cannot resolve it; write \${ for a plain ${"  # the cause may quote a password
         raise UsageError(f"{error.full_key}: {cause}") from None
+
+
+def _shape_last(choices: dict[str, str]) -> dict[str, str]:
+    """The later file wins, and a shape's sizes replace those of a preset."""
+    return dict(sorted(choices.items(), key=lambda choice: choice[0] == "shape"))
 
 
 def _size(axes: Axes) -> int:

@@ -96,6 +96,7 @@ _Config = _object(
     report=dict,
     tracking=dict,
     recipe=str | None,
+    shape=str | None,
 )
 _MACHINE: dict[str, Any] = {
     "cpu": str | None,

@@ -9,6 +9,8 @@ from gcnbench.cli.help import default_text
 from gcnbench.cli.main import main
 from gcnbench.config.overrides import VERBATIM
 from gcnbench.config.schema import CONF, GROUPS, KEYS, SWEEP_KEYS, bundled_choices, own_keys
+from gcnbench.keys import keys_of
+from gcnbench.models.model import Model
 from gcnbench.result import is_sweep_wide
 from tests.helpers import ROOT
 
@@ -31,7 +33,7 @@ def test_the_tables_of_the_manual_hold_each_key_with_its_default_and_meaning():
     rows = {
         key: rest for key, *rest in re.findall(r"(?m)^\| ([a-z]\S*) \| (.*) \| (.*) \|$", tables)
     }
-    keys = KEYS | dict(declared("engine"))
+    keys = KEYS | dict(declared("engine")) | keys_of(Model, "model.")
     assert rows.keys() == {*keys, *GROUPS}
     for name, declaration in keys.items():
         default, meaning = rows[name]
@@ -62,7 +64,8 @@ def test_the_help_has_every_key_and_choice(capsys):
     words = re.split(r"[\s,]+", capsys.readouterr().out)
     keys = [*KEYS.items(), *(item for group in GROUPS for item in declared(group))]
     assert {f"{name}={default_text(key)}" for name, key in keys} <= {*words}
-    choices = {name for g in (*GROUPS, "sweep", "recipe", "study") for name in bundled_choices(g)}
+    groups = *GROUPS, "sweep", "recipe", "shape", "study"
+    choices = {name for g in groups for name in bundled_choices(g)}
     assert choices <= {word.rpartition("=")[2] for word in words}
 
 

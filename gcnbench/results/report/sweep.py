@@ -11,7 +11,7 @@ from gcnbench.results.report.output import Output, Report
 from gcnbench.results.report.pages import html_page, markdown_page
 from gcnbench.results.report.sweep_figures import possible_figures, sweep_figures
 from gcnbench.results.report.sweep_tables import sweep_tables
-from gcnbench.results.report.wording import diagnostic_warnings, hardware
+from gcnbench.results.report.wording import diagnostic_warnings, hardware, shape_warnings
 
 
 def build_report(results: list[Result], folder: Path, baseline: str | None = None) -> Report:
@@ -21,7 +21,7 @@ def build_report(results: list[Result], folder: Path, baseline: str | None = Non
     speedups = over_baseline(points, baseline) if baseline else []
 
     title = "gcnbench: " + ", ".join(dict.fromkeys(str(r.config.get("name")) for r in results))
-    warnings = diagnostic_warnings(points)
+    warnings = diagnostic_warnings(points) + shape_warnings(results)
     if copies := read - len(results):
         warnings.append(f"{copies} of the {read} rows are copies of others, and are left out.")
     headline, details = sweep_tables(results, points, speedups)

@@ -62,3 +62,12 @@ def diagnostic_warnings(points: list[Point]) -> list[str]:
             named += f"; and {more} more" if more > 0 else ""
             lines.append(f"{reason.capitalize()} ({named}): {remedy}.")
     return lines
+
+
+def shape_warnings(results: list[Result]) -> list[str]:
+    shapes = dict.fromkeys(filter(None, (result.config.get("shape") for result in results)))
+    warning = (
+        f"The graphs with the shape of {' and '.join(shapes)} are generated. A random graph of a "
+        "shape has none of the real graph's locality or hubs, so the real one's times can differ."
+    )
+    return [warning] * bool(shapes)
