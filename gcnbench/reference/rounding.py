@@ -9,7 +9,7 @@ from gcnbench.reference.tape import Value
 
 JITTER = 2e-6  # several roundings of a float32
 # Two bits fewer than bfloat16 has, so that a ReLU that an engine seldom flips is often flipped.
-FRACTION_BITS, COARSE_PASSES = 5, 12
+FRACTION_BITS, COARSE_PASSES = 5, 24
 
 
 def rounded_weights(weights: list[np.ndarray], precision: str, seed: int) -> Iterator[list[Value]]:

@@ -179,6 +179,14 @@ def test_a_bias_before_batch_norm_may_follow_its_rounding():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("fault", [NoGradientThroughSkip, GradientsTooLarge])
+def test_bfloat16_refuses_at_a_real_size(fault):
+    problem = problem_of(REAL["tuned"], "precision=bfloat16")
+    with pytest.raises(Incorrect, match="gradient of weight"):
+        check_engine(type("Faulty", (fault, Rounding), {}), problem)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "precision"), RIGHT)
 @pytest.mark.parametrize("model", MODELS)
 def test_real_sizes_raise_no_false_alarm(model, engine, precision):
