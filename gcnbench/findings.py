@@ -17,6 +17,14 @@ class Row:
     runs: int
     published: float | None = None
     unit: str = "%"
+    tolerance: float | None = None  # how far it may lie from `published`, or else from 0
+
+    @property
+    def verdict(self) -> str:
+        if self.tolerance is None:
+            return ""
+        within = abs(self.mean - (self.published or 0)) <= self.tolerance
+        return f"{'within' if within else 'NOT within'} {self.tolerance:g}"
 
 
 @dataclass

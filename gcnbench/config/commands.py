@@ -13,6 +13,7 @@ from gcnbench.errors import UsageError
 from gcnbench.keys import Declaration, Key
 
 _COUNT = Declaration(int, Key("Each key of a study counts something", ge=1, le=100_000), None)
+_OTHER_KEYS = {"stored_only": Declaration(bool, Key("Report the stored runs, and add none"), False)}
 
 
 class CapacitySweep(Sweep):
@@ -47,4 +48,4 @@ class StudySweep(Sweep):
         if read_key(config, "", "repeats", KEYS["repeats"]) > 1:
             refuse("repeats", config["repeats"], "a study repeats by itself; set study.seeds")
         for name in config["study"].keys() - {"target", "quick_form"}:
-            read_key(config["study"], "study.", name, _COUNT)
+            read_key(config["study"], "study.", name, _OTHER_KEYS.get(name, _COUNT))

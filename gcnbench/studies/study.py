@@ -3,7 +3,7 @@
 import copy
 import functools
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcnbench.case import Case, digest
+from gcnbench.distributed.launcher import LOCAL
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
 from gcnbench.models.model import Model
+from gcnbench.process.supervise import ignore
 from gcnbench.targets import load_target
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
@@ -33,6 +35,13 @@ Change = Callable[[Problem], None]
 class Trial(NamedTuple):
     accuracy: float  # on the test nodes, in percent
     epochs: int
+    validation: float | None = None  # the best of any epoch, in percent
+    seconds: float | None = None  # of all epochs, if it had a process of its own
+    implementation: str | None = None  # as the engine names it
+
+
+class Unfinished(Exception):
+    """A run in a process of its own gave no time. The message is its status and the reason."""
 
 
 def with_model(case: Case, model: type[Model], layers: int | None = None, **options: Any) -> Case:
@@ -60,11 +69,14 @@ class TrialLog:
         for line in file.read_text(errors="replace").splitlines() if file.exists() else ():
             with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
                 entry = json.loads(line)
-                self.trials[entry["key"]] = Trial(entry["accuracy"], entry["epochs"])
+                self.trials[entry["key"]] = Trial(
+                    **{k: entry[k] for k in Trial._fields if k in entry}
+                )
 
     def add(self, key: str, label: str, seed: int, trial: Trial) -> None:
         self.trials[key] = trial
-        entry = {"key": key, "what": label, "seed": seed, **trial._asdict()}
+        known = {name: value for name, value in trial._asdict().items() if value is not None}
+        entry = {"key": key, "what": label, "seed": seed, **known}
         with self.file.open("ab+") as stream:
             stream.seek(max(0, stream.tell() - 1))
             torn = stream.read(1) not in (b"", b"\n")
@@ -79,11 +91,12 @@ class Study:
         options: dict[str, Any],
         log: Path,
         progress: Callable[[str], None],
+        import_paths: Sequence[str] = (),
     ) -> None:
         """`files` has each case's cached graph, by the case's id. `options` are `study.*`."""
         self.cases, self.options, self.progress = cases, options, progress
         self._files, self._load = files, functools.lru_cache(1)(load_dataset)
-        self._log = TrialLog(log)
+        self._log, self._import_paths = TrialLog(log), import_paths
         self._checked: set[str] = set()
 
     def dataset(self, case: Case) -> Dataset:
@@ -106,7 +119,9 @@ class Study:
     def build(self, case: Case, problem: Problem) -> Engine:
         """As in a sweep, each engine and model is first held to the float64 reference."""
         build = load_engine(case.engine)
-        kind = digest([asdict(case.engine), asdict(case.model), case.graph.features])
+        kind = digest(
+            [asdict(case.engine), asdict(case.model), case.graph.features, case.precision]
+        )
         if kind not in self._checked:
             check_engine(build, make_check_problem(case))
             self._checked.add(kind)
@@ -126,7 +141,35 @@ class Study:
             raise UsageError(
                 f"graph={case.graph.name} has no test nodes; set graph.labels_per_class"
             )
-        return engine, Trial(100 * accuracy, len(epochs))
+        best = max(epoch.validation_accuracy or 0 for epoch in epochs)
+        path = getattr(engine, "implementation", None)
+        return engine, Trial(100 * accuracy, len(epochs), 100 * best or None, None, path)
+
+    def measure(self, case: Case, variant: Case) -> Trial:
+        """Time a variant of one of `cases` as a sweep would, on that case's data."""
+        request = {
+            "case": asdict(variant),
+            "graph_file": str(self._files[case.id]),
+            "import_paths": self._import_paths,
+        }
+        outcome = LOCAL.run(variant, request, ignore)
+        if not outcome.ok:
+            raise Unfinished(f"{outcome.status} ({outcome.error})")
+        found = outcome.measurements
+        best = max(found["validation_accuracies"] or [0])
+        accuracy, epochs = 100 * found["test_accuracy"], len(found["losses"])
+        return Trial(accuracy, epochs, 100 * best or None, found["converged_seconds"])
+
+    def has(self, key: str) -> bool:
+        return key in self._log.trials
+
+    def kept(self, label: str, keys: dict[int, str], run: Callable[[int], Trial]) -> list[Trial]:
+        """For each seed, the trial that is stored under its key, or else `run(seed)`."""
+        for number, (seed, key) in enumerate(keys.items(), 1):
+            if not self.has(key):
+                self.progress(f"{label}: run {number} of {len(keys)}")
+                self._log.add(key, label, seed, run(seed))
+        return [self._log.trials[key] for key in keys.values()]
 
     def trials(
         self,
@@ -138,15 +181,9 @@ class Study:
         differs: str = "",
     ) -> list[Trial]:
         """One for each seed. `differs` names what `data` and `change` do beyond the case."""
-        found, seeds = [], list(seeds or self.seeds(case))
-        for number, seed in enumerate(seeds, 1):
-            own = replace(case, seed=seed)
-            key = digest([own.id, case.seed, differs])
-            if key not in self._log.trials:
-                self.progress(f"{label}: run {number} of {len(seeds)}")
-                self._log.add(key, label, seed, self.train(own, data(seed), change)[1])
-            found.append(self._log.trials[key])
-        return found
+        own = {seed: replace(case, seed=seed) for seed in seeds or self.seeds(case)}
+        keys = {seed: digest([own[seed].id, case.seed, differs]) for seed in own}
+        return self.kept(label, keys, lambda seed: self.train(own[seed], data(seed), change)[1])
 
     def accuracies(self, label: str, case: Case, variant: Case) -> list[float]:
         """Of a variant of one of `cases`, on that case's data."""
@@ -159,6 +196,7 @@ def run_experiment(request: dict[str, Any], report: Report) -> None:
     """The child's side of `gcnbench study`."""
     cases, options = [Case.from_dict(case) for case in request["cases"]], request["options"]
     files = {case.id: Path(file) for case, file in zip(cases, request["graph_files"], strict=True)}
-    study = Study(cases, files, options, Path(request["trials"]), lambda text: report(phase=text))
+    log, paths = Path(request["trials"]), request["import_paths"]
+    study = Study(cases, files, options, log, lambda text: report(phase=text), paths)
     findings = load_target(options["target"])(study)
     report(findings=asdict(findings), libraries=libraries())

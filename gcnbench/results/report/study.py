@@ -15,9 +15,8 @@ NOTABLE_POINTS = 2
 
 def build_study_report(study: dict[str, Any], folder: Path) -> Report:
     findings, machine = Findings.from_dict(study), study["machine"]
-    columns = ["Graph", "What", "Ours", "Runs", "Published", "Difference"]
     tables = [
-        Table(title, columns, list(map(_cells, rows)), findings.notes.get(title, ""))
+        _table(title, rows, findings.notes.get(title, ""))
         for title, rows in grouped(findings.rows, lambda row: row.table).items()
     ]
     setup = [
@@ -35,6 +34,13 @@ def build_study_report(study: dict[str, Any], folder: Path) -> Report:
     page = markdown_page(findings.title, warnings, output.add_figures(images), [*tables, last])
     output.add("report.md", page.encode())
     return Report(tables, warnings + output.warnings, output.write())
+
+
+def _table(title: str, rows: list[Row], note: str) -> Table:
+    columns = ["Graph", "What", "Ours", "Runs", "Published", "Difference"]
+    if not any(row.verdict for row in rows):
+        return Table(title, columns, list(map(_cells, rows)), note)
+    return Table(title, [*columns, "Verdict"], [[*_cells(row), row.verdict] for row in rows], note)
 
 
 def _cells(row: Row) -> list[str]:
