@@ -17,6 +17,9 @@ class Embedder(Model):
     module = "gcnbench.nn.models.embedder:Embedder"
     formula = "gcnbench.reference.formulas:embedder"
 
+    def __post_init__(self) -> None:
+        self.refuse("the karate club's network is fixed", "bias", "norm", "skip", "head")
+
     def parameters(self, widths: Widths) -> list[Parameter]:
         classifier = Parameter((2, widths.classes), None, 2 + widths.classes)
         return [*super().parameters(widths._replace(classes=2)), classifier]

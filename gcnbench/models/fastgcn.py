@@ -23,6 +23,9 @@ class FastGCN(Sampled):
     module = "gcnbench.nn.models.gcn:PlainGCN"
     formula = "gcnbench.reference.formulas:fastgcn"
 
+    def __post_init__(self) -> None:
+        self.refuse("a layer of model=fastgcn does not read its targets' own inputs", "skip")
+
     def sampler(self, matrix: sp.csr_array) -> Sampler:
         # Â is symmetric, and its self-loops leave no row empty.
         importance = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1])

@@ -30,6 +30,10 @@ class GAT(Model):
     propagation = Propagation("attention", 1.0, weighted=False)
     own_bias = True
 
+    def __post_init__(self) -> None:
+        if self.head_dropout:
+            self.refuse("with model.head_dropout=true a layer has no one input to map", "skip")
+
     def hidden_width(self, hidden: int) -> int:
         return -(-hidden // self.heads) * self.heads
 

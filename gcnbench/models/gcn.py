@@ -2,7 +2,7 @@
 
     H' = relu(Â dropout(H) W),   Â = D^-1/2 (A + λI) D^-1/2
 
-H is nodes x inputs and W is inputs x outputs. There is no bias, and no ReLU after the last layer.
+H is nodes x inputs and W is inputs x outputs. There is no ReLU after the last layer.
 `residual` adds H to the output of each hidden-to-hidden layer (their appendix B). `drop_edge`
 leaves out a share of A in each epoch and renormalises (Rong et al. 2020, arXiv:1907.10903).
 """

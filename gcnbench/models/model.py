@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
+from gcnbench.errors import UsageError
 from gcnbench.keys import Key
 
 Activation = Literal["relu", "tanh", "none"]
@@ -68,6 +69,12 @@ class Model:
     module: ClassVar[str]  # the `torch.nn.Module` that the torch engines train
     formula: ClassVar[str]  # the same model in float64, which they are checked against
     own_bias: ClassVar[bool] = False  # `parameters` holds the convolutions' biases
+
+    def refuse(self, reason: str, *options: str) -> None:
+        """For `__post_init__`: those of the options that are set make no sense."""
+        for option in options:
+            if value := getattr(self, option):
+                raise UsageError(f"model.{option}={str(value).lower()}: {reason}; leave it out")
 
     @property
     def propagation(self) -> Propagation:

@@ -19,8 +19,11 @@ class SGC(Model):
     module = "gcnbench.nn.models.sgc:SGC"
     formula = "gcnbench.reference.formulas:sgc"
 
+    def __post_init__(self) -> None:
+        self.refuse("model=sgc has no hidden layer", "norm", "skip", "head")
+
     def with_layers(self, layers: int) -> Self:
         return replace(self, hops=layers)
 
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        return super().parameters(widths._replace(layers=1))
+    def all_parameters(self, widths: Widths) -> list[Parameter]:
+        return super().all_parameters(widths._replace(layers=1))
