@@ -1,5 +1,7 @@
 """`engine=fused device=cuda`: the project's own Triton kernels."""
 
+from torch import Tensor
+
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.engines.torch_tuned_cuda import Replayed, TunedCudaEngine, select_device
 from gcnbench.errors import Unsupported
@@ -7,6 +9,7 @@ from gcnbench.fused.cuda.two_layer import TwoLayerNetwork
 from gcnbench.kernels.gpu.product import sparse_product
 from gcnbench.kernels.gpu.replay import Replay
 from gcnbench.kernels.gpu.tiles import INTERPRETED
+from gcnbench.nn.sparse import in_float32, with_values
 from gcnbench.training.problem import Problem
 
 
@@ -31,9 +34,16 @@ class FusedCudaEngine(FusedEngine):
 
 class TritonTwoLayer(Replayed, TwoLayerNetwork):
     def __init__(self, problem: Problem) -> None:
+        if problem.precision != "float32":
+            raise Unsupported(f"precision={problem.precision}: the two-layer kernels are float32")
         super().__init__(problem, select_device(problem.device))
         self.replay = Replay() if self.device.type == "cuda" else None
 
 
 def on_torch(problem: Problem) -> TunedCudaEngine:
-    return TunedCudaEngine(problem, sparse_product)
+    return TunedCudaEngine(problem, triton_product)
+
+
+def triton_product(matrix: Tensor, x: Tensor) -> Tensor:
+    widened = with_values(matrix, matrix.values().float()) if x.element_size() < 4 else matrix
+    return in_float32(sparse_product, widened, x, matrix.shape[0])

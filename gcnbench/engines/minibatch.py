@@ -20,28 +20,30 @@ class MiniBatches:
     def __init__(
         self, network: Network, backend: Backend, model: Sampled, problem: Problem
     ) -> None:
-        self.network, self.backend, self.branches = network, backend, model.branches
-        self.loader = Loader(
-            model, len(problem.weights), problem.graph, problem.split, problem.seed
-        )
+        self.network, self.backend = network, backend
+        self.loader = Loader(model, len(network.layers), problem.graph, problem.split, problem.seed)
         self.train_nodes, self.labels = np.flatnonzero(problem.train_mask), problem.labels
         x: Any = problem.features
-        self.features = backend.tensor(x) if isinstance(x, np.ndarray) else x
+        self.features = backend.activations(x) if isinstance(x, np.ndarray) else x
         backend.tune(network, self.features, None)
         self.epochs = 0
 
     def _features(self, nodes: np.ndarray) -> Matrix:
         x: Any = self.features
         if x is None:
-            return IdentityMatrix(len(nodes), self.backend.device, self.backend.tensor(nodes))
+            rows = self.backend.tensor(nodes)
+            return IdentityMatrix(len(nodes), self.backend.device, rows, dtype=self.backend.dtype)
         if isinstance(x, Tensor):
             return x.index_select(0, self.backend.tensor(nodes))
-        return SparseMatrix(self.backend.csr(x[nodes]))
+        return SparseMatrix(self.backend.operand(x[nodes]))
 
     def epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
         """The logits and the labels of each batch."""
         for inputs, blocks, targets in self.loader.batches(self.train_nodes, self.epochs):
-            logits = self.network(self._features(inputs), list(map(self.backend.block, blocks)))
+            with self.backend.autocast():
+                matrices = list(map(self.backend.block, blocks))
+                logits = self.network(self._features(inputs), matrices)
+            del matrices
             yield logits, self.backend.tensor(self.labels[targets]).long()
         self.epochs += 1
 
@@ -51,24 +53,32 @@ class MiniBatches:
         Between layers it keeps the activations or their product with the next weight, whichever
         is narrower, so two layers never hold nodes x hidden values.
         """
-        matrix, layers = self.loader.matrix, list(self.network.layers)
+        network, matrix = self.network, self.loader.matrix
         nodes = matrix.shape[0]
         work = matrix.indptr + np.arange(nodes + 1)
         cuts = np.unique(
             [*np.searchsorted(work, np.arange(0, work[-1], EVALUATION_ENTRIES)), nodes]
         )
         kept: Any = None
-        following: Any
         multiplied = False
-        for layer, following in zip(layers, [*layers[1:], None], strict=True):
-            narrows = bool(following) and following.weight.shape[1] < following.weight.shape[0]
-            width = following.weight.shape[1] if narrows else layer.weight.shape[1] // self.branches
-            out = layer.weight.new_empty(nodes, width)
+        for depth, layer in enumerate(network.layers):
+            last = depth == len(network.layers) - 1
+            following = None if last else network.layers[depth + 1].weight
+            narrows = following is not None and following.shape[1] < following.shape[0]
+            narrows = narrows and network.epilogues[depth + 1].skip is None
+            out: Any = None
             for start, end in pairwise(cuts):
-                inputs, block = self.loader.block(matrix[start:end], np.arange(start, end))
+                inputs, rows = self.loader.block(matrix[start:end], np.arange(start, end))
                 x = self._features(inputs) if kept is None else kept[self.backend.tensor(inputs)]
-                rows = (layer.aggregate if multiplied else layer)(x, self.backend.block(block))
-                rows = self.network.activation(rows) if following else rows
-                out[start:end] = rows @ following.weight if narrows else rows
+                block = self.backend.block(rows)
+                with self.backend.autocast():
+                    z = (layer.aggregate if multiplied else layer)(x, block)
+                    z = network.epilogues[depth](z, x, block, *layer.deferred())
+                    if not last:
+                        z = network.activation(z) @ following if narrows else network.activation(z)
+                    elif network.head is not None:
+                        z = network.head(network.activation(z))
+                out = z.new_empty(nodes, z.shape[1]) if out is None else out
+                out[start:end] = z
             kept, multiplied = out, narrows
         return kept

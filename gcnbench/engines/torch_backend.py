@@ -1,5 +1,7 @@
 """How an engine puts its graph and features before a model. This one uses plain torch."""
 
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +14,33 @@ from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
 from gcnbench.nn.edges import Edges
 from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix
+from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values
 
 
 class Backend:
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
+        self.dtype = torch.float32  # of activations; `TorchBase` sets it from the problem
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        """Within it, dense products take and give `dtype`."""
+        if self.dtype == torch.float32:
+            return nullcontext()
+        return torch.autocast(self.device.type, self.dtype, cache_enabled=False)
+
+    def has_bfloat16_instructions(self) -> bool:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_capability(self.device) >= (8, 0)
+        # torch reaches them through oneDNN, which says that it supports what it only emulates.
+        flags = Path("/proc/cpuinfo")
+        found = torch.backends.mkldnn.is_available() and flags.exists()
+        return found and "bf16" in flags.read_text()
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+    def activations(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, self.dtype)
 
     def csr(self, matrix: sp.csr_array, index: Any = np.int64) -> Tensor:
         return torch.sparse_csr_tensor(
@@ -31,32 +51,45 @@ class Backend:
             check_invariants=False,
         )
 
+    def operand(self, matrix: sp.csr_array) -> Tensor:
+        """`csr`, with values of the type of the activations that it will multiply."""
+        csr = self.csr(matrix)
+        return csr if csr.dtype == self.dtype else with_values(csr, csr.values().to(self.dtype))
+
     def features(self, features: np.ndarray | sp.csr_array | None, nodes: int) -> Matrix:
         if features is None:
-            return IdentityMatrix(nodes, self.device)
-        return self.sparse_features(features) if sp.issparse(features) else self.tensor(features)
+            return IdentityMatrix(nodes, self.device, dtype=self.dtype)
+        if isinstance(features, np.ndarray):
+            return self.activations(features)
+        return self.sparse_features(features)
 
     def sparse_features(self, features: sp.csr_array) -> Matrix:
-        return SparseMatrix(self.csr(features))
+        return SparseMatrix(self.operand(features))
 
-    def adjacency(self, graph: Graph, propagation: Propagation) -> Matrix | Edges:
+    def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
         matrix = propagation_matrix(graph, propagation)
         if propagation.kind == "attention":
             return self.edges(matrix)
         return self.matrix(matrix, symmetric=propagation.kind != "mean")
 
     def matrix(self, matrix: sp.csr_array, symmetric: bool = False) -> Matrix:
-        return SparseMatrix(self.csr(matrix))
+        return SparseMatrix(self.operand(matrix))
 
     def block(self, rows: sp.csr_array) -> Matrix:
         """A matrix that is used once. Its rows may be unsorted, and repeat a column."""
         rows.sum_duplicates()
         return self.matrix(rows)
 
-    def edges(self, matrix: sp.csr_array) -> Edges:
+    def edges(self, matrix: sp.csr_array) -> Any:
         senders, receivers = matrix.indices.astype(np.int64), entry_rows(matrix)
         return Edges(matrix.shape[0], self.tensor(senders), self.tensor(receivers))
 
     def tune(self, network: Network, x: Matrix, adjacency: Any) -> Matrix:
         """A chance to rearrange the model's work. Returns the features to call it with."""
         return x
+
+    def training_adjacency(
+        self, network: Network, x: Matrix, adjacency: Any, train_nodes: Tensor | None
+    ) -> Any:
+        """What training calls the model with. A list's last block has only the training rows."""
+        return adjacency

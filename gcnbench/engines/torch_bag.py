@@ -7,8 +7,9 @@ product on the CPU.
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.engines.torch_tuned import TunedBackend
+from gcnbench.nn.sparse import csr_product
 from gcnbench.training.problem import Problem
 
 NARROWEST = 8
@@ -16,7 +17,7 @@ NARROWEST = 8
 
 def bag_product(matrix: Tensor, x: Tensor) -> Tensor:
     if x.shape[1] < NARROWEST:
-        return matrix @ x
+        return csr_product(matrix, x)
     return functional.embedding_bag(
         matrix.col_indices(),
         x.detach().contiguous(),  # detached, it skips what its own backward pass would need
@@ -29,6 +30,7 @@ def bag_product(matrix: Tensor, x: Tensor) -> Tensor:
 
 class BagTorchEngine(TorchBase):
     fused_adam = True
+    precisions = PRECISIONS
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, TunedBackend(problem.device, bag_product))
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
+        super().__init__(problem, TunedBackend(problem.device, bag_product), compile=compile)

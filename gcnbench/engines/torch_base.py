@@ -15,10 +15,11 @@ from gcnbench.engines.torch_backend import Backend
 from gcnbench.errors import Unsupported
 from gcnbench.models.sampled import Sampled
 from gcnbench.nn.dropout import DropEdge, Dropout
-from gcnbench.nn.models.network import Network
-from gcnbench.targets import load_target
+from gcnbench.nn.models.network import Network, build_network
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
+
+PRECISIONS = "float32", "bfloat16"  # what the shared modules can train in
 
 # Undocumented methods of the first release. Ignored in silence, an override would mislead.
 _NEVER_CALLED = "convolve", "convolve_features", "multiply_features", "dropout", "relu"
@@ -40,14 +41,14 @@ class TorchBase:
     def __init__(
         self, problem: Problem, backend: Backend | None = None, *, compile: bool = False
     ) -> None:
-        if compile:
-            raise Unsupported("engine.compile=true: this engine cannot be compiled")
         own_product = backend is None or type(self).propagate is not TorchBase.propagate
         if own_product:
             problem.require_gcn("this engine")
+        _refuse_what_cannot_run(problem, own_product, compile)
         torch.set_num_threads(problem.threads)
         torch.manual_seed(problem.seed)
         self._backend = backend or Backend(problem.device)
+        self._backend.dtype = getattr(torch, problem.precision)
         self.device, self.nodes = self._backend.device, problem.graph.nodes
         mask = problem.train_mask
         self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
@@ -63,14 +64,35 @@ class TorchBase:
             features = self._backend.features(problem.features, self.nodes)
             features = self._network.precompute(features, self.__matrix)
             self.features = self._backend.tune(self._network, features, self.__matrix)
+            self.__training = self.__adjacency
+            if not own_product:
+                self.__training = self._backend.training_adjacency(
+                    self._network, self.features, self.__matrix, self.train_nodes
+                )
+            if isinstance(self.__training, list):  # training gives no other rows
+                self.train_nodes = None
         self.parameters = list(self._network.parameters())
         self.optimiser = self.make_optimiser(problem)
-        self.masks = _recorded_masks(self._network, self.device) if problem.checking else []
+        self.masks: list[Any] = []
+        for module in self._network.modules() if problem.checking else ():
+            if isinstance(module, Dropout | DropEdge):
+                module.masks = self.masks
+        self._name_the_path(compile)
 
     def _make_network(self, problem: Problem) -> Network:
         """The module to train, with its parameters in the order of `problem.weights`."""
-        weights = [self.tensor(weight) for weight in problem.weights]
-        return load_target(problem.model.module)(problem.model, weights, problem.dropout)
+        weights = dict(zip(problem.names, map(self.tensor, problem.weights), strict=True))
+        return build_network(problem.model, weights, problem.dropout)
+
+    def _name_the_path(self, compiled: bool) -> None:
+        """Add to `implementation`. Where that is a property, it reads `_path` itself."""
+        self._path = ["compiled"] if compiled else []
+        if self._backend.dtype == torch.bfloat16:
+            native = self._backend.has_bfloat16_instructions()
+            self._path.append(f"{'native' if native else 'emulated'} bfloat16")
+        if self._path and not isinstance(getattr(type(self), "implementation", None), property):
+            name = getattr(self, "implementation", "torch")
+            vars(self)["implementation"] = ", ".join([name, *self._path])
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
@@ -96,13 +118,18 @@ class TorchBase:
     def forward(self) -> Tensor:
         if self._batches:
             return self._batches.logits()
-        return self._network(self.features, self.__adjacency)
+        adjacency = self.__training if self._network.training else self.__adjacency
+        return self._call_network(self.features, adjacency)
+
+    def _call_network(self, features: Any, adjacency: Any) -> Tensor:
+        with self._backend.autocast():
+            return self._network(features, adjacency)
 
     def loss(self, logits: Tensor) -> Tensor:
         """Of the rows `train_nodes`, or of all rows if that is None."""
         if self.train_nodes is not None:
             logits = logits[self.train_nodes]
-        return functional.cross_entropy(logits, self.labels)
+        return functional.cross_entropy(logits.float(), self.labels)
 
     def epoch(self, lap: Lap) -> Tensor:
         self.masks.clear()
@@ -138,14 +165,14 @@ class TorchBase:
         return [self.optimiser.state[w]["exp_avg"].numpy(force=True) for w in self.parameters]
 
     def dropout_masks(self) -> list[np.ndarray]:
-        return self.masks
+        return [torch.as_tensor(mask).numpy(force=True) for mask in self.masks]
 
     def logits(self) -> np.ndarray:
         self._network.eval()
         with torch.no_grad():
             logits = self.forward()
         self._network.train()
-        return logits.numpy(force=True)
+        return logits.float().numpy(force=True)
 
 
 @dataclass
@@ -156,16 +183,11 @@ class _Product:
         return self.multiply(x)
 
 
-def _recorded_masks(network: Network, device: torch.device) -> list[np.ndarray]:
-    """A list that gains each mask that the network draws."""
-    masks: list[np.ndarray] = []
-
-    def record(module: Any, inputs: tuple[Any, ...]) -> None:
-        if module.p and module.training:  # draw the mask that the call is about to draw
-            with torch.random.fork_rng([device] if device.type == "cuda" else []):
-                masks.append(module.mask(*inputs).numpy(force=True))
-
-    for module in network.modules():
-        if isinstance(module, Dropout | DropEdge):
-            module.register_forward_pre_hook(record)
-    return masks
+def _refuse_what_cannot_run(problem: Problem, own_product: bool, compile: bool) -> None:
+    if own_product and problem.precision != "float32":
+        raise Unsupported(
+            f"precision={problem.precision}: this engine's own product is in float32; use "
+            "engine=torch or fused"
+        )
+    if compile:
+        raise Unsupported("engine.compile=true: this engine cannot be compiled")

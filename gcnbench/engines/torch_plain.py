@@ -1,12 +1,14 @@
 """`engine=torch`: the sparse GCN that a researcher would write first."""
 
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.training.problem import Problem
 
 
 class TorchEngine(TorchBase):
     """`torch.sparse.mm` on an int64 CSR matrix, with autograd's own gradients and plain Adam."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, Backend(problem.device))
+    precisions = PRECISIONS
+
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
+        super().__init__(problem, Backend(problem.device), compile=compile)

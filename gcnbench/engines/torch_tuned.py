@@ -1,7 +1,8 @@
 """`engine=torch_tuned`: stock torch and autograd as an expert would use them.
 
-It has int32 CSR, stored transposes, in-place ReLU, fused Adam and the cheaper order of the two
-products, and computes ÂX once when the features never change.
+It has int32 CSR, stored transposes, fused Adam and the cheaper order of the two products. It
+computes ÂX once when the features never change, and the last layer only for the training nodes.
+Bias, skip, activation and dropout work in place.
 """
 
 from typing import Any
@@ -12,46 +13,104 @@ import torch
 from torch import Tensor
 
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.engines.torch_base import TorchBase
-from gcnbench.models.matrices import transposing_order
-from gcnbench.nn.edges import CsrEdges, Edges
+from gcnbench.engines.torch_base import PRECISIONS, TorchBase
+from gcnbench.graphs.graph import Graph, csr, degree_scale
+from gcnbench.models.matrices import entry_rows, propagation_matrix, transposing_order
+from gcnbench.models.model import Propagation
+from gcnbench.nn.attention import CsrEdges
 from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import Kernel, Matrix, TransposedPair
+from gcnbench.nn.sparse import (
+    Aggregated,
+    Kernel,
+    Matrix,
+    Rows,
+    TransposedPair,
+    csr_product,
+    with_values,
+)
 from gcnbench.training.problem import Problem
 
 
 class TunedBackend(Backend):
-    def __init__(self, device: str, kernel: Kernel = torch.matmul) -> None:
+    def __init__(self, device: str, kernel: Kernel = csr_product) -> None:
         super().__init__(device)
         self.kernel = kernel
 
     def csr(self, matrix: sp.csr_array, index: Any = np.int32) -> Tensor:
         return super().csr(matrix, index if matrix.nnz < 2**31 else np.int64)
 
-    def matrix(self, matrix: sp.csr_array, symmetric: bool = False) -> Matrix:
-        csr = self.csr(matrix)
+    def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
+        if propagation.kind != "mean" or propagation.weighted or propagation.self_loop:
+            return super().adjacency(graph, propagation)
+        # `training_adjacency` adds the transpose, if a gradient needs it.
+        mean = self.operand(propagation_matrix(graph, propagation))
+        return TransposedPair(mean, self.kernel, None)
+
+    def matrix(self, matrix: sp.csr_array, symmetric: bool = False) -> TransposedPair:
+        own = self.operand(matrix)
         if symmetric or not torch.is_grad_enabled():
-            return TransposedPair(csr, self.kernel, csr if symmetric else None)
-        return TransposedPair(csr, self.kernel, self.csr(matrix.T.tocsr()))
+            return TransposedPair(own, self.kernel, own if symmetric else None)
+        return TransposedPair(own, self.kernel, self.operand(matrix.T.tocsr()))
 
     def sparse_features(self, features: sp.csr_array) -> Matrix:
         order = transposing_order(features)
         entries = features.data[order.data], order.indices, order.indptr
-        transposed = self.csr(sp.csr_array(entries, order.shape))
-        return TransposedPair(self.csr(features), self.kernel, transposed, self.tensor(order.data))
+        transposed = self.operand(sp.csr_array(entries, order.shape))
+        own = self.operand(features)
+        return TransposedPair(own, self.kernel, transposed, self.tensor(order.data))
 
-    def edges(self, matrix: sp.csr_array) -> Edges:
-        order = self.tensor(transposing_order(matrix).data)
-        return CsrEdges(
-            **vars(super().edges(matrix)), kernel=self.kernel, pattern=self.csr(matrix), order=order
-        )
+    def edges(self, matrix: sp.csr_array) -> CsrEdges:
+        pattern, order = self.csr(matrix), transposing_order(matrix)
+        transposed = pattern  # a square one is symmetric
+        if matrix.shape[0] != matrix.shape[1]:
+            entries = matrix.data, order.indices, order.indptr
+            transposed = self.csr(sp.csr_array(entries, order.shape))
+        index = pattern.col_indices().dtype
+        places, receivers = (self.tensor(own).to(index) for own in (order.data, entry_rows(matrix)))
+        return CsrEdges(self.kernel, pattern, transposed, places, receivers)
 
     def tune(self, network: Network, x: Matrix, adjacency: Any) -> Matrix:
         return network.tune(x, adjacency)
 
+    def training_adjacency(
+        self, network: Network, x: Matrix, adjacency: Any, train_nodes: Tensor | None
+    ) -> Any:
+        whole = len(network.layers)  # the layers that work on all rows
+        blocks = adjacency
+        if train_nodes is not None and network.narrow_to_targets(x):
+            whole -= 1
+            blocks = [*[adjacency] * whole, self._rows(adjacency, train_nodes)]
+        lacks_transpose = isinstance(adjacency, TransposedPair) and adjacency.transposed is None
+        if lacks_transpose and whole > isinstance(x, Aggregated):
+            adjacency.transposed = self._transposed_mean(adjacency.csr)
+        return blocks
+
+    def _transposed_mean(self, mean: Tensor) -> Tensor:
+        """A D^-1 has the entries of D^-1 A in the same places, so only its values are stored."""
+        scale = degree_scale(mean.crow_indices().diff().numpy(force=True), -1)
+        return with_values(mean, self.activations(scale).index_select(0, mean.col_indices()))
+
+    def _rows(self, adjacency: TransposedPair | CsrEdges, nodes: Tensor) -> Any:
+        whole = adjacency.pattern if isinstance(adjacency, CsrEdges) else adjacency.csr
+        parts = whole.values().float(), whole.col_indices(), whole.crow_indices()
+        values, indices, indptr = (part.numpy(force=True) for part in parts)
+        chosen = nodes.numpy(force=True)
+        rows = csr(values, indices, indptr, whole.shape[1])[chosen]
+        block: Any
+        if isinstance(adjacency, CsrEdges):
+            shifts = np.repeat(indptr[chosen] - rows.indptr[:-1], np.diff(rows.indptr))
+            places = self.tensor(shifts + np.arange(rows.nnz, dtype=shifts.dtype))
+            block = self.edges(rows)
+            block.entries = Rows(places, len(indices))
+        else:
+            block = self.matrix(rows)
+        block.targets = Rows(nodes, whole.shape[0])
+        return block
+
 
 class TunedTorchEngine(TorchBase):
     fused_adam = True
+    precisions = PRECISIONS
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, TunedBackend(problem.device))
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
+        super().__init__(problem, TunedBackend(problem.device), compile=compile)

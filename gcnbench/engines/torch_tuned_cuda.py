@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gcnbench.engines.torch_base import TorchBase
+from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.kernels.gpu.replay import Replay
-from gcnbench.nn.sparse import Kernel
+from gcnbench.nn.sparse import Kernel, csr_product
 from gcnbench.training.engine import Lap, no_lap
 from gcnbench.training.problem import Problem
 
@@ -67,23 +67,24 @@ def _worth_replaying(problem: Problem) -> bool:
     return entries * max(weight.shape[1] for weight in problem.weights) <= MAX_REPLAYED_WORK
 
 
-def cusparse_product(matrix: Tensor, x: Tensor) -> Tensor:
-    """One call of cuSPARSE. `matrix @ x` would first fill a second array with zeros."""
-    out = x.new_empty(matrix.shape[0], x.shape[1])
-    return torch.addmm(out, matrix, x, beta=0, out=out)
-
-
 class TunedCudaEngine(Replayed, TorchBase):
     fused_adam = True
+    precisions = PRECISIONS
 
-    def __init__(self, problem: Problem, kernel: Kernel = cusparse_product) -> None:
+    def __init__(
+        self, problem: Problem, kernel: Kernel = csr_product, compile: bool = False
+    ) -> None:
         select_device(problem.device)
-        self.replay = Replay() if _worth_replaying(problem) else None
-        super().__init__(problem, TunedBackend(problem.device, kernel))
+        self.replay = Replay() if _worth_replaying(problem) and not compile else None
+        super().__init__(problem, TunedBackend(problem.device, kernel), compile=compile)
 
     @property
     def implementation(self) -> str:
         return "torch CSR" + self.launch
+
+    @property
+    def launch(self) -> str:
+        return "".join(f", {part}" for part in self._path) + super().launch
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> Any:
         return super().make_optimiser(problem, **adam_options, capturable=self.replay is not None)
@@ -92,7 +93,7 @@ class TunedCudaEngine(Replayed, TorchBase):
         if self.train_nodes is not None:  # the gradient of logits[nodes] would sort them
             logits = logits.index_select(0, self.train_nodes)
         # torch's own mean of this loss runs on a single block of threads.
-        return functional.cross_entropy(logits, self.labels, reduction="none").mean()
+        return functional.cross_entropy(logits.float(), self.labels, reduction="none").mean()
 
     def release(self) -> None:
         self.optimiser.zero_grad()

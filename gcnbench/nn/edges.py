@@ -1,12 +1,13 @@
 """The edges that attention runs over, and how values move between them and the nodes."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import torch
 from torch import Tensor
+from torch.nn import functional
 
-from gcnbench.nn.sparse import Kernel, with_values
+from gcnbench.nn.dropout import Dropout
+
+NEGATIVE_SLOPE = 0.2
 
 
 @dataclass
@@ -14,6 +15,12 @@ class Edges:
     nodes: int
     senders: Tensor
     receivers: Tensor
+
+    def attend(self, sending: Tensor, receiving: Tensor, z: Tensor, dropout: Dropout) -> Tensor:
+        """The scores are nodes x heads, and z is nodes x heads x width. Heads end side by side."""
+        scores = self.at_senders(sending) + self.at_receivers(receiving)
+        scores = functional.leaky_relu(scores, NEGATIVE_SLOPE)
+        return self.aggregate(dropout(self.softmax(scores)), z).flatten(1).to(z.dtype)
 
     def at_senders(self, per_node: Tensor) -> Tensor:
         return per_node.index_select(0, self.senders)
@@ -35,41 +42,8 @@ class Edges:
         return powers / self.at_receivers(self.sum_by_receiver(powers))
 
     def aggregate(self, attention: Tensor, z: Tensor) -> Tensor:
-        """Σ_j attention_ij z_j, where z is nodes x heads x width.
+        """Σ_j attention_ij z_j.
 
         It goes edge by edge, as autograd through a sparse matrix's values would be N x N.
         """
         return self.sum_by_receiver(self.at_senders(z) * attention[:, :, None])
-
-
-@dataclass
-class CsrEdges(Edges):
-    """Aggregates by one sparse product a head, which makes no message for each edge."""
-
-    kernel: Kernel
-    pattern: Tensor  # symmetric CSR, with an entry for each edge
-    order: Tensor  # where each edge's reverse is
-
-    def aggregate(self, attention: Tensor, z: Tensor) -> Tensor:
-        return _HeadProducts.apply(self, attention, z)
-
-
-class _HeadProducts(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, edges: CsrEdges, attention: Tensor, z: Tensor) -> Tensor:
-        attention, z = attention.T.contiguous(), z.transpose(0, 1).contiguous()
-        context.edges = edges
-        context.save_for_backward(attention, z)
-        matrices = (with_values(edges.pattern, values) for values in attention)
-        return torch.stack(list(map(edges.kernel, matrices, z)), 1)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor]:
-        edges, to_attention, to_z = context.edges, [], []
-        arriving = gradients[0].transpose(0, 1).contiguous()
-        for values, x, gradient in zip(*context.saved_tensors, arriving, strict=True):
-            sampled = torch.sparse.sampled_addmm(edges.pattern, gradient, x.T, beta=0)
-            to_attention.append(sampled.values())
-            transposed = with_values(edges.pattern, values.index_select(0, edges.order))
-            to_z.append(edges.kernel(transposed, gradient))
-        return None, torch.stack(to_attention, 1), torch.stack(to_z, 1)

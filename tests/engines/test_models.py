@@ -205,8 +205,7 @@ def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn(b
 
 
 def test_the_check_finds_a_mean_that_is_not_transposed_in_the_backward_pass(monkeypatch):
-    matrix = TunedBackend.matrix
-    monkeypatch.setattr(TunedBackend, "matrix", lambda self, m, symmetric: matrix(self, m, True))
+    monkeypatch.setattr(TunedBackend, "_transposed_mean", lambda self, mean: mean)
     with pytest.raises(Incorrect, match="gradient of weight 1"):
         check_engine(engine_class("torch_tuned"), make_check_problem(variant_case("sage")))
 

@@ -21,6 +21,14 @@ INPUTS = {
     "model.dropout=0.4",
     "sparse": "graph.features=90 graph.feature_density=0.05 model.dropout=0.4",
 }
+OPTIONS = {
+    "ogb": "model.bias=true model.norm=batch model.input_dropout=false model.layers=3",
+    "tuned": "model.bias=true model.norm=layer model.input_dropout=false model.skip=true "
+    "model.head=true",
+    "all": "model.bias=true model.norm=batch model.skip=true model.head=true",
+    "one layer": "model.bias=true model.input_dropout=false model.layers=1",
+    "one layer and a head": "model.skip=true model.head=true model.layers=1",
+}
 
 
 def variant_case(variant, *overrides):

@@ -2,44 +2,51 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from gcnbench.models import gat
 from gcnbench.nn.dropout import Dropout
 from gcnbench.nn.edges import Edges
-from gcnbench.nn.models.network import Network
+from gcnbench.nn.models.network import Layer, Network
 from gcnbench.nn.sparse import Matrix
 
-NEGATIVE_SLOPE = 0.2
 
-
-class GATLayer(nn.Module):
+class GATLayer(Layer):
     def __init__(self, weights: list[Tensor], dropout: float, head_dropout: bool) -> None:
-        super().__init__()
-        self.weight, self.sending, self.receiving, *biases = map(nn.Parameter, weights)
+        super().__init__(weights[0], 0.0 if head_dropout else dropout)
+        self.sending, self.receiving, *biases = map(nn.Parameter, weights[1:])
         self.score_bias = biases[0] if biases else None
         self.bias = biases[1] if biases else None
-        self.dropout, self.head_dropout = Dropout(dropout), head_dropout
+        self.head_dropout = Dropout(dropout if head_dropout else 0.0)
+        self.message_dropout = Dropout(dropout if head_dropout else 0.0)
+        self.attention_dropout = Dropout(dropout)
 
-    def forward(self, x: Matrix, edges: Edges) -> Tensor:
+    def forward(self, h: Matrix, edges: Edges) -> Tensor:
         heads, width = self.sending.shape
-        if self.head_dropout:
-            z = torch.stack([self.dropout(x) @ own for own in self.weight.chunk(heads, 1)], 1)
+        if self.head_dropout.active:
+            z = torch.cat([self.head_dropout(h) @ own for own in self.weight.chunk(heads, 1)], 1)
         else:
-            z = (self.dropout(x) @ self.weight).unflatten(1, (heads, width))
-        messages = self.dropout(z) if self.head_dropout else z
+            z = h @ self.weight
+        messages = self.message_dropout(z.unflatten(1, (heads, width)))
 
-        sending, receiving = (z * self.sending).sum(2), (z * self.receiving).sum(2)
+        # A product with a block-diagonal matrix makes no further array of the size of z.
+        eye = torch.eye(heads, device=z.device)[:, None]
+        vectors = torch.cat([eye * own[:, :, None] for own in (self.sending, self.receiving)], 2)
+        sending, receiving = (z @ vectors.flatten(0, 1)).float().chunk(2, 1)
         if self.score_bias is not None:
             sending = sending + self.score_bias
-        scores = edges.at_senders(sending) + edges.at_receivers(receiving)
-        scores = functional.leaky_relu(scores, NEGATIVE_SLOPE)
-        out = edges.aggregate(self.dropout(edges.softmax(scores)), messages).flatten(1)
-        return out if self.bias is None else out + self.bias
+        return edges.attend(sending, receiving, messages, self.attention_dropout)
+
+    def deferred(self) -> tuple[Tensor | None, None]:
+        return self.bias, None
+
+    def keep_input(self) -> None:
+        self.dropout.p = self.head_dropout.p = 0.0
 
 
 class GAT(Network):
     """Its edges include the self-loops."""
+
+    takes_targets = True
 
     def __init__(self, model: gat.GAT, weights: list[Tensor], dropout: float) -> None:
         step = 5 if model.bias else 3

@@ -9,18 +9,8 @@ from torch import Tensor, nn
 from gcnbench.models import gcn
 from gcnbench.models.model import Model
 from gcnbench.nn.dropout import DropEdge
-from gcnbench.nn.models.mlp import LinearLayer
 from gcnbench.nn.models.network import Layer, Network
 from gcnbench.nn.sparse import Matrix
-
-
-class GCNLayer(Layer):
-    aggregates_first = False  # the same result, and cheaper where the input is the narrower side
-
-    def forward(self, x: Matrix, adjacency: Matrix) -> Tensor:
-        if self.aggregates_first:
-            return (adjacency @ self.dropout(x)) @ self.weight
-        return adjacency @ (self.dropout(x) @ self.weight)
 
 
 class GCN(Network):
@@ -28,24 +18,21 @@ class GCN(Network):
 
     def __init__(self, model: gcn.GCN, weights: list[Tensor], dropout: float) -> None:
         matrices = weights[:-1] if model.learn_self_loop else weights
-        layers = [GCNLayer(weight, dropout) for weight in matrices]
-        for layer in [] if model.inner_dropout else layers[1:-1]:
-            layer.dropout.p = 0.0
+        layers = [Layer(weight, dropout) for weight in matrices]
+        for layer in [] if model.inner_dropout else layers[1 : None if model.head else -1]:
+            layer.keep_input()
         super().__init__(layers, model.activation)
         self.residual = model.residual
         self.renormalisation = None
         if model.learn_self_loop or model.drop_edge:
             self_loop = weights[-1] if model.learn_self_loop else model.self_loop
             self.renormalisation = Renormalisation(self_loop, model.drop_edge)
+        self.takes_targets = self.renormalisation is None
 
     def forward(self, x: Any, adjacency: Matrix) -> Tensor:
         if self.renormalisation:
             adjacency = self.renormalisation(adjacency)
-        *hidden, last = self.layers
-        for depth, layer in enumerate(hidden):
-            out = self.activation(layer(x, adjacency))
-            x = out + x if self.residual and depth else out
-        return last(x, adjacency)
+        return super().forward(x, adjacency)
 
     def precompute(self, x: Matrix, adjacency: Any) -> Matrix:
         if self.renormalisation and self.renormalisation.drop_edge.p:
@@ -54,18 +41,11 @@ class GCN(Network):
 
     def tune(self, x: Matrix, adjacency: Any) -> Matrix:
         super().tune(x, adjacency)
-        first, *later = self.layers
-        for layer in later:
-            inputs, outputs = layer.weight.shape
-            layer.aggregates_first = inputs < outputs
-        if not isinstance(x, Tensor) or self.renormalisation:
+        if self.renormalisation:  # nothing can be computed once
+            for layer in self.layers[1:]:
+                layer.aggregates_first = layer.weight.shape[0] < layer.weight.shape[1]
             return x
-        if first.dropout.p:  # the features need no gradient, which saves a propagation
-            inputs, outputs = first.weight.shape
-            first.aggregates_first = inputs < 2 * outputs
-            return x
-        self.layers[0] = LinearLayer(first.weight.detach(), 0.0)
-        return adjacency @ x
+        return self.order_products(x, adjacency, keep_features=self.epilogues[0].skip is not None)
 
 
 class Renormalisation(nn.Module):
@@ -80,7 +60,8 @@ class Renormalisation(nn.Module):
     def forward(self, adjacency: Any) -> Matrix:
         adjacency = self.drop_edge(adjacency)
         loop = self.self_loop.exp() if isinstance(self.self_loop, Tensor) else self.self_loop
-        degrees = adjacency @ torch.ones(adjacency.shape[1], 1, device=adjacency.device) + loop
+        ones = torch.ones(adjacency.shape[1], 1, device=adjacency.device)
+        degrees = (adjacency @ ones).float() + loop
         return Renormalised(adjacency, loop, degrees.masked_fill(degrees == 0, math.inf).rsqrt())
 
 
@@ -92,7 +73,7 @@ class Renormalised:
 
     def __matmul__(self, x: Tensor) -> Tensor:
         scaled = self.scale * x
-        return self.scale * (self.adjacency @ scaled + self.loop * scaled)
+        return (self.scale * (self.adjacency @ scaled + self.loop * scaled)).to(x.dtype)
 
 
 class PlainGCN(Network):

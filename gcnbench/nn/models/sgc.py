@@ -5,26 +5,28 @@ from typing import Any
 from torch import Tensor
 
 from gcnbench.models import sgc
-from gcnbench.nn.models.mlp import LinearLayer
-from gcnbench.nn.models.network import Network
+from gcnbench.nn.models.network import Layer, Network
 from gcnbench.nn.sparse import IdentityMatrix, Matrix
+
+
+class SGCLayer(Layer):
+    def __init__(self, weight: Tensor, dropout: float, hops: int) -> None:
+        super().__init__(weight, dropout)
+        self.hops = hops  # those that `precompute` has not made
+
+    def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
+        for _ in range(self.hops):
+            z = adjacency @ z
+        return z
 
 
 class SGC(Network):
     def __init__(self, model: sgc.SGC, weights: list[Tensor], dropout: float) -> None:
-        super().__init__([LinearLayer(weights[0], dropout)], "none")
-        self.hops = model.hops  # those that `precompute` has not made
-
-    def forward(self, x: Any, adjacency: Matrix) -> Tensor:
-        return self.propagate(super().forward(x, adjacency), adjacency)
-
-    def propagate(self, x: Tensor, adjacency: Matrix) -> Tensor:
-        for _ in range(self.hops):
-            x = adjacency @ x
-        return x
+        super().__init__([SGCLayer(weights[0], dropout, model.hops)], "none")
 
     def precompute(self, x: Any, adjacency: Matrix) -> Matrix:
         if isinstance(x, IdentityMatrix):  # Â^K would be N x N
             return x
-        smoothed, self.hops = self.propagate(x.to_dense(), adjacency), 0
+        (layer,) = self.layers
+        smoothed, layer.hops = layer.aggregate(x.to_dense(), adjacency), 0
         return smoothed

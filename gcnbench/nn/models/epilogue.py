@@ -1,0 +1,72 @@
+"""What stands between a convolution and its activation: bias, skip and norm."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from gcnbench.nn.sparse import Aggregated, at_targets, writable
+
+NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
+
+class Epilogue(nn.Module):
+    """norm(z + bias + h @ skip), where z is the convolution of h. Any of the three may be None."""
+
+    def __init__(
+        self, bias: Tensor | None = None, skip: Tensor | None = None, norm: nn.Module | None = None
+    ) -> None:
+        super().__init__()
+        self.bias = None if bias is None else nn.Parameter(bias)
+        self.skip = None if skip is None else nn.Parameter(skip)
+        self.norm: Any = norm
+        self.in_place = False
+
+    @classmethod
+    def of_layer(cls, depth: int, weights: Mapping[str, Tensor], kind: str | None) -> Self:
+        norm = None
+        if kind and (scale := weights.get(f"norm_weight_{depth}")) is not None:
+            norm = NORMS[kind](len(scale), device=scale.device)
+            norm.weight, norm.bias = map(nn.Parameter, (scale, weights[f"norm_bias_{depth}"]))
+        return cls(weights.get(f"bias_{depth}"), weights.get(f"skip_{depth}"), norm)
+
+    @property
+    def mixes_rows(self) -> bool:
+        return isinstance(self.norm, nn.BatchNorm1d)
+
+    def forward(
+        self, z: Tensor, h: Any, adjacency: Any, bias: Tensor | None, root: Tensor | None
+    ) -> Tensor:
+        """`bias` and `root` are the convolution's own, and are added to this bias and skip."""
+        bias, skip = _sum(self.bias, bias), _sum(self.skip, root)
+        if skip is not None:
+            z = self._add_product(z, h.own if isinstance(h, Aggregated) else h, skip, adjacency)
+        if self.mixes_rows and self.training:
+            if len(z) == 1:  # torch refuses a batch of one row, which equals its mean
+                return (0 * (z if bias is None else z + bias) * self.norm.weight) + self.norm.bias
+            if self.in_place and bias is not None:
+                return self._batch_norm(z, bias)
+        if bias is not None:
+            z = writable(z).add_(bias.to(z.dtype)) if self.in_place else z + bias.to(z.dtype)
+        return z if self.norm is None else self.norm(z).to(z.dtype)
+
+    def _add_product(self, z: Tensor, h: Any, weight: Tensor, adjacency: Any) -> Tensor:
+        if not isinstance(h, Tensor):
+            return z + at_targets(h @ weight, adjacency, len(z))
+        h = at_targets(h, adjacency, len(z))
+        return z.addmm_(h, weight.to(z.dtype)) if self.in_place else z + h @ weight
+
+    def _batch_norm(self, z: Tensor, bias: Tensor) -> Tensor:
+        """The batch's mean would take the bias away again, so only the running mean gets it."""
+        norm, momentum = self.norm, self.norm.momentum
+        norm.running_mean.add_(bias.detach(), alpha=momentum / (1 - momentum))
+        shift = norm.bias + 0 * bias  # Adam decays only what has a gradient
+        statistics = norm.running_mean, norm.running_var
+        return torch.nn.functional.batch_norm(
+            z, *statistics, norm.weight, shift, True, momentum, norm.eps
+        )
+
+
+def _sum(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    return second if first is None else first if second is None else first + second
