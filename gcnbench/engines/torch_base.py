@@ -77,12 +77,21 @@ class TorchBase:
         for module in self._network.modules() if problem.checking else ():
             if isinstance(module, Dropout | DropEdge):
                 module.masks = self.masks
+        self.__compiled = self._compile() if compile else None
         self._name_the_path(compile)
 
     def _make_network(self, problem: Problem) -> Network:
         """The module to train, with its parameters in the order of `problem.weights`."""
         weights = dict(zip(problem.names, map(self.tensor, problem.weights), strict=True))
         return build_network(problem.model, weights, problem.dropout)
+
+    def _compile(self) -> Callable[[], Tensor]:
+        from gcnbench.engines.torch_compile import compiled_loss  # it needs torch 2.4
+
+        def loss(features: Any, adjacency: Any) -> Tensor:
+            return self.loss(self._call_network(features, adjacency))
+
+        return compiled_loss(loss, self._network, self.features, self.__training)
 
     def _name_the_path(self, compiled: bool) -> None:
         """Add to `implementation`. Where that is a property, it reads `_path` itself."""
@@ -136,7 +145,7 @@ class TorchBase:
         if self._batches:
             return self._sampled_epoch(self._batches)
         self.optimiser.zero_grad()
-        loss = self.loss(self.forward())
+        loss = self.__compiled() if self.__compiled else self.loss(self.forward())
         lap("forward")
         loss.backward()
         lap("backward")
@@ -189,5 +198,9 @@ def _refuse_what_cannot_run(problem: Problem, own_product: bool, compile: bool) 
             f"precision={problem.precision}: this engine's own product is in float32; use "
             "engine=torch or fused"
         )
-    if compile:
-        raise Unsupported("engine.compile=true: this engine cannot be compiled")
+    if compile and own_product:
+        raise Unsupported("engine.compile=true: an engine with its own propagate is not compiled")
+    if compile and isinstance(problem.model, Sampled):
+        raise Unsupported(
+            "engine.compile=true: each mini-batch has other shapes; use a full-batch model"
+        )
