@@ -14,6 +14,7 @@ from torch import Tensor
 from gcnbench.engines.dgl_layers import DglGAT, DglGCN, DglSage
 from gcnbench.engines.stock import StockEngine, require_classic
 from gcnbench.engines.torch_backend import Backend
+from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
@@ -29,8 +30,14 @@ class DglEngine(StockEngine):
     _library = "DGL"
     _convolutions: ClassVar = {GCN: DglGCN, Sage: DglSage, GAT: DglGAT}
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, compile: bool = False) -> None:
         require_classic(problem, "dgl")
+        if compile:
+            raise Unsupported(
+                "engine.compile=true: torch.compile cannot trace DGL's kernels; use engine=pyg"
+            )
+        if problem.precision != "float32":
+            raise Unsupported(f"precision={problem.precision}: engine=dgl trains only in float32")
         dgl.utils.set_num_threads(problem.threads)
         super().__init__(problem, DglBackend(problem.device))
 

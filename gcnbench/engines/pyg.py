@@ -12,13 +12,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.nn import ChebConv, GATConv, GCNConv, GINConv, MessagePassing, SAGEConv
+from torch_geometric.nn import ChebConv, GATConv, GINConv, MessagePassing, SAGEConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import softmax
 
-from gcnbench.engines.pyg_layers import PygGAT, PygGCN, PygSage
+from gcnbench.engines.pyg_layers import PygGAT, PygGCN, PygSage, gcn_conv
 from gcnbench.engines.stock import StockEngine, require_classic
 from gcnbench.engines.torch_backend import Backend
+from gcnbench.engines.torch_base import PRECISIONS
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
@@ -35,6 +36,7 @@ Propagate = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # of the edges, x
 
 
 class PygBase(StockEngine):
+    precisions = PRECISIONS
     _library = "PyG"
     _convolutions: ClassVar = {GCN: PygGCN, Sage: PygSage, GAT: PygGAT}
 
@@ -45,7 +47,7 @@ class PygEngine(PygBase):
     def __init__(self, problem: Problem, compile: bool = False) -> None:
         if isinstance(problem.model, Sampled):
             raise Unsupported("PyG's samplers need its compiled extensions; use engine=torch")
-        super().__init__(problem, EdgeListBackend(problem.device), compile=compile)
+        super().__init__(problem, EdgeListBackend(problem.device, compile), compile=compile)
         if isinstance(problem.model, SGC) and problem.features is not None:
             torch.rand(2)  # stored results have the dropout masks that follow SGConv's two draws
 
@@ -55,11 +57,22 @@ class PygSparseEngine(PygBase):
 
     def __init__(self, problem: Problem, compile: bool = False) -> None:
         require_classic(problem, "pyg_sparse")
-        backend = CsrBackend(problem.device, self._takes_stock_layers(problem))
+        backend = CsrBackend(problem.device, compile, self._takes_stock_layers(problem))
         super().__init__(problem, backend, compile=compile)
 
 
-class EdgeListBackend(Backend):
+class PygBackend(Backend):
+    def __init__(self, device: str, compiled: bool = False) -> None:
+        super().__init__(device)
+        self.compiled = compiled
+
+    @property
+    def message_type(self) -> torch.dtype:
+        """Only torch's own CPU kernel scatters bfloat16 into float32 sums. Others stall at 256."""
+        return self.dtype if self.device.type == "cpu" and not self.compiled else torch.float32
+
+
+class EdgeListBackend(PygBackend):
     def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
         kind, self_loop, weighted = propagation
         if kind == "none":
@@ -68,13 +81,15 @@ class EdgeListBackend(Backend):
             looped = propagation_matrix(graph, Propagation("sum", self_loop))
             graph = Graph(looped.indptr, looped.indices, looped.data)
         edge_index = self.tensor(np.stack([graph.indices, graph.rows()], dtype=np.int64))
+        dtype = self.message_type
 
         def matrix(propagate: Propagate, weights: Tensor | None = None) -> PygMatrix:
-            return PygMatrix(propagate, graph.nodes, edge_index, weights)
+            weights = None if weights is None else weights.to(dtype)
+            return PygMatrix(propagate, graph.nodes, edge_index, dtype, weights)
 
         if kind == "attention":
             conv = GATConv(1, 1, bias=False)
-            return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, conv)
+            return PygEdges(graph.nodes, edge_index[0], edge_index[1], edge_index, dtype, conv)
         if kind == "mean":
             return matrix(_mean_messages())
         if not weighted:
@@ -89,11 +104,11 @@ class EdgeListBackend(Backend):
         return matrix(_gcn_messages(), weights)
 
 
-class CsrBackend(Backend):
+class CsrBackend(PygBackend):
     """SciPy prepares the matrix: `gcn_norm` goes through COO, which would set the peak memory."""
 
-    def __init__(self, device: str, stock: bool) -> None:
-        super().__init__(device)
+    def __init__(self, device: str, compiled: bool, stock: bool) -> None:
+        super().__init__(device, compiled)
         self.stock = stock
 
     def adjacency(self, graph: Graph, propagation: Propagation) -> Any:
@@ -101,11 +116,13 @@ class CsrBackend(Backend):
         if kind == "mean":  # the layer divides by the degrees itself
             propagation = propagation._replace(kind="sum")
         matrix = propagation_matrix(graph, propagation)
-        csr = self.csr(matrix)
+        csr = self.operand(matrix)
+        dtype = self.message_type if kind == "attention" else self.dtype
         if kind == "attention" and not self.stock:
             receivers = self.tensor(entry_rows(matrix))
-            return PygEdges(graph.nodes, csr.col_indices(), receivers, csr, GATConv(1, 1))
-        return PygMatrix(_mean_messages() if kind == "mean" else _gcn_messages(), graph.nodes, csr)
+            return PygEdges(graph.nodes, csr.col_indices(), receivers, csr, dtype, GATConv(1, 1))
+        propagate = _mean_messages() if kind == "mean" else _gcn_messages()
+        return PygMatrix(propagate, graph.nodes, csr, dtype)
 
 
 def _mean_messages() -> Propagate:
@@ -114,7 +131,7 @@ def _mean_messages() -> Propagate:
 
 
 def _gcn_messages() -> Propagate:
-    conv = GCNConv(1, 1, bias=False)
+    conv = gcn_conv(1, 1, bias=False)
     return lambda edges, x, weights: conv.propagate(edges, x=x, edge_weight=weights)
 
 
@@ -123,6 +140,7 @@ class PygMatrix:
     propagate: Propagate
     nodes: int
     edge_index: Tensor
+    dtype: torch.dtype  # of the messages
     weights: Tensor | None = None
 
     def __post_init__(self) -> None:
@@ -136,16 +154,17 @@ class PygMatrix:
         return replace(self, edge_index=self.edge_index[:, kept], weights=weights)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return self.propagate(self.edge_index, x, self.weights)
+        return self.propagate(self.edge_index, x.to(self.dtype), self.weights).to(x.dtype)
 
 
 @dataclass
 class PygEdges(Edges):
     edge_index: Tensor
+    dtype: torch.dtype  # of the messages
     conv: MessagePassing
 
     def softmax(self, scores: Tensor) -> Tensor:
         return softmax(scores, self.receivers, num_nodes=self.nodes)
 
     def aggregate(self, attention: Tensor, z: Tensor) -> Tensor:
-        return self.conv.propagate(self.edge_index, x=(z, z), alpha=attention)
+        return self.conv.propagate(self.edge_index, x=(z, z), alpha=attention.to(self.dtype))

@@ -10,6 +10,20 @@ from gcnbench.engines.stock import Convolution, Place, Sizes, matrix_place, scor
 from gcnbench.nn.dropout import Dropout
 
 
+def gcn_conv(inputs: int, outputs: int, bias: bool) -> GCNConv:
+    """One that leaves the normalisation to its caller, and also takes a CSR matrix in bfloat16."""
+    conv = GCNConv(inputs, outputs, normalize=False, bias=bias)
+    stock = conv.message_and_aggregate
+
+    def message_and_aggregate(adj_t: Tensor, x: Tensor) -> Tensor:
+        if x.is_cpu and x.dtype == torch.bfloat16:  # its own goes to MKL, which lacks the type
+            return torch.sparse.mm(adj_t, x, "sum")
+        return stock(adj_t, x)
+
+    conv.message_and_aggregate = message_and_aggregate
+    return conv
+
+
 class PygGCN(Convolution):
     """On a graph that is normalised once, as in OGB's example for its large graph.
 
@@ -18,7 +32,7 @@ class PygGCN(Convolution):
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.conv = GCNConv(sizes.inputs, sizes.outputs, normalize=False, bias=sizes.bias)
+        self.conv = gcn_conv(sizes.inputs, sizes.outputs, sizes.bias)
         self.places, self.bias = [matrix_place(self.conv.lin)], self.conv.bias
 
     def forward(self, x: Tensor, adjacency: Any) -> Tensor:
@@ -32,7 +46,7 @@ class PygSage(Convolution):
         self.places, self.bias = [matrix_place(conv.lin_r, conv.lin_l)], conv.lin_l.bias
 
     def forward(self, x: Tensor, adjacency: Any) -> Tensor:
-        return self.conv(x, adjacency.edge_index)
+        return self.conv(x.to(adjacency.dtype), adjacency.edge_index)
 
 
 class PygGAT(Convolution):
@@ -46,7 +60,7 @@ class PygGAT(Convolution):
         self.score_bias = nn.Parameter(torch.empty(heads)) if bias else None
         if self.score_bias is not None:
             self.places += [Place([self.score_bias]), Place([conv.bias])]
-        self.dropout = Dropout(dropout)
+        self.dropout, self.message_type = Dropout(dropout), torch.float32
         # PyG's hooks around this method are skipped under torch.compile.
         self.stock_attention, conv.edge_updater = conv.edge_updater, self.attention
 
@@ -55,7 +69,9 @@ class PygGAT(Convolution):
         sending, receiving = alpha
         if self.score_bias is not None:
             sending = sending + self.score_bias
-        return self.dropout(self.stock_attention(edges, alpha=(sending, receiving), **others))
+        attention = self.stock_attention(edges, alpha=(sending, receiving), **others)
+        return self.dropout(attention).to(self.message_type)
 
     def forward(self, x: Tensor, adjacency: Any) -> Tensor:
+        self.message_type = adjacency.dtype
         return self.conv(x, adjacency.edge_index)

@@ -26,7 +26,7 @@ OPTIONS = "bias", "norm", "input_dropout", "skip", "head"
 class Place:
     """Where stock layers keep one of `problem.weights`: in parameters that stand side by side."""
 
-    parameters: list[Tensor]
+    parameters: list[Any]
     view: Callable[[Tensor], Tensor] = torch.detach  # a parameter in the problem's shape
 
     @torch.no_grad()
@@ -103,18 +103,21 @@ class StockNetwork(nn.Module):
     def __init__(self, problem: Problem, convolution: Callable[[Sizes], Convolution]) -> None:
         super().__init__()
         model, all_sizes = problem.model, _layer_sizes(problem)
-        self.layers: Any = nn.ModuleList()
+        self.dtype = getattr(torch, problem.precision)
+        layers = []
         for depth, sizes in enumerate(all_sizes):
             hidden = model.head or depth < len(all_sizes) - 1
             dropout = problem.dropout if depth or model.input_dropout else 0.0
-            self.layers.append(StockLayer(convolution(sizes), sizes, model, hidden, dropout))
-        own = [place for layer in self.layers for place in layer.convolution.places]
+            layers.append(StockLayer(convolution(sizes), sizes, model, hidden, dropout))
+        self.layers: Any = nn.ModuleList(layers)
+        own = [place for layer in layers for place in layer.convolution.places]
         places = {f"weight_{k}": place for k, place in enumerate(own)}
-        for depth, layer in enumerate(self.layers):
+        for depth, layer in enumerate(layers):
             places |= layer.named_places(depth)
         self.head = None
         if model.head:
-            head = nn.Linear(*problem.weights[problem.names.index("head")].shape, bias=model.bias)
+            inputs, classes = problem.weights[problem.names.index("head")].shape
+            head = nn.Linear(inputs, classes, bias=model.bias)
             self.head = nn.Sequential(Dropout(problem.dropout), head)
             places |= {"head": matrix_place(head), "head_bias": Place([head.bias])}
         self.places = [places[name] for name in problem.names]
@@ -128,10 +131,10 @@ class StockNetwork(nn.Module):
         # One name for every step, so that nothing outlives its use.
         for layer in self.layers:
             x = layer.dropout(x)
-            if layer.skip is None:
-                x = layer.convolution(x, adjacency)
+            if layer.skip is None:  # a float32 bias would widen the activations from here on
+                x = layer.convolution(x, adjacency).to(self.dtype)
             else:
-                x = layer.convolution(x, adjacency) + layer.skip(x)
+                x = layer.convolution(x, adjacency).to(self.dtype) + layer.skip(x)
             if layer.norm is not None:
                 x = layer.norm(x)
             if layer.activation is not None:
