@@ -3,3 +3,4 @@ defaults:
   - _self_
 
 target: gcnbench.engines.torch_plain:TorchEngine
+_keys_: gcnbench.engines.keys:TorchOptions

@@ -3,6 +3,7 @@ defaults:
   - _self_
 
 target: gcnbench.engines.torch_tuned:TunedTorchEngine
+_keys_: gcnbench.engines.keys:TorchOptions
 _variants_:
   cuda:
     unless: {device: cpu}

@@ -20,6 +20,11 @@ class Matrix(Protocol):
     def __matmul__(self, x: Tensor, /) -> Tensor: ...
 
 
+def matmul(matrix: Matrix, x: Tensor) -> Tensor:
+    """matrix @ x. `torch.compile` would cut its graph at an `@` whose left side is no tensor."""
+    return matrix @ x if isinstance(matrix, Tensor) else matrix.__matmul__(x)
+
+
 class Rows(NamedTuple):
     """Some rows of an array."""
 

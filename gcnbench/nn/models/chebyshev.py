@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnbench.models import chebyshev
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import Matrix
+from gcnbench.nn.sparse import Matrix, matmul
 
 
 class ChebyshevLayer(Layer):
@@ -22,8 +22,8 @@ class ChebyshevLayer(Layer):
         previous: Any = 0
         current = terms.pop()
         for term in reversed(terms):
-            current, previous = term + 2 * (adjacency @ current) - previous, current
-        return first + adjacency @ current - previous
+            current, previous = term + 2 * matmul(adjacency, current) - previous, current
+        return first + matmul(adjacency, current) - previous
 
 
 class Chebyshev(Network):

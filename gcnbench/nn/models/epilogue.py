@@ -6,7 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from gcnbench.nn.sparse import Aggregated, at_targets, writable
+from gcnbench.nn.sparse import Aggregated, at_targets, matmul, writable
 
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
@@ -53,7 +53,7 @@ class Epilogue(nn.Module):
 
     def _add_product(self, z: Tensor, h: Any, weight: Tensor, adjacency: Any) -> Tensor:
         if not isinstance(h, Tensor):
-            return z + at_targets(h @ weight, adjacency, len(z))
+            return z + at_targets(matmul(h, weight), adjacency, len(z))
         h = at_targets(h, adjacency, len(z))
         return z.addmm_(h, weight.to(z.dtype)) if self.in_place else z + h @ weight
 

@@ -7,7 +7,7 @@ from gcnbench.models import gat
 from gcnbench.nn.dropout import Dropout
 from gcnbench.nn.edges import Edges
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import Matrix
+from gcnbench.nn.sparse import Matrix, matmul
 
 
 class GATLayer(Layer):
@@ -23,9 +23,10 @@ class GATLayer(Layer):
     def forward(self, h: Matrix, edges: Edges) -> Tensor:
         heads, width = self.sending.shape
         if self.head_dropout.active:
-            z = torch.cat([self.head_dropout(h) @ own for own in self.weight.chunk(heads, 1)], 1)
+            weights = self.weight.chunk(heads, 1)
+            z = torch.cat([matmul(self.head_dropout(h), own) for own in weights], 1)
         else:
-            z = h @ self.weight
+            z = matmul(h, self.weight)
         messages = self.message_dropout(z.unflatten(1, (heads, width)))
 
         # A product with a block-diagonal matrix makes no further array of the size of z.

@@ -10,7 +10,7 @@ from gcnbench.models import gcn
 from gcnbench.models.model import Model
 from gcnbench.nn.dropout import DropEdge
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import Matrix
+from gcnbench.nn.sparse import Matrix, matmul
 
 
 class GCN(Network):
@@ -61,7 +61,7 @@ class Renormalisation(nn.Module):
         adjacency = self.drop_edge(adjacency)
         loop = self.self_loop.exp() if isinstance(self.self_loop, Tensor) else self.self_loop
         ones = torch.ones(adjacency.shape[1], 1, device=adjacency.device)
-        degrees = (adjacency @ ones).float() + loop
+        degrees = matmul(adjacency, ones).float() + loop
         return Renormalised(adjacency, loop, degrees.masked_fill(degrees == 0, math.inf).rsqrt())
 
 
@@ -73,7 +73,7 @@ class Renormalised:
 
     def __matmul__(self, x: Tensor) -> Tensor:
         scaled = self.scale * x
-        return (self.scale * (self.adjacency @ scaled + self.loop * scaled)).to(x.dtype)
+        return (self.scale * (matmul(self.adjacency, scaled) + self.loop * scaled)).to(x.dtype)
 
 
 class PlainGCN(Network):

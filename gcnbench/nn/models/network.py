@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gcnbench.models.model import Model
 from gcnbench.nn.dropout import Dropout, quick_mask, torch_mask
 from gcnbench.nn.models.epilogue import Epilogue
-from gcnbench.nn.sparse import Aggregated, Matrix, at_targets, targets_of, writable
+from gcnbench.nn.sparse import Aggregated, Matrix, at_targets, matmul, targets_of, writable
 from gcnbench.targets import load_target
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "elu": nn.ELU, "none": nn.Identity}
@@ -34,11 +34,11 @@ class Layer(nn.Module):
         if isinstance(h, Aggregated):
             return h.gathered @ weight
         if self.aggregates_first:
-            return (adjacency @ h) @ weight
-        return self.aggregate(h @ weight, adjacency)
+            return matmul(adjacency, h) @ weight
+        return self.aggregate(matmul(h, weight), adjacency)
 
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
-        return adjacency @ z
+        return matmul(adjacency, z)
 
     def deferred(self) -> tuple[Tensor | None, Tensor | None]:
         """A bias and a map of h that belong to the convolution, but that the epilogue adds."""

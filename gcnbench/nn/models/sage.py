@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnbench.models.model import Model
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import Aggregated, Matrix, at_targets
+from gcnbench.nn.sparse import Aggregated, Matrix, at_targets, matmul
 
 
 class SageLayer(Layer):
@@ -17,13 +17,13 @@ class SageLayer(Layer):
     def forward(self, h: Matrix, adjacency: Matrix) -> Tensor:
         if self.apart:
             return self.convolve(h, adjacency, self.weight.chunk(2, dim=1)[1])
-        return self.aggregate(h @ self.weight, adjacency)
+        return self.aggregate(matmul(h, self.weight), adjacency)
 
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
         if self.apart:
-            return adjacency @ z
+            return matmul(adjacency, z)
         own, neighbours = z.chunk(2, dim=1)
-        gathered = adjacency @ neighbours
+        gathered = matmul(adjacency, neighbours)
         return gathered + at_targets(own, adjacency, len(gathered))
 
     def deferred(self) -> tuple[None, Tensor | None]:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnbench.models import sgc
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import IdentityMatrix, Matrix
+from gcnbench.nn.sparse import IdentityMatrix, Matrix, matmul
 
 
 class SGCLayer(Layer):
@@ -16,7 +16,7 @@ class SGCLayer(Layer):
 
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
         for _ in range(self.hops):
-            z = adjacency @ z
+            z = matmul(adjacency, z)
         return z
 
 

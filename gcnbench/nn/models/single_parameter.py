@@ -4,12 +4,12 @@ from torch import Tensor
 
 from gcnbench.models.model import Model
 from gcnbench.nn.models.network import Layer, Network
-from gcnbench.nn.sparse import Matrix
+from gcnbench.nn.sparse import Matrix, matmul
 
 
 class SingleParameterLayer(Layer):
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
-        return z + adjacency @ z
+        return z + matmul(adjacency, z)
 
 
 class SingleParameter(Network):
