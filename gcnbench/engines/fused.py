@@ -28,6 +28,7 @@ def choose_implementation(problem: Problem, triton: bool = False) -> Implementat
     featureless = problem.features is None and not problem.dropout
     two_layer = featureless and len(problem.weights) == 2 and classes <= MAX_CLASSES
     if triton:
+        two_layer = two_layer and problem.precision == "float32"
         if two_layer and problem.plain_gcn and hidden <= MAX_TRITON_HIDDEN:
             return Implementation("Triton two-layer", "gcnbench.engines.fused_cuda:TritonTwoLayer")
         return Implementation("torch with Triton product", "gcnbench.engines.fused_cuda:on_torch")

@@ -34,8 +34,6 @@ class FusedCudaEngine(FusedEngine):
 
 class TritonTwoLayer(Replayed, TwoLayerNetwork):
     def __init__(self, problem: Problem) -> None:
-        if problem.precision != "float32":
-            raise Unsupported(f"precision={problem.precision}: the two-layer kernels are float32")
         super().__init__(problem, select_device(problem.device))
         self.replay = Replay() if self.device.type == "cuda" else None
 

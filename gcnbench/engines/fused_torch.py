@@ -18,6 +18,7 @@ class OnTorch(TorchBase):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, NumbaBackend(problem.device, numba_product))
+        self.details = self._path  # `FusedEngine` adds them to its implementation's name
 
 
 def numba_product(matrix: Any, x: Tensor) -> Tensor:

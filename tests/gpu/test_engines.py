@@ -1,5 +1,6 @@
 """Both CUDA engines against the float64 reference."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,9 @@ GENERAL = {
         "model": {"hidden": 4, "options": {"drop_edge": 0.3}},
     },
 }
+OGB = {"bias": True, "norm": "batch", "input_dropout": False}
+TUNED = {"bias": True, "norm": "layer", "skip": True, "head": True}
+CLASSIC = {"gcn:GCN": {}, "sage:Sage": {}, "gat:GAT": {"heads": 2}}
 
 
 @pytest.mark.parametrize("workload", FUSED)
@@ -63,6 +67,25 @@ def test_other_workloads_match_the_reference(device, workload):
 @pytest.mark.parametrize("workload", FUSED | GENERAL)
 def test_torch_tuned_matches_the_reference(device, workload):
     check_engine(TunedCudaEngine, problem(device, **(FUSED | GENERAL)[workload], checking=True))
+
+
+@pytest.mark.parametrize(
+    "build", [TunedCudaEngine, pytest.param(FusedCudaEngine, marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize(
+    ("options", "precision"), [(OGB, "float32"), (TUNED, "float32"), (OGB, "bfloat16")]
+)
+@pytest.mark.parametrize("name", CLASSIC)
+def test_the_options_and_bfloat16_match_the_reference(device, name, options, precision, build):
+    graph = {"nodes": 40, "edges": 50, "features": 3, "classes": 3, "train_share": 0.5}
+    model = {"target": f"gcnbench.models.{name}", "options": options | CLASSIC[name]}
+    model |= {"hidden": 6, "dropout": 0.3}
+    check_engine(build, problem(device, graph, model, checking=True, precision=precision))
+
+
+def test_the_papers_model_in_bfloat16_leaves_the_float32_kernels_and_says_so(device):
+    name = FusedCudaEngine(problem(device, precision="bfloat16")).implementation
+    assert re.fullmatch("torch with Triton product, (native|emulated) bfloat16", name)
 
 
 @pytest.mark.parametrize("workload", [{}, ODD], ids=["paper", "odd"])
