@@ -198,6 +198,8 @@ def _refuse_what_cannot_run(problem: Problem, own_product: bool, compile: bool) 
             f"precision={problem.precision}: this engine's own product is in float32; use "
             "engine=torch or fused"
         )
+    if compile and torch.__version__ < "2.4":
+        raise Unsupported(f"engine.compile=true needs torch 2.4, and this is {torch.__version__}")
     if compile and own_product:
         raise Unsupported("engine.compile=true: an engine with its own propagate is not compiled")
     if compile and isinstance(problem.model, Sampled):

@@ -163,7 +163,7 @@ def test_every_engine_passes_the_check(variant, inputs):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_graphs_without_edges(variant):
-    for engine in "torch", "fused", *["pyg"] * (variant not in FEW_SAMPLES):
+    for engine in "torch", "torch_tuned", "fused", *["pyg"] * (variant not in FEW_SAMPLES):
         for nodes in 1, 9:
             case = variant_case(variant, "model.dropout=0.2")
             problem = make_problem(case, random_graph(nodes, 0, 0))

@@ -45,7 +45,7 @@ class GCN(Network):
             for layer in self.layers[1:]:
                 layer.aggregates_first = layer.weight.shape[0] < layer.weight.shape[1]
             return x
-        return self.order_products(x, adjacency, keep_features=self.epilogues[0].skip is not None)
+        return self.order_products(x, adjacency)
 
 
 class Renormalisation(nn.Module):
@@ -79,5 +79,11 @@ class Renormalised:
 class PlainGCN(Network):
     """No variants, on whichever matrix or mini-batch it is handed."""
 
+    takes_targets = True
+
     def __init__(self, model: Model, weights: list[Tensor], dropout: float) -> None:
         super().__init__([Layer(weight, dropout) for weight in weights], model.activation)
+
+    def tune(self, x: Matrix, adjacency: Any) -> Matrix:
+        super().tune(x, adjacency)
+        return x if adjacency is None else self.order_products(x, adjacency)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gcnbench.models.model import Model
 from gcnbench.nn.models.network import Layer, Network, in_place
-from gcnbench.nn.sparse import Matrix, matmul
+from gcnbench.nn.sparse import Matrix
 
 
 class GINLayer(Layer):
@@ -15,12 +15,14 @@ class GINLayer(Layer):
         self.second = nn.Parameter(second)
         self.relu: nn.Module = nn.ReLU()
 
-    def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
-        return self.relu(matmul(adjacency, z)) @ self.second
+    def forward(self, h: Matrix, adjacency: Matrix) -> Tensor:
+        return self.relu(super().forward(h, adjacency)) @ self.second
 
 
 class GIN(Network):
     """It is handed A + (1 + ε) I."""
+
+    takes_targets = True
 
     def __init__(self, model: Model, weights: list[Tensor], dropout: float) -> None:
         pairs = zip(weights[::2], weights[1::2], strict=True)
@@ -29,4 +31,4 @@ class GIN(Network):
     def tune(self, x: Matrix, adjacency: Any) -> Matrix:
         for layer in self.layers:
             layer.relu = in_place(layer.relu)
-        return super().tune(x, adjacency)
+        return self.order_products(super().tune(x, adjacency), adjacency)

@@ -118,7 +118,7 @@ class Network(nn.Module):
                 module.draw, module.in_place = quick_mask if self.has_options else torch_mask, True
         return x
 
-    def order_products(self, x: Matrix, adjacency: Matrix, keep_features: bool) -> Matrix:
+    def order_products(self, x: Matrix, adjacency: Matrix, keep_features: bool = False) -> Matrix:
         """Propagate on each layer's narrower side, and features that never change only once."""
         for depth, layer in enumerate(self.layers):
             inputs, outputs = self.widths(layer)
@@ -127,6 +127,7 @@ class Network(nn.Module):
             layer.aggregates_first = inputs < wider
         if not isinstance(x, Tensor) or self.layers[0].dropout.p:
             return x
+        keep_features = keep_features or self.epilogues[0].skip is not None
         return Aggregated(x if keep_features else None, adjacency @ x)
 
     def widths(self, layer: Layer) -> tuple[int, int]:

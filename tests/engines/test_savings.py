@@ -1,0 +1,52 @@
+"""The tuned engines are the baseline of our claims, so they must do no needless sparse work."""
+
+import pytest
+
+from gcnbench.engines import torch_bag
+from gcnbench.graphs.uniform import random_graph
+from gcnbench.training.engine import no_lap
+from gcnbench.training.inputs import make_problem
+from tests.engines.variants import OPTIONS, variant_case
+
+NODES, TRAINING, FEATURES, HIDDEN, CLASSES = 80, 20, 9, 24, 7
+LAST_LAYER = [(TRAINING, NODES, CLASSES), (NODES, TRAINING, CLASSES)]
+WHOLE = NODES, NODES, HIDDEN
+
+
+@pytest.fixture
+def products(monkeypatch):
+    """The rows, columns and width of each sparse product in an epoch of the recipe `ogb`."""
+    found, multiply = [], torch_bag.bag_product
+
+    def record(matrix, x):
+        found.append((*matrix.shape, x.shape[1]))
+        return multiply(matrix, x)
+
+    def of_an_epoch(variant, *overrides):
+        sizes = f"graph.features={FEATURES} model.hidden={HIDDEN} model.dropout=0.5"
+        share = f"graph.train_share={TRAINING / NODES}"
+        case = variant_case(variant, OPTIONS["ogb"], sizes, share, *overrides)
+        engine = torch_bag.BagTorchEngine(make_problem(case, random_graph(NODES, 200, 0)))
+        found.clear()
+        engine.step(no_lap)
+        return found
+
+    monkeypatch.setattr(torch_bag, "bag_product", record)
+    return of_an_epoch
+
+
+@pytest.mark.parametrize("variant", ["gcn", "sage", "first_order", "first_order_term"])
+def test_fixed_features_are_not_propagated_and_the_last_layer_has_the_training_rows(
+    products, variant
+):
+    assert products(variant) == [WHOLE, *LAST_LAYER, WHOLE]
+
+
+@pytest.mark.parametrize("variant", ["gcn", "sage"])
+def test_dropped_features_are_propagated_while_narrow_and_get_no_gradient(products, variant):
+    found = products(variant, "model.input_dropout=true")
+    assert found == [(NODES, NODES, FEATURES), WHOLE, *LAST_LAYER, WHOLE]
+
+
+def test_attention_has_the_training_rows_in_its_last_layer(products):
+    assert products("gat", "model.heads=1") == [WHOLE, WHOLE, *LAST_LAYER, WHOLE, WHOLE]
