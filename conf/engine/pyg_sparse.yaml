@@ -3,4 +3,5 @@ defaults:
   - _self_
 
 target: gcnbench.engines.pyg:PygSparseEngine
+_keys_: gcnbench.engines.keys:TorchOptions
 install: pip install torch-geometric

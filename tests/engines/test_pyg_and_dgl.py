@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch._dynamo.utils import counters
 
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
@@ -119,6 +120,12 @@ def test_what_cannot_run_is_refused_by_name(name, override, reason):
         engine_class(name)(problem_of(override, DENSE))
 
 
+@each_engine
+def test_compile_is_a_key_that_leaves_the_case_alone_at_its_default(name):
+    assert case_of(f"engine={name}", "engine.compile=false") == case_of(f"engine={name}")
+    assert case_of(f"engine={name}", "engine.compile=true").engine.options == {"compile": True}
+
+
 def test_dgl_refuses_compile_and_bfloat16_by_name():
     with pytest.raises(Unsupported, match=r"engine\.compile=true"):
         engine_class("dgl")(problem_of(DENSE), compile=True)
@@ -183,7 +190,10 @@ def test_compiled_stock_layers_match_the_reference(name, model, precision):
     if not shutil.which("g++"):
         lacking("A C++ compiler")
     problem = problem_of(MODELS[model], DENSE, EVERYTHING, f"precision={precision}")
+    counters.clear()
     assert "stock layers, compiled" in checked(name, problem, compile=True).implementation
+    if name == "pyg":
+        assert (counters["stats"]["unique_graphs"], counters["graph_break"]) == (1, {})
     if precision == "bfloat16":
         require_accurate_hub(name, model, compile=True)
 
