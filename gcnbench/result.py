@@ -93,6 +93,14 @@ class Result:
         return self.case_id, self.repeat
 
     @property
+    def precision(self) -> str:
+        return self.config.get("precision", "float32")
+
+    @property
+    def compiled(self) -> bool:
+        return bool(self.config.get("engine", {}).get("compile"))
+
+    @property
     def device_peak_bytes(self) -> int | None:
         """On the device that trains."""
         return self.peak_cpu_bytes if self.device == "cpu" else self.peak_gpu_bytes

@@ -13,7 +13,7 @@ UNSTABLE = 0.25  # the quartiles' distance, or the repeats' range, over the medi
 DRIFT = 1.25  # between the first and the last third of the epochs
 FEWEST_EPOCHS = 9
 # Rounding grows from epoch to epoch, so only the first ones are held to agree.
-COMPARED_LOSSES, LOSS_TOLERANCE = 5, 2e-3
+COMPARED_LOSSES, LOSS_TOLERANCE, BFLOAT16_TOLERANCE = 5, 2e-3, 3e-2
 
 REMEDIES = {
     "mixed software": "rows that were measured with different versions are kept apart. To measure "
@@ -62,11 +62,12 @@ def _disagreeing(points: list[Point]) -> Iterator[Point]:
     # Each engine draws its own dropout masks, so losses are comparable only without dropout.
     comparable = [p for p in points if p.ok and not p.first.config.get("model", {}).get("dropout")]
     for group in grouped(comparable, lambda point: point.workload).values():
+        tolerance = LOSS_TOLERANCE if group[0].first.precision == "float32" else BFLOAT16_TOLERANCE
         for a, b in combinations(group, 2):
             pairs = zip(
                 (a.ok[0].losses or [])[:COMPARED_LOSSES], b.ok[0].losses or [], strict=False
             )
             if a.same_problem(b) and not all(
-                math.isclose(x or 0, y or 0, rel_tol=LOSS_TOLERANCE, abs_tol=1e-5) for x, y in pairs
+                math.isclose(x or 0, y or 0, rel_tol=tolerance, abs_tol=1e-5) for x, y in pairs
             ):
                 yield from (a, b)

@@ -18,6 +18,7 @@ _SHOWN_APART = {
     "graph.content",
     "model.target",
 }
+_ALWAYS_SHOWN = "precision", "engine.compile"  # unless at their defaults, which no config stores
 TIME_LIMIT = "limits.seconds"  # it decides whether a case finishes, but changes no measurement
 # The other graph keys of a graph that is read say only where it came from, and how to parse it.
 _APPLIED_TO_A_SOURCE = {f"graph.{item.name}" for item in fields(GraphSpec)} - {"graph.name"}
@@ -62,7 +63,10 @@ def hashable(settings: dict[str, Any]) -> tuple[tuple[str, str], ...]:
 
 
 def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
-    """For each (engine, config), the settings that are not the same everywhere."""
+    """For each (engine, config), the settings that are not the same everywhere.
+
+    A config lacks most keys that are at their defaults, so lacking a key is a value of its own.
+    """
     settings = [case_settings(config) for _, config in cases]
     seen: dict[tuple[Any, ...], set[str]] = defaultdict(set)
 
@@ -76,14 +80,15 @@ def varying_settings(cases: Sequence[tuple[str, dict[str, Any]]]) -> list[dict[s
             return key, choice, values["recipe"], values.get("graph.name")
         return key, choice
 
+    keys = {key for values in settings for key in values}
     for (engine, _), values in zip(cases, settings, strict=True):
-        for key, value in values.items():
-            seen[scope(engine, values, key)].add(repr(value))
+        for key in keys:
+            seen[scope(engine, values, key)].add(repr(values.get(key)))
     return [
         {
             key.removesuffix(".name"): value
             for key, value in values.items()
-            if len(seen[scope(engine, values, key)]) > 1
+            if key in _ALWAYS_SHOWN or len(seen[scope(engine, values, key)]) > 1
         }
         for (engine, _), values in zip(cases, settings, strict=True)
     ]

@@ -18,6 +18,10 @@ class Speedup(NamedTuple):
     factor: Estimate
     base: Point
 
+    @property
+    def base_name(self) -> str:
+        return "compiled " * self.base.first.compiled + self.base.first.engine
+
 
 def choose_baseline(points: list[Point], named: str | None = None) -> str | None:
     """The engine that is named, or that the sweep named, or a usual one; if it has results."""
@@ -27,9 +31,11 @@ def choose_baseline(points: list[Point], named: str | None = None) -> str | None
 
 
 def over_baseline(points: list[Point], baseline: str) -> list[Speedup]:
+    """All over the baseline as it runs uncompiled, unless it was only ever timed compiled."""
     found = []
+    compiled = all(p.first.compiled for p in points if p.medians and p.first.engine == baseline)
     for group in _workloads(points):
-        bases = [point for point in group if point.first.engine == baseline]
+        bases = [p for p in group if (p.first.engine, p.first.compiled) == (baseline, compiled)]
         for point in group:
             usable = filter(point.same_problem, bases)
             base = min(usable, key=partial(_mismatch, point), default=point)

@@ -95,7 +95,7 @@ def _peak_memory(points: list[Point], key: str | None, hardware: str) -> Plot:
 
 
 def _speedup(found: list[Speedup], hardware: str) -> Plot:
-    points, baseline = [item.point for item in found], found[0].base.first.engine
+    points, baseline = [item.point for item in found], found[0].base_name
     keys = _swept_keys(points) if len(set(map(size_name, points))) == 1 else []
     factors = {id(item.point): item.factor for item in found}
     plot = PointPlot(points, "Speed-up (×)", lambda p: factors[id(p)], keys[0] if keys else None)

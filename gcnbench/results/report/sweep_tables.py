@@ -86,14 +86,16 @@ def _median(point: Point, name: str, show: Callable[[float], str] = format_secon
 
 
 def _baseline(found: list[Speedup]) -> Table:
-    baseline = found[0].base.first.engine
+    baseline = found[0].base_name
     columns = grouped(found, lambda item: _engine_label(item.point))
     rows = []
-    for items in grouped(found, lambda item: item.point.workload).values():
-        cells = {_engine_label(item.point): format_estimate(item.factor, _times) for item in items}
-        rows.append([*_workload_cells(items[0].point), *(cells.get(name, "") for name in columns)])
-    if len(rows) > 1:
-        rows.append(["", "", "geometric mean", *map(_mean, columns.values())])
+    for title, own in _by_precision(found).items():
+        for items in (workloads := grouped(own, lambda item: item.point.workload)).values():
+            cells = {_engine_label(i.point): format_estimate(i.factor, _times) for i in items}
+            rows.append([*_workload_cells(items[0].point), *(cells.get(n, "") for n in columns)])
+        if len(workloads) > 1:
+            engines = grouped(own, lambda item: _engine_label(item.point))
+            rows.append(["", "", title, *(_mean(engines.get(name, [])) for name in columns)])
     note = f"The time of {baseline} over each engine's, where both finished. Above 1 is faster."
     title = f"Speed-up over {baseline}"
     return Table(title, ["Nodes", "Edges", "Case", *columns], rows, note + _blas_note(found))
@@ -104,7 +106,12 @@ def _fastest_other(found: list[Speedup]) -> Table:
         return [_engine_label(point), format_seconds(point.seconds and point.seconds.value)]
 
     rows = []
-    for name, items in grouped(found, lambda item: _engine_label(item.point)).items():
+    groups = (
+        (title, *engine)
+        for title, own in _by_precision(found).items()
+        for engine in grouped(own, lambda item: _engine_label(item.point)).items()
+    )
+    for title, name, items in groups:
         for point, factor, base in items:
             rows.append(
                 [
@@ -115,7 +122,7 @@ def _fastest_other(found: list[Speedup]) -> Table:
                 ]
             )
         if len(items) > 1:
-            rows.append(["", "", "geometric mean", name, "", "", "", _mean(items)])
+            rows.append(["", "", title, name, "", "", "", _mean(items)])
     columns = ["Nodes", "Edges", "Case", "Engine", "Epoch", "Fastest other", "Its epoch"]
     note = (
         "The time of the fastest other engine that finished on the same device, over the engine's. "
@@ -123,6 +130,12 @@ def _fastest_other(found: list[Speedup]) -> Table:
     )
     title = "Speed-up over the fastest other engine"
     return Table(title, [*columns, "Speed-up"], rows, note + _blas_note(found))
+
+
+def _by_precision(found: list[Speedup]) -> dict[str, list[Speedup]]:
+    """Each precision has a mean of its own. The keys are the titles of those."""
+    groups = grouped(found, lambda item: item.point.first.precision)
+    return {"geometric mean" + f", {name}" * (len(groups) > 1): own for name, own in groups.items()}
 
 
 def _engine_label(point: Point) -> str:
@@ -140,7 +153,7 @@ def _times(factor: float) -> str:
 
 
 def _mean(found: list[Speedup]) -> str:
-    return _times(statistics.geometric_mean(item.factor.value for item in found))
+    return _times(statistics.geometric_mean(item.factor.value for item in found)) if found else ""
 
 
 def _blas_note(found: list[Speedup]) -> str:

@@ -28,6 +28,7 @@ TAGS = (
     "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed",
     "implementation", "code_hash",
 )  # fmt: skip
+NAMES = "graph", "model", "engine", "device", "precision"
 NAME_LENGTH = 22  # the UI cuts longer ones
 STUDY_METRIC_LENGTH = 200
 END_STATES = {"ok": "FINISHED", "diverged": "KILLED", "skipped": "KILLED", "unsupported": "KILLED"}
@@ -51,10 +52,11 @@ def of_result(result: Result) -> RunContent:
     size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
     size = f" {size}" if result.device == "cpu" else f" gpu {size}"
     tags = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
-    names = {name: getattr(result, name) for name in ("graph", "model", "engine", "device")}
+    names = {name: getattr(result, name) for name in NAMES}
+    variant = " bf16" * (result.precision == "bfloat16") + " compiled" * result.compiled
     end = _millis(result.finished) if result.finished else 0
     return RunContent(
-        name=valid_text(result.engine)[: NAME_LENGTH - len(size)] + size,
+        name=valid_text(result.engine)[: NAME_LENGTH - len(size)] + size + variant,
         tags=_as_tags(tags | {"mlflow.runColor": engine_colour(result.engine)}),
         params=_as_params(flatten(result.config) | names),
         metrics=_result_metrics(result, end),
@@ -163,6 +165,7 @@ def shared_view() -> tuple[str, str]:
         "runsHiddenMode": "SHOWALL",
         "selectedColumns": [
             "params.`engine`",
+            "params.`precision`",
             "tags.`status`",
             *(f"metrics.`{name}`" for name in ("edges", "epoch_median_seconds", "peak_cpu_bytes")),
         ],

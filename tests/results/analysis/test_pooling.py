@@ -12,6 +12,8 @@ from gcnbench.cli.main import main
 from gcnbench.result import NO_NODE
 from gcnbench.results.analysis.points import make_points, make_series
 from gcnbench.results.analysis.speedup import over_baseline, over_fastest_other
+from gcnbench.results.report.sweep_tables import sweep_tables
+from gcnbench.results.tracking.runs import of_result
 from tests.helpers import MIB, made_up, store, sweep
 
 HOST = {**made_up().machine, "gcnbench": "0.1.0", "libraries": {"numpy": "2.0"}}
@@ -230,3 +232,54 @@ def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
         "fused",
     ]
     assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]
+
+
+def timed(engine, seconds, nodes=1000, compile=False, **config):
+    """As a run stores it: keys at their defaults are left out."""
+    own = {"name": engine, **({"compile": True} if compile else {})}
+    config = {"engine": own, "model": {"name": "gcn"}, **config}
+    return made_up(nodes, 2 * nodes, seconds, engine=engine, config=config)
+
+
+def test_a_key_that_some_rows_lack_keeps_them_apart():
+    biased = timed("fused", 1, model={"name": "gcn", "bias": True})
+    points = make_points([biased, timed("torch", 2)])
+    assert [point.label() for point in points] == ["fused, model.bias=True", "torch"]
+    assert over_baseline(points, "torch") == over_fastest_other(points) == []
+
+
+def test_each_precision_has_its_own_series_ratios_and_means():
+    results = [
+        timed(engine, seconds, nodes, **config)
+        for nodes in (1000, 2000)
+        for config, times in (({}, (1, 2)), ({"precision": "bfloat16"}, (0.1, 0.8)))
+        for engine, seconds in zip(("fused", "torch"), times, strict=True)
+    ]
+    points = make_points(results)
+    assert [len(series) for series in make_series(points).values()] == [2] * 4
+    (_, *tables), details = sweep_tables(results, points, over_baseline(points, "torch"))
+    for table in *tables, details[0]:
+        means = {row[2]: row[-1] for row in table.rows if "mean" in row[2]}
+        assert means == {"geometric mean, float32": "2×", "geometric mean, bfloat16": "8×"}
+
+
+def test_the_baseline_is_never_partly_compiled():
+    compiled = [timed("torch", 2, nodes, compile=True) for nodes in (1000, 2000)]
+    ours = [timed("fused", 1, nodes) for nodes in (1000, 2000)]
+    points = make_points([*compiled, timed("torch", 4), *ours])
+    found = {item.point.label(): item.factor.value for item in over_baseline(points, "torch")}
+    assert found == pytest.approx({"torch, engine.compile=True": 2, "fused": 4})
+    assert all(item.base.first.compiled for item in over_fastest_other(points))
+    alone = over_baseline(make_points(compiled + ours), "torch")
+    assert [item.base_name for item in alone] == ["compiled torch"] * 2
+
+
+@pytest.mark.parametrize("other", [{"precision": "bfloat16"}, {"compile": True}])
+def test_compare_and_mlflow_tell_the_variants_apart(other):
+    plain, variant = timed("torch", 1), timed("torch", 9, **other)
+    with pytest.raises(gcnbench.UsageError, match="no case is in both"):
+        gcnbench.compare([plain], [variant])
+    runs = of_result(plain), of_result(variant)
+    assert runs[0].name != runs[1].name
+    precisions = [p.value for run in runs for p in run.params if p.key == "precision"]
+    assert precisions == ["float32", other.get("precision", "float32")]
