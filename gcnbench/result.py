@@ -9,6 +9,7 @@ STATUSES = ("ok", "oom", "timeout", "unsupported", "diverged", "incorrect", "cra
 FAILURES = ("incorrect", "crashed")
 NO_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}  # a job that never began
 NOT_INSTALLED = "not installed"  # how the error of an engine that lacks its library begins
+CANNOT_FIT = "cannot fit"  # and that of an `oom` that was foreseen, not observed
 
 
 @dataclass(frozen=True)

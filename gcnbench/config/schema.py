@@ -75,7 +75,7 @@ class SweepSpec:
 @dataclass(frozen=True)
 class SweepLimits:
     skip_larger: Annotated[
-        bool, Key("Skip a case that is larger than one that ran out of memory")
+        bool, Key("Skip a case that cannot fit, or is larger than one that ran out of memory")
     ] = True
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gcnbench.case import Case
 from gcnbench.process.resources import memory_limit, memory_room, ulimit
-from gcnbench.result import NOT_INSTALLED, Result
+from gcnbench.result import CANNOT_FIT, NOT_INSTALLED, Result
 from gcnbench.results.store import ResultStore
 from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.machine import free_gpu_memory
@@ -76,6 +76,8 @@ class Resume:
         if self._is_new(result.key):
             return True
         if self.settings.redo:
+            return False
+        if (result.error or "").startswith(CANNOT_FIT) and not self.settings.skip_larger:
             return False
         if result.status == "skipped":
             return self.smaller_oom(case, self.store.results.values()) is not None

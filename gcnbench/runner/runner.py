@@ -14,6 +14,7 @@ from gcnbench.process.supervise import Job, OnPhase, engine_environment, ignore,
 from gcnbench.result import Result
 from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.graph_cache import GraphCache
+from gcnbench.runner.least_memory import cannot_fit
 from gcnbench.runner.machine import describe_machine
 from gcnbench.runner.plan import Planned, Settings
 
@@ -36,6 +37,9 @@ class CaseRunner:
     def run(self, planned: Planned, repeat: int, on_phase: OnPhase = ignore) -> Result:
         case = planned.case
         code = code_hash(case, self.settings.import_paths)  # now, as it may be edited meanwhile
+        if self.settings.skip_larger and (foreseen := cannot_fit(case)):
+            told = {"status": foreseen.status, "error": foreseen.error, **foreseen.measurements}
+            return self.result(planned, repeat, **told, code_hash=code)
         on_phase("graph")
         outcome = self.graphs.run_with(
             [case], lambda files: self._measure(case, files[0], bool(code), on_phase)

@@ -47,7 +47,7 @@ def test_another_sweep_does_not_evict_a_graph_that_is_in_use():
 
 @linux
 def test_a_graph_too_large_for_the_machine_is_out_of_memory():
-    (row,) = sweep("graph.nodes=2e6", "graph.edges=1e12")
+    (row,) = sweep("graph.nodes=2e6", "graph.edges=1e12", "limits.skip_larger=false")
     assert (row["status"], row["phase"], row["edges"]) == ("oom", "graph", 10**12)
 
 
