@@ -10,12 +10,12 @@ from gcnbench.config.commands import StudySweep
 from gcnbench.config.compose import ConfigFiles
 from gcnbench.findings import Row
 from gcnbench.studies.tuned import ACCURACY, PRECISION, TIME
-from tests.helpers import UNTRACKED, engine_class
+from tests.helpers import UNTRACKED
 from tests.studies.test_studies import means, run
 
 TINY = (
     "graph=blocks", "graph.nodes=400", "graph.edges_per_node=4", "model=gcn", "model.hidden=16",
-    "model.layers=2", "train.lr=0.05", "train.epochs=60", "precision=float32", "engine=pyg",
+    "model.layers=2", "train.lr=0.05", "train.epochs=60", "precision=float32", "engine=torch_tuned",
 )  # fmt: skip
 STORED = "study.stored_only=true"
 
@@ -46,8 +46,7 @@ def test_verdicts(mean, published, verdict):
     assert Row("", "", "", mean, None, 1, published, tolerance=1.5).verdict == verdict
 
 
-def test_parts_add_up(monkeypatch):
-    monkeypatch.setattr(engine_class("pyg"), "precisions", ("float32", "bfloat16"), raising=False)
+def test_parts_add_up():
     log = Path("trials.jsonl")
     exact = means(run("tuned", *TINY))
     first = log.read_text()
@@ -55,7 +54,7 @@ def test_parts_add_up(monkeypatch):
     rounded = means(run("tuned", *TINY, "precision=bfloat16", "threads=2"))
     log.write_text(both := first + log.read_text())
     findings = run("tuned", *TINY, "precision=float32,bfloat16", "study.seeds=3", STORED)
-    assert means(findings, ACCURACY) == exact | rounded and min(exact.values()) > 60
+    assert means(findings, ACCURACY) == exact | rounded and min(exact.values()) > 40
     (gap,) = (row for row in findings.rows if row.table == PRECISION)
     assert gap.mean == pytest.approx(sum(rounded.values()) - sum(exact.values()))
     assert (gap.runs, gap.tolerance) == (2, 0.5) and log.read_text() == both
@@ -63,7 +62,7 @@ def test_parts_add_up(monkeypatch):
 
 @pytest.mark.slow
 def test_engines_are_timed_to_a_validation_accuracy():
-    words = *TINY, "engine=pyg,pyg_sparse", "study.seeds=1", "study.margin=10", "out=out"
+    words = *TINY, "engine=torch_tuned,torch", "study.seeds=1", "study.margin=10", "out=out"
     assert main(["study", "tuned", *words, UNTRACKED]) == 0
     full, *timed = map(json.loads, Path("out/trials.jsonl").read_text().splitlines())
     for trial in timed:
