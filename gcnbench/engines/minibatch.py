@@ -10,7 +10,7 @@ from torch import Tensor
 from gcnbench.engines.torch_backend import Backend
 from gcnbench.models.sampled import Loader, Sampled
 from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix
+from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix, matmul
 from gcnbench.training.problem import Problem
 
 EVALUATION_ENTRIES = 2**15  # of the matrix, in each part of an evaluation
@@ -75,7 +75,8 @@ class MiniBatches:
                     z = (layer.aggregate if multiplied else layer)(x, block)
                     z = network.epilogues[depth](z, x, block, *layer.deferred())
                     if not last:
-                        z = network.activation(z) @ following if narrows else network.activation(z)
+                        z = network.activation(z)
+                        z = matmul(z, network.layers[depth + 1].weight) if narrows else z
                     elif network.head is not None:
                         z = network.head(network.activation(z))
                 out = z.new_empty(nodes, z.shape[1]) if out is None else out

@@ -1,7 +1,6 @@
 """How an engine puts its graph and features before a model. This one uses plain torch."""
 
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
+from gcnbench.nn.dense import CPU_HAS_BFLOAT16
 from gcnbench.nn.edges import Edges
 from gcnbench.nn.models.network import Network
 from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values
@@ -31,10 +31,7 @@ class Backend:
     def has_bfloat16_instructions(self) -> bool:
         if self.device.type == "cuda":
             return torch.cuda.get_device_capability(self.device) >= (8, 0)
-        # torch reaches them through oneDNN, which says that it supports what it only emulates.
-        flags = Path("/proc/cpuinfo")
-        found = torch.backends.mkldnn.is_available() and flags.exists()
-        return found and "bf16" in flags.read_text()
+        return CPU_HAS_BFLOAT16
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol, Self
 import torch
 from torch import Tensor, nn
 
+from gcnbench.nn.dense import WidenedProduct, is_emulated
+
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 Kernel = Callable[[Any, Tensor], Tensor]  # matrix @ x, outside autograd
@@ -22,7 +24,11 @@ class Matrix(Protocol):
 
 def matmul(matrix: Matrix, x: Tensor) -> Tensor:
     """matrix @ x. `torch.compile` would cut its graph at an `@` whose left side is no tensor."""
-    return matrix @ x if isinstance(matrix, Tensor) else matrix.__matmul__(x)
+    if not isinstance(matrix, Tensor):
+        return matrix.__matmul__(x)
+    if is_emulated(matrix) and matrix.layout == torch.strided:
+        return WidenedProduct.apply(matrix, x)
+    return matrix @ x
 
 
 class Rows(NamedTuple):
@@ -57,7 +63,7 @@ class Aggregated:
     gathered: Tensor
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return self.own @ x
+        return matmul(self.own, x)
 
 
 @dataclass

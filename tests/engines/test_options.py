@@ -75,10 +75,15 @@ def test_a_last_mini_batch_of_one_node_passes_batch_norm():
     assert np.isfinite(engine.logits()).all()
 
 
-@pytest.mark.parametrize("inputs", INPUTS)
+@pytest.mark.parametrize(
+    ("inputs", "native"), [*((name, False) for name in INPUTS), ("dense, weighted", True)]
+)
 @pytest.mark.parametrize("options", ["ogb", "tuned"])
 @pytest.mark.parametrize("variant", CLASSIC)
-def test_the_classic_models_in_bfloat16(variant, options, inputs):
+def test_the_classic_models_in_bfloat16(variant, options, inputs, native, monkeypatch):
+    """Either path runs on any CPU."""
+    monkeypatch.setattr("gcnbench.nn.dense.CPU_HAS_BFLOAT16", native)
+    monkeypatch.setattr("gcnbench.nn.dense.WIDENED_ROWS", 64)
     case = case_with(variant, options, INPUTS[inputs], "precision=bfloat16")
     check(case, "torch", "torch_tuned", "torch_bag")
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from gcnbench.nn.dense import is_emulated
 from gcnbench.nn.sparse import Aggregated, at_targets, matmul, writable
 
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -55,7 +56,9 @@ class Epilogue(nn.Module):
         if not isinstance(h, Tensor):
             return z + at_targets(matmul(h, weight), adjacency, len(z))
         h = at_targets(h, adjacency, len(z))
-        return z.addmm_(h, weight.to(z.dtype)) if self.in_place else z + h @ weight
+        if self.in_place and not is_emulated(h):
+            return z.addmm_(h, weight.to(z.dtype))
+        return z + matmul(h, weight)
 
     def _batch_norm(self, z: Tensor, bias: Tensor) -> Tensor:
         """The batch's mean would take the bias away again, so only the running mean gets it."""

@@ -32,7 +32,7 @@ class GATLayer(Layer):
         # A product with a block-diagonal matrix makes no further array of the size of z.
         eye = torch.eye(heads, device=z.device)[:, None]
         vectors = torch.cat([eye * own[:, :, None] for own in (self.sending, self.receiving)], 2)
-        sending, receiving = (z @ vectors.flatten(0, 1)).float().chunk(2, 1)
+        sending, receiving = matmul(z, vectors.flatten(0, 1)).float().chunk(2, 1)
         if self.score_bias is not None:
             sending = sending + self.score_bias
         return edges.attend(sending, receiving, messages, self.attention_dropout)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gcnbench.models.model import Model
 from gcnbench.nn.models.network import Layer, Network, in_place
-from gcnbench.nn.sparse import Matrix
+from gcnbench.nn.sparse import Matrix, matmul
 
 
 class GINLayer(Layer):
@@ -16,7 +16,7 @@ class GINLayer(Layer):
         self.relu: nn.Module = nn.ReLU()
 
     def forward(self, h: Matrix, adjacency: Matrix) -> Tensor:
-        return self.relu(super().forward(h, adjacency)) @ self.second
+        return matmul(self.relu(super().forward(h, adjacency)), self.second)
 
 
 class GIN(Network):

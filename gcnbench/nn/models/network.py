@@ -32,9 +32,9 @@ class Layer(nn.Module):
 
     def convolve(self, h: Any, adjacency: Matrix, weight: Tensor) -> Tensor:
         if isinstance(h, Aggregated):
-            return h.gathered @ weight
+            return matmul(h.gathered, weight)
         if self.aggregates_first:
-            return matmul(adjacency, h) @ weight
+            return matmul(matmul(adjacency, h), weight)
         return self.aggregate(matmul(h, weight), adjacency)
 
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
@@ -56,7 +56,8 @@ class Head(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor) -> Tensor:
-        return h @ self.weight if self.bias is None else self.bias.addmm(h, self.weight)
+        logits = matmul(h, self.weight)
+        return logits if self.bias is None else logits.add_(self.bias)
 
 
 class Network(nn.Module):
