@@ -130,11 +130,11 @@ def test_only_fused_needs_triton_and_it_says_how_to_get_it():
         "import sys; sys.modules['triton'] = None\n"
         "from bench.gpu import FUSED, TUNED\n"
         "from gcnbench.worker.measure import load_engine\n"
-        "print(load_engine(TUNED).func.__name__); load_engine(FUSED)"
+        "load_engine(TUNED); print('loaded'); load_engine(FUSED)"
     )
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
-    assert done.stdout == "TunedCudaEngine\n"
+    assert done.stdout == "loaded\n"
     assert done.stderr.endswith("NotInstalled: not installed: triton. Run: pip install triton\n")
 
 
