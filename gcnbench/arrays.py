@@ -3,21 +3,22 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 CACHE_LINE = 64
 
 
-def aligned_empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line. NumPy asks for huge pages from 4 MiB up."""
-    size = 4 * math.prod(shape)
+def aligned_empty(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """An array that starts on a cache line. NumPy asks for huge pages from 4 MiB up."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     raw = np.empty(size + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + size].view(np.float32).reshape(shape)
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     """Written out, so that the memory is claimed now and not in some later epoch."""
-    array = aligned_empty(*shape)
+    array = aligned_empty(*shape, dtype=dtype)
     array.fill(0)
     return array
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -17,8 +17,8 @@ class Static(int):
 
 
 @functools.cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def sources_digest(folder: Path = Path(__file__).parent) -> str:
+    sources = sorted(folder.glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
@@ -34,18 +34,18 @@ def serial_kernel(function: Callable[..., Any]) -> Any:
 
 def _entry(function: Callable[..., Any], parallel: bool) -> Any:
     # Numba's cache watches only the kernel's own file, not the helpers that it inlines.
-    function.__qualname__ += "_" + _sources_digest()
-    return numba.njit(parallel=parallel, cache=True, nogil=True, **_OPTIONS)(function)
+    function.__qualname__ += "_" + sources_digest()
+    return numba.njit(parallel=parallel, cache=True, nogil=True, **OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper of kernels. It allocates nothing, so it skips reference counting."""
-    return numba.njit(forceinline=True, _nrt=False, **_NO_WRAPPERS, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, _nrt=False, **_NO_WRAPPERS, **OPTIONS)(function)
 
 
 def calls_blas(function: Callable[..., Any]) -> Any:
     """A helper that uses `np.dot`, which needs reference counting."""
-    return numba.njit(_nrt=True, **_NO_WRAPPERS, **_OPTIONS)(function)
+    return numba.njit(_nrt=True, **_NO_WRAPPERS, **OPTIONS)(function)
 
 
 def bind(entry: Any, *args: Any) -> functools.partial[Any]:

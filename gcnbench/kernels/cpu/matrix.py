@@ -7,7 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from gcnbench.kernels.cpu.vector import emit_load
+from gcnbench.kernels.cpu.compiling import inlined
+from gcnbench.kernels.cpu.vector import emit_load, first_lane
 from gcnbench.kernels.cpu.vector_type import (
     FLOAT,
     INT32,
@@ -45,6 +46,19 @@ def load_column(_: Any, array: Any, offset: Any, rows: Any, lanes: Any) -> Any:
         return shape.pack(builder, [spread(builder, values[r], n) for r, _, n in shape.layout()])
 
     return shape(array, offset, rows, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def as_column(_: Any, vector: Any, lanes: Any) -> Any:
+    """A row for each lane of `vector`, with that value spread over it."""
+    shape = Vector(lanes.literal_value, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pieces = vector.unpack(builder, args[0])
+        rows = [shuffle(builder, pieces[r // PIECE], [r % PIECE] * n) for r, _, n in shape.layout()]
+        return shape.pack(builder, rows)
+
+    return shape(vector, lanes), emit
 
 
 @intrinsic
@@ -132,3 +146,8 @@ def where_signs(_: Any, array: Any, offset: Any, matrix: Any) -> Any:
         return matrix.pack(builder, kept)
 
     return matrix(array, offset, matrix), emit
+
+
+@inlined
+def lane_sum(vector: Any) -> Any:
+    return first_lane(row_sums(vector))

@@ -39,7 +39,7 @@ def _mix64(x: Any) -> Any:
 
 
 @inlined
-def _mix32(x: Any) -> Any:
+def mix32(x: Any) -> Any:
     """MurmurHash3's finaliser. The casts keep it in 32-bit lanes."""
     x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     x = np.uint32(np.uint32(x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35))
@@ -69,7 +69,7 @@ def apply_epilogue(rows: Any, first: int, out: Any, epilogue: Epilogue) -> None:
         elif threshold:
             row_key = np.uint32(_mix64(key + np.uint64(first + r) * GOLDEN64))
             for c in range(len(source)):
-                kept = _mix32(np.uint32(row_key + np.uint32(c) * GOLDEN32)) >= threshold
+                kept = mix32(np.uint32(row_key + np.uint32(c) * GOLDEN32)) >= threshold
                 target[c] = (floor if source[c] < floor else source[c]) * (factor if kept else zero)
         else:
             for c in range(len(source)):

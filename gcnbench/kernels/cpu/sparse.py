@@ -88,14 +88,14 @@ def _neighbour(x: Any, offset: int, values: Any, entry: int, lanes: int, _: int)
     return weighted(values, entry, load(x, offset, lanes))
 
 
-_add_neighbours = row_sum(_neighbour)
+add_neighbours = row_sum(_neighbour)
 
 
 @inlined
 def gather(matrix: Sparse, row: int, x: Any, width: int, column: int, lanes: int) -> Any:
     """(matrix @ x)[row, column:column + lanes], for an x of `width` columns."""
     own = load_streaming(x, row * width + column, lanes) if matrix.loops else splat(0, lanes)
-    return _add_neighbours(own, matrix, row, x, width, column, lanes, lanes, lanes)
+    return add_neighbours(own, matrix, row, x, width, column, lanes, lanes, lanes)
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Float32 vectors of any fixed width, for use inside Numba code.
 
 Arithmetic operators work as in NumPy, with broadcasting. Offsets count elements from the start
-of a C-contiguous array and are not bounds-checked.
+of a C-contiguous array and are not bounds-checked. An array of uint16 holds bfloat16.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gcnbench.kernels.cpu import bfloat16
 from gcnbench.kernels.cpu.vector_type import (
     FLOAT,
     INT32,
@@ -37,10 +38,14 @@ def at(_: Any, array: Any, offset: Any) -> Any:
 def emit_load(shape: Vector) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = address(context, builder, signature, args)
+        half = signature.args[0].dtype == types.uint16
+        lane, align = (bfloat16.HALF, 2) if half else (FLOAT, 4)
         pieces = [
-            builder.load(pointer(ir.VectorType(FLOAT, size), row * shape.lanes + column), align=4)
-            for row, column, size in shape.layout()
+            builder.load(pointer(ir.VectorType(lane, n), row * shape.lanes + column), align=align)
+            for row, column, n in shape.layout()
         ]
+        if half:
+            pieces = [bfloat16.widened(builder, piece) for piece in pieces]
         return shape.pack(builder, pieces)
 
     return emit
@@ -56,8 +61,11 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer, pieces = address(context, builder, signature, args), value.unpack(builder, args[2])
+        align = array.dtype.bitwidth // 8
+        if array.dtype == types.uint16:
+            pieces = [bfloat16.rounded(builder, piece) for piece in pieces]
         for (row, column, _), piece in zip(value.layout(), pieces, strict=True):
-            builder.store(piece, pointer(piece.type, row * value.lanes + column), align=4)
+            builder.store(piece, pointer(piece.type, row * value.lanes + column), align=align)
 
     return types.void(array, offset, value), emit
 
@@ -65,9 +73,9 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def prefetch(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Start fetching the cache lines that `load(array, offset, lanes)` will read."""
-    count = lanes.literal_value
-    steps = list(range(0, count, PIECE))
-    if count > PIECE // 4 and count % PIECE and PIECE % count:
+    count, line = lanes.literal_value, PIECE * 32 // array.dtype.bitwidth
+    steps = list(range(0, count, line))
+    if count > line // 4 and count % line and line % count:
         steps.append(count - 1)  # such rows often straddle one more line
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -95,6 +103,24 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """`b` where it is larger, else `a`; so a NaN in `a` stays."""
     return lanewise(lambda ir_, x, y: ir_.select(ir_.fcmp_ordered(">", y, x), y, x), a, b)
+
+
+@intrinsic
+def where_positive(_: Any, test: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes where `test` is above 0, else `b`."""
+
+    def emit(builder: Any, t: Any, x: Any, y: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", t, t.type(None)), x, y)
+
+    return lanewise(emit, test, a, b)
+
+
+@intrinsic
+def first_lane(_: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(a.unpack(builder, args[0])[0], INT32(0))
+
+    return types.float32(a), emit
 
 
 @intrinsic

@@ -51,13 +51,25 @@ def _nearest_log2(_: Any, a: Any) -> Any:
 
 
 @inlined
-def exp(x: Any) -> Any:
-    """For x <= 0: 2^k times the Taylor series of what is left."""
+def _exp_parts(x: Any) -> Any:
+    """For x <= 0, exp(x) = 2^k (1 + s), where s is the Taylor series of what is left."""
     x = maximum(x, SMALLEST_EXPONENT)
     k = _nearest(x * LOG2_E)
     r = x - k * LN2_HIGH - k * LN2_LOW
     tail = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))
-    return (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * tail)))) * _power_of_two(k)
+    return _power_of_two(k), r * (1 + r * (1 / 2 + r * (1 / 6 + r * tail)))
+
+
+@inlined
+def exp(x: Any) -> Any:
+    power, series = _exp_parts(x)
+    return (1 + series) * power
+
+
+@inlined
+def expm1(x: Any) -> Any:
+    power, series = _exp_parts(x)
+    return series * power + (power - 1)
 
 
 @inlined
