@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN, PLAIN_GCN
 from gcnbench.models.mlp import MLP
+from gcnbench.models.sage import Sage
 from gcnbench.models.sgc import SGC
 from gcnbench.targets import load_target
 from gcnbench.training.engine import Lap
@@ -16,6 +18,7 @@ from gcnbench.training.problem import Problem
 # gathering whole rows is cheaper. On a GPU a thread holds all classes of its hidden units in
 # registers, and a program a whole row.
 MAX_CLASSES, MAX_CELLS, MAX_TRITON_HIDDEN = 8, 1024, 128
+MAX_ATTENTION_WIDTH = 4096  # its kernels hold a whole row, and wider ones take long to compile
 
 
 class Implementation(NamedTuple):
@@ -32,7 +35,10 @@ def choose_implementation(problem: Problem, triton: bool = False) -> Implementat
         if two_layer and problem.plain_gcn and hidden <= MAX_TRITON_HIDDEN:
             return Implementation("Triton two-layer", "gcnbench.engines.fused_cuda:TritonTwoLayer")
         return Implementation("torch with Triton product", "gcnbench.engines.fused_cuda:on_torch")
-    if not _reduces_to_plain_gcn(problem):
+    plain = _reduces_to_plain_gcn(problem) and problem.precision == "float32"
+    if not plain and _is_tiled(problem):
+        return Implementation("Numba tiled", "gcnbench.fused.tiled.network:TiledNetwork")
+    if not plain:
         return Implementation("torch with Numba product", "gcnbench.engines.fused_torch:OnTorch")
     if two_layer and hidden * classes <= MAX_CELLS:
         return Implementation("Numba two-layer", "gcnbench.fused.two_layer:TwoLayerNetwork")
@@ -44,11 +50,25 @@ def _reduces_to_plain_gcn(problem: Problem) -> bool:
     model = problem.model
     if isinstance(model, GCN):
         return model.self_loop > 0 and replace(model, self_loop=1.0) == PLAIN_GCN
-    return model == MLP() or (type(model) is SGC and problem.features is not None)
+    if type(model) is SGC:
+        return model == SGC(hops=model.hops) and problem.features is not None
+    return model == MLP()
+
+
+def _is_tiled(problem: Problem) -> bool:
+    model = problem.model
+    if type(model) is GCN:
+        changes_edges = model.learn_self_loop or model.drop_edge
+        return model.inner_dropout and not (changes_edges or model.residual)
+    if type(model) is GAT:
+        widest = max(weight.shape[-1] for weight in problem.weights)
+        return not model.head_dropout and widest <= MAX_ATTENTION_WIDTH
+    return type(model) is Sage
 
 
 class FusedEngine:
     triton = False
+    precisions = ("float32", "bfloat16")
 
     def __init__(self, problem: Problem) -> None:
         if not self.triton:
@@ -59,7 +79,7 @@ class FusedEngine:
 
     @property
     def implementation(self) -> str:
-        return self.name
+        return ", ".join([self.name, *getattr(self.network, "details", ())])
 
     def step(self, lap: Lap) -> float:
         return self.network.step(lap)

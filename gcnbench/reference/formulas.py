@@ -110,7 +110,7 @@ def gcn(model: Any, a: Matrix) -> Forward:
         layers, own = Layers(model, run, weights), convolution_weights(weights)
         self_loop = own.pop()[0].exp() if model.learn_self_loop else model.self_loop
         upper = np.triu(a)
-        upper[upper != 0] *= run.mask(model.drop_edge, (np.count_nonzero(upper),))
+        upper[upper != 0] *= run.mask(model.drop_edge, (int(np.count_nonzero(upper)),))
         renormalised = _symmetric(upper + upper.T + self_loop * _eye(a))
         for depth, (weight,) in enumerate(own):
             last = depth == len(own) - 1

@@ -1,0 +1,145 @@
+"""A layer's sum of products, and the activation that makes it the next layer's input."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from gcnbench.fused.tiled.gated import GatedGradient
+from gcnbench.fused.tiled.masks import applied, dense_mask
+from gcnbench.fused.tiled.nonzeros import Marked
+from gcnbench.fused.tiled.norms import NoNorm
+from gcnbench.fused.tiled.operands import Dense, Operand, Paired, dense_operand, in_pairs
+from gcnbench.fused.tiled.parameters import ColumnSums, Parameter
+from gcnbench.fused.tiled.program import Program
+from gcnbench.kernels.cpu.steps.activation import RELU, activate, activate_backward
+from gcnbench.kernels.cpu.steps.dropout import Dropout
+from gcnbench.kernels.cpu.steps.tiles import Rows
+
+
+class Source(Protocol):
+    """A layer's input, after dropout."""
+
+    dropout: Dropout
+
+    def operand(self, program: Program) -> Operand:
+        """Its tile in the current pass."""
+
+    def mask(self, scratch: Program, order: np.ndarray) -> np.ndarray:
+        """What dropout kept in the last epoch."""
+
+
+class Aggregation(Protocol):
+    """Each direction takes a tile, ends the pass, and gives a tile of the next."""
+
+    def forward(self, program: Program, messages: Rows) -> Rows: ...
+
+    def backward(self, program: Program, gradient: Rows) -> Rows: ...
+
+    def arrived(self, program: Program) -> Rows:
+        """The tile that `backward` took, once more."""
+
+
+@dataclass
+class Layer:
+    """aggregate(source @ message) + Σ input @ weight + bias, for the `direct` inputs."""
+
+    source: Source
+    width: int
+    aggregated: tuple[Aggregation, Parameter] | None = None
+    direct: list[tuple[Source, Parameter]] = field(default_factory=list)
+    bias: Parameter | None = None
+    bias_learns: bool = True  # batch norm cancels a bias
+
+    def forward(self, program: Program) -> Rows:
+        z = program.tile(self.width)
+        if self.aggregated:
+            aggregation, weight = self.aggregated
+            self.source.operand(program).multiply(weight, z, False)
+            z = aggregation.forward(program, z)
+        for number, (source, weight) in enumerate(self.direct):
+            source.operand(program).multiply(weight, z, bool(number or self.aggregated))
+        return program.copy(z, z, bias=self.bias.vector) if self.bias else z
+
+    def add_bias_gradient(self, program: Program, gradient: Rows) -> None:
+        if self.bias and self.bias_learns:
+            sums, partial = ColumnSums(program, gradient, gradient), self.bias.partials[0, 0]
+            program.after_pass(lambda: np.copyto(partial, sums.collect()[0]))
+
+    def backward(self, program: Program, gradient: Rows) -> None:
+        self.add_bias_gradient(program, gradient)
+        terms = []
+        if self.aggregated:
+            aggregation, weight = self.aggregated
+            terms.append((self.source, weight, aggregation.backward(program, gradient)))
+            if self.direct:
+                gradient = aggregation.arrived(program)
+        terms += [(source, weight, gradient) for source, weight in self.direct]
+        for source, weight, arriving in terms:
+            source.operand(program).add_gradient(weight, arriving)
+        if isinstance(self.source, Activation):
+            self.source.backward(program, [term[1:] for term in terms])
+
+
+class Activation:
+    """dropout(function(norm(layer))). Only the norm's input is kept, or nothing if `recomputed`."""
+
+    def __init__(
+        self, layer: Layer, norm: NoNorm, function: int, dropout: Dropout, width: int,
+        recomputed: bool = False,
+    ) -> None:  # fmt: skip
+        self.layer, self.norm, self.function, self.dropout = layer, norm, function, dropout
+        self.width, self.recomputed = width, recomputed
+        self.shortcut: GatedGradient | None = None
+
+    def forward(self, program: Program) -> None:
+        if not self.recomputed:
+            z = self._computed(program)
+            self.stored = program.copy(z, program.take(z.width))
+        self.norm.finish(program, self._kept(program))
+
+    def _computed(self, program: Program) -> Rows:
+        return self.norm.prepare(program, self.layer.forward(program))
+
+    def _kept(self, program: Program) -> Rows:
+        if self.recomputed:
+            return program.once((self, "kept"), lambda: self._computed(program))
+        return self.stored
+
+    def operand(self, program: Program) -> Dense | Paired | Marked:
+        return program.once(self, lambda: self._activated(program))
+
+    def _activated(self, program: Program) -> Dense | Paired | Marked:
+        z, dropout = self._kept(program), applied(self.dropout, program)
+        h = program.tile(z.width, np.uint16 if in_pairs(program) else np.float32)
+        program.add(activate, z, self.norm.affine, self.function, dropout, h)
+        return Marked(program, h) if self.skips_zeros(program) else dense_operand(program, h)
+
+    def skips_zeros(self, program: Program) -> bool:
+        return self.function == RELU and not in_pairs(program)
+
+    def backward(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> None:
+        """From each weight that multiplied this, and the gradient of that product."""
+        gradient = self._through_function(program, terms)
+        if self.shortcut:
+            self.layer.add_bias_gradient(program, gradient)
+            self.shortcut.backward(program, self._kept, gradient)
+            return
+        gradient = self.norm.backward(program, self._kept, gradient)
+        if not self.recomputed:
+            program.release(self.stored)
+        self.layer.backward(program, gradient)
+
+    def _through_function(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> Rows:
+        h = self.operand(program)
+        if isinstance(h, Marked):
+            return h.gated(terms, self.dropout.gain)
+        gradient = program.tile(self.layer.width)
+        for number, (weight, arriving) in enumerate(terms):
+            h.pass_back(weight, arriving, gradient, number > 0)
+        arguments = self._kept(program), self.norm.affine, self.function, self.dropout, gradient
+        program.add(activate_backward, *arguments)
+        return gradient
+
+    def mask(self, scratch: Program, order: np.ndarray) -> np.ndarray:
+        return dense_mask(scratch, self.dropout, self.width, order)

@@ -1,0 +1,43 @@
+"""The network's dropout masks: their keys for each epoch, and their values for the check."""
+
+import numpy as np
+
+from gcnbench.fused.tiled.program import Program
+from gcnbench.kernels.cpu.steps.activation import NONE, Affine, activate
+from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
+from gcnbench.kernels.cpu.steps.tiles import padded
+
+
+class Masks:
+    def __init__(self, rate: float, seed: int) -> None:
+        self.rate, self.rng = rate, np.random.default_rng([seed, 5])
+        self.keys: list[np.ndarray] = []
+
+    def new(self) -> Dropout:
+        if not self.rate:
+            return NO_DROPOUT
+        self.keys.append(np.zeros(2, np.uint32))
+        return Dropout(self.keys[-1], max(int(self.rate * 2**32), 1), 1 / (1 - self.rate))
+
+    def draw(self) -> None:
+        drawn = self.rng.integers(2**32, size=(len(self.keys), 2), dtype=np.uint32)
+        for keys, new in zip(self.keys, drawn, strict=True):
+            keys[:] = new
+
+
+def applied(dropout: Dropout, program: Program) -> Dropout:
+    return dropout if program.training else NO_DROPOUT
+
+
+def unchanged(width: int) -> Affine:
+    zeros = np.zeros(width, np.float32)
+    return Affine(zeros, zeros + 1, zeros.copy())
+
+
+def dense_mask(scratch: Program, dropout: Dropout, width: int, order: np.ndarray) -> np.ndarray:
+    """Nodes x width, in the problem's own order."""
+    ones = scratch.take(padded(width), np.float32)
+    ones.data.fill(1)
+    scratch.add(activate, ones, unchanged(ones.width), NONE, dropout, ones)
+    scratch.run()
+    return ones.data.reshape(-1, ones.width)[np.argsort(order), :width] != 0

@@ -1,0 +1,95 @@
+"""The engine's interface: an epoch's program, and another for evaluation."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from gcnbench.fused.tiled.assembly import Assembly
+from gcnbench.fused.tiled.operands import in_pairs
+from gcnbench.fused.tiled.parameters import Parameter
+from gcnbench.fused.tiled.program import Program, run
+from gcnbench.kernels.cpu.steps.loss import cross_entropy
+from gcnbench.kernels.cpu.steps.tiles import Rows
+from gcnbench.training.engine import Lap
+from gcnbench.training.problem import Problem
+
+
+class TiledNetwork:
+    blas_package = "scipy"
+
+    def __init__(self, problem: Problem) -> None:
+        self.shapes = [weight.shape for weight in problem.weights]
+        self.parts = parts = Assembly(problem)
+        del parts.initial
+        self.space = space = parts.space
+        self.classes = (parts.output.aggregated or parts.output.direct[0])[1].weights().shape[1]
+        labels = np.where(problem.train_mask, problem.labels, -1).astype(np.int32)[space.order]
+        self.node_weight, self.losses = 1 / int(problem.train_mask.sum()), np.zeros(space.threads)
+
+        self.program = program = Program(parts.schedule, parts.storage, training=True)
+        logits = self._forward(program)
+        program.add(cross_entropy, logits, self.classes, labels, self.node_weight, self.losses)
+        self.forward_calls = len(program.calls) + 1  # the loss's pass also begins the way back
+        parts.output.backward(program, logits)
+        program.finish()
+
+    @property
+    def details(self) -> list[str]:
+        """What the name of the implementation should add."""
+        found = ["first layer recomputed"] * any(a.recomputed for a in self.parts.activations)
+        if self.parts.storage == np.uint16:
+            native = in_pairs(self.program)
+            found.append(
+                "bfloat16 instructions" if native else "bfloat16 storage, float32 products"
+            )
+        return found
+
+    def _forward(self, program: Program) -> Rows:
+        for activation in self.parts.activations:
+            activation.forward(program)
+        return self.parts.output.forward(program)
+
+    @np.errstate(all="ignore")  # a run that diverges shows it in its loss
+    def step(self, lap: Lap) -> float:
+        self.space.clock[0] += 1
+        self.parts.masks.draw()
+        self.losses.fill(0)
+        run(self.program.calls[: self.forward_calls])
+        lap("forward")
+        run(self.program.calls[self.forward_calls :])
+        lap("backward")
+        for pieces in self.parts.parameters.values():
+            for parameter in pieces:
+                parameter.update()
+        lap("step")
+        return float(self.losses.sum() * self.node_weight)
+
+    def weights(self) -> list[np.ndarray]:
+        return self._joined(Parameter.weights)
+
+    def first_moments(self) -> list[np.ndarray]:
+        return self._joined(Parameter.first_moment)
+
+    def _joined(self, read: Callable[[Parameter], np.ndarray]) -> list[np.ndarray]:
+        return [
+            np.hstack([read(piece) for piece in pieces]).reshape(shape)
+            for pieces, shape in zip(self.parts.parameters.values(), self.shapes, strict=True)
+        ]
+
+    def dropout_masks(self) -> list[np.ndarray]:
+        return [read(self.parts.scratch()) for read in self.parts.mask_readers]
+
+    @functools.cached_property
+    def _evaluation(self) -> tuple[Program, np.ndarray]:
+        program = Program(self.parts.schedule, self.parts.storage, self.program.pool)
+        logits = self._forward(program)
+        out = program.copy(logits, program.take(logits.width, np.float32))
+        program.finish()
+        return program, out.data.reshape(-1, out.width)[: self.space.nodes, : self.classes]
+
+    @np.errstate(all="ignore")
+    def logits(self) -> np.ndarray:
+        program, logits = self._evaluation
+        run(program.calls)
+        return self.space.restore(logits)

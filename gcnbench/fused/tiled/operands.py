@@ -1,0 +1,78 @@
+"""A layer's input as it meets the weights: the three products, in each of the ways to make them."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gcnbench.fused.tiled.parameters import Parameter
+from gcnbench.fused.tiled.program import TILE, Program
+from gcnbench.kernels.cpu import bfloat16
+from gcnbench.kernels.cpu.steps import blas, pairs
+from gcnbench.kernels.cpu.steps.tiles import Rows
+
+
+class Operand(Protocol):
+    """A tile h. It lasts for one pass. Results are float32."""
+
+    def multiply(self, weight: Parameter, out: Rows, add: bool) -> None:
+        """out = h @ weight, plus `out` if `add`."""
+
+    def add_gradient(self, weight: Parameter, gradient: Rows) -> None:
+        """The weight's gradient gains h.T @ gradient."""
+
+
+def in_pairs(program: Program) -> bool:
+    """Whether dense products run on the CPU's bfloat16 instructions."""
+    return program.storage == np.uint16 and bfloat16.has_instructions()
+
+
+def dense_operand(program: Program, h: Rows) -> "Dense | Paired":
+    return Paired(program, h) if in_pairs(program) else Dense(program, h)
+
+
+class Dense:
+    def __init__(self, program: Program, h: Rows) -> None:
+        self.program, self.h = program, program.as_type(h, np.float32)
+
+    def multiply(self, weight: Parameter, out: Rows, add: bool) -> None:
+        value = weight.matrix
+        self.program.add(blas.multiply, blas.SGEMM, self.h, value, blas.AS_IS, add, out)
+
+    def add_gradient(self, weight: Parameter, gradient: Rows) -> None:
+        self.program.add(blas.add_outer, blas.SGEMM, self.h, gradient, weight.gradient)
+
+    def pass_back(self, weight: Parameter, gradient: Rows, out: Rows, add: bool) -> None:
+        """out = gradient @ weight.T, plus `out` if `add`."""
+        value = weight.matrix
+        self.program.add(blas.multiply, blas.SGEMM, gradient, value, blas.TRANSPOSED, add, out)
+
+
+class Paired:
+    def __init__(self, program: Program, h: Rows) -> None:
+        self.program, self.h = program, program.as_type(h, np.uint16)
+
+    def multiply(self, weight: Parameter, out: Rows, add: bool) -> None:
+        value = weight.laid_out(_row_pairs)
+        self.program.add(pairs.multiply_pairs, self.h.as_pairs(), value, add, out)
+
+    def add_gradient(self, weight: Parameter, gradient: Rows) -> None:
+        h = self.program.once(self, lambda: self._paired(self.h))
+        self.program.add(pairs.add_outer_pairs, h, self._paired(gradient), weight.gradient)
+
+    def pass_back(self, weight: Parameter, gradient: Rows, out: Rows, add: bool) -> None:
+        rounded = self.program.as_type(gradient, np.uint16).as_pairs()
+        self.program.add(pairs.multiply_pairs, rounded, weight.laid_out(_column_pairs), add, out)
+
+    def _paired(self, x: Rows) -> Rows:
+        out = self.program.tile(x.width, rows=TILE // 2)
+        self.program.add(pairs.pair_rows, x, out)
+        return out
+
+
+def _row_pairs(weight: np.ndarray) -> np.ndarray:
+    halves = bfloat16.from_float32(weight).astype(np.uint32)
+    return (halves[0::2] | halves[1::2] << 16).view(np.float32)
+
+
+def _column_pairs(weight: np.ndarray) -> np.ndarray:
+    return bfloat16.from_float32(weight).view(np.float32).T
