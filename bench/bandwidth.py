@@ -50,7 +50,7 @@ def _gatherer(lanes: int) -> Any:
 _GATHERERS = {lanes: _gatherer(lanes) for lanes in (CLASSES, HIDDEN)}
 
 
-def _best_seconds(call: Callable[[], None]) -> float:
+def best_seconds(call: Callable[[], object]) -> float:
     """The best time, since a floor is what the machine can do when nothing is in its way."""
     call()
     times: list[float] = []
@@ -64,7 +64,7 @@ def _best_seconds(call: Callable[[], None]) -> float:
 def streaming(size: int, threads: int) -> float:
     """Bytes read plus bytes written per second, rewriting a table of `size` bytes in order."""
     table, passes = aligned_zeros(size // 4), max(1, 2**26 // size)
-    return 2 * size * passes / _best_seconds(lambda: _rewrite(table, threads, passes))
+    return 2 * size * passes / best_seconds(lambda: _rewrite(table, threads, passes))
 
 
 def gathering(nodes: int, lanes: int, reads: int, threads: int) -> float:
@@ -73,7 +73,7 @@ def gathering(nodes: int, lanes: int, reads: int, threads: int) -> float:
     rows = np.random.default_rng(0).integers(0, nodes, reads + AHEAD + 1, np.int32)
     table, sums = aligned_zeros(nodes, lanes), aligned_zeros(threads, HIDDEN)
     passes = max(1, 2**20 // reads)
-    seconds = _best_seconds(lambda: _GATHERERS[lanes](table, rows, sums, passes))
+    seconds = best_seconds(lambda: _GATHERERS[lanes](table, rows, sums, passes))
     return 4 * lanes * reads * passes / seconds
 
 

@@ -6,6 +6,7 @@ that name DGL count as missed. The same --out resumes.
 
 import statistics
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import gcnbench
@@ -21,6 +22,7 @@ FEATURES = (
     "graph.nodes=170000", "graph.edges_per_node=7", "graph.features=128", "graph.classes=40",
     "graph.labels=random", "model.hidden=256", "model.dropout=0.5",
 )  # fmt: skip
+DENSE = "graph.nodes=1e5", "graph.edges_per_node=50"
 PAPER_NODES = "graph.nodes=500,5e3,5e4,5e5"
 
 Engines = dict[str, Point]
@@ -32,7 +34,11 @@ def measure(out: Path, engines: tuple[str, ...], repeats: int, *keys: str) -> li
     results = gcnbench.run(f"engine={','.join(engines)}", *timing, *keys, f"out={out}", UNTRACKED)
     finished = [point for point in make_points(results) if point.status == "ok"]
     workloads = grouped(finished, lambda point: point.workload).values()
-    return [{point.first.engine: point for point in own} for own in workloads]
+    return [{engine_name(point): point for point in own} for own in workloads]
+
+
+def engine_name(point: Point) -> str:
+    return point.first.engine + ", compiled" * point.first.compiled
 
 
 def seconds(point: Point) -> float:
@@ -46,8 +52,10 @@ def lead(engines: Engines, *names: str) -> float:
     return min(seconds(engines[name]) for name in names) / seconds(engines["fused"])
 
 
-def against_rivals(card: Scorecard, what: str, engines: Engines, target: float) -> None:
-    fastest = min(RIVALS, key=lambda name: lead(engines, name))
+def against_rivals(
+    card: Scorecard, what: str, engines: Engines, target: float, rivals: Iterable[str] = RIVALS
+) -> None:
+    fastest = min(rivals, key=lambda name: lead(engines, name))
     detail = f" {fastest}" + " (not run)" * (fastest not in engines)
     card.at_least(what, lead(engines, fastest), target, detail)
 
@@ -91,35 +99,15 @@ def floor_tables(workloads: dict[str, Engines]) -> list[Table]:
     ]
 
 
-def main() -> int:
-    parser = arguments("peers", __doc__)
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-    out, repeats = options.out, options.repeats
-    paper = measure(out / "paper", (*FAST, "torch", "scipy"), repeats, PAPER_NODES)
-    # An epoch takes seconds here, and the slow engines would take most of an hour with repeats.
-    paper += measure(out / "paper", (*FAST, "torch", "scipy"), 1, "graph.nodes=5e6")
-    (dense,) = measure(out / "dense", FAST, repeats, "graph.nodes=1e5", "graph.edges_per_node=50")
-    (features,) = measure(out / "features", FAST, min(repeats, 2), *FEATURES)
-    one, two = measure(out / "threads", ("fused",), 2 * repeats, "graph.nodes=5e5", "threads=1,2")
+def dense_graph(card: Scorecard, out: Path, repeats: int) -> Engines:
+    """Its target is against every peer, compiled or not."""
+    (engines,) = measure(out / "dense", FAST, repeats, *DENSE, "engine.compile=false,true")
+    peers = dict.fromkeys(name for name in (*FAST, *engines) if name != "fused")
+    against_rivals(card, "100k nodes, 50 edges per node", engines, 4, peers)
+    return engines
 
-    card = Scorecard("peers", "fused against its peers")
-    for engines in paper:
-        against_rivals(card, f"The paper's, {edges_label(engines)}", engines, 3)
-    for what, names, target in ("torch_tuned", RIVALS[:1], 6), ("the faster PyG", RIVALS[1:3], 18):
-        leads = [lead(engines, *names) for engines in paper]
-        mean = statistics.geometric_mean(leads) if all(leads) else 0
-        card.at_least(f"Geometric mean over {what}", mean, target)
-    against_rivals(card, "100k nodes, 50 edges per node", dense, 5)
-    against_rivals(card, "170k nodes, 128 → 256 → 40, dropout", features, 1.5)
-    for engines, most in zip(paper[2:], (1, 1, 0.7), strict=True):
-        share = max(engines["fused"].peaks) / min(engines["torch_tuned"].peaks)
-        what = f"Peak memory over torch_tuned's, {edges_label(engines)}"
-        card.add(what, f"{share:.2f}", f"at most {most:.2f}", share <= most)
-    card.at_least("2 threads over 1, 1M edges", seconds(one["fused"]) / seconds(two["fused"]), 1.6)
 
-    identity = {edges_label(engines): engines for engines in paper} | {"50 per node": dense}
-    workloads = identity | {"Features": features}
+def engine_tables(workloads: dict[str, Engines]) -> list[Table]:
     times, peaks = {}, {}
     for label, engines in workloads.items():
         times[label] = {
@@ -129,8 +117,42 @@ def main() -> int:
         }
         peaks[label] = {name: format_bytes(max(point.peaks)) for name, point in engines.items()}
     note = "In brackets, how many times faster fused is. Each folder's report has the intervals."
-    tables = [by_engine("Time per epoch", times, note), by_engine("Peak memory", peaks, "")]
-    return card.publish(out, *tables, *floor_tables(identity))
+    return [by_engine("Time per epoch", times, note), by_engine("Peak memory", peaks, "")]
+
+
+def main() -> int:
+    parser = arguments("peers", __doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=["dense"], help="just the graph with 50 edges per node")
+    options = parser.parse_args()
+    out, repeats = options.out, options.repeats
+    card = Scorecard("peers", "fused against its peers")
+    if options.only:
+        alone = {"50 per node": dense_graph(card, out, repeats)}
+        return card.publish(out, *engine_tables(alone), *floor_tables(alone))
+    paper = measure(out / "paper", (*FAST, "torch", "scipy"), repeats, PAPER_NODES)
+    # An epoch takes seconds here, and the slow engines would take most of an hour with repeats.
+    paper += measure(out / "paper", (*FAST, "torch", "scipy"), 1, "graph.nodes=5e6")
+    (features,) = measure(out / "features", FAST, min(repeats, 2), *FEATURES)
+    one, two = measure(out / "threads", ("fused",), 2 * repeats, "graph.nodes=5e5", "threads=1,2")
+
+    for engines in paper:
+        against_rivals(card, f"The paper's, {edges_label(engines)}", engines, 3)
+    for what, names, target in ("torch_tuned", RIVALS[:1], 6), ("the faster PyG", RIVALS[1:3], 18):
+        leads = [lead(engines, *names) for engines in paper]
+        mean = statistics.geometric_mean(leads) if all(leads) else 0
+        card.at_least(f"Geometric mean over {what}", mean, target)
+    dense = dense_graph(card, out, repeats)
+    against_rivals(card, "170k nodes, 128 → 256 → 40, dropout", features, 1.5)
+    for engines, most in zip(paper[2:], (1, 1, 0.7), strict=True):
+        share = max(engines["fused"].peaks) / min(engines["torch_tuned"].peaks)
+        what = f"Peak memory over torch_tuned's, {edges_label(engines)}"
+        card.add(what, f"{share:.2f}", f"at most {most:.2f}", share <= most)
+    card.at_least("2 threads over 1, 1M edges", seconds(one["fused"]) / seconds(two["fused"]), 1.6)
+
+    identity = {edges_label(engines): engines for engines in paper} | {"50 per node": dense}
+    workloads = identity | {"Features": features}
+    return card.publish(out, *engine_tables(workloads), *floor_tables(identity))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ It needs the git history. Peers are here too, since a slower peer would flatter 
 """
 
 import io
+import math
 import os
 import subprocess
 import sys
@@ -23,6 +24,7 @@ SWEEPS = (
     "engine=torch_tuned,pyg graph.nodes=5e4",
 )
 ALLOWANCE, SLACK_BYTES = 1.15, 2**20  # for the noise of a shared machine, and of the allocator
+SETUP_EDGES, SETUP_SECONDS = 10**7, 3  # the check has loaded the kernels by then
 
 
 def extract(commit: str, folder: Path) -> Path:
@@ -65,6 +67,10 @@ def main() -> int:
         card.add(f"{name}: time", f"{now / then:.2f}×", target, 0 < now <= ALLOWANCE * then)
         met = peak <= ALLOWANCE * was + SLACK_BYTES
         card.add(f"{name}: peak", f"{peak / was:.2f}×", f"{target}, plus 1 MiB", met)
+        if (first.engine, first.edges) == ("fused", SETUP_EDGES):
+            setup = min(r.setup_seconds or math.inf for r in sides[1])
+            wanted = f"at most {SETUP_SECONDS} s"
+            card.add(f"{name}: set-up", format_seconds(setup), wanted, setup <= SETUP_SECONDS)
         rows.append([name, *map(format_seconds, (then, now)), *map(format_bytes, (was, peak))])
     columns = ["Case", "Epoch before", "Epoch now", "Peak before", "Peak now"]
     note = f"Each figure is the lowest of {options.turns} turns; an epoch is a turn's median."

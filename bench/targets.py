@@ -27,6 +27,10 @@ class Scorecard:
     def add(self, what: str, measured: str, target: str, met: bool) -> None:
         self.rows.append([what, measured, target, "met" if met else "MISSED"])
 
+    def report(self, what: str, measured: str) -> None:
+        """A figure that has no target."""
+        self.rows.append([what, measured, "", ""])
+
     def at_least(self, what: str, factor: float, target: float, detail: str = "") -> None:
         self.add(what, f"{factor:.1f}×{detail}", f"at least {target:g}×", factor >= target)
 
@@ -47,4 +51,4 @@ class Scorecard:
         out.mkdir(parents=True, exist_ok=True)
         (out / "README.md").write_text(page, "utf-8")
         print(page)
-        return int(any(row[-1] != "met" for row in self.rows))
+        return int(any(row[-1] == "MISSED" for row in self.rows))
