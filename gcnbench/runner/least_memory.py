@@ -13,6 +13,7 @@ WORTH_TRYING = 2**30  # a smaller case runs out within seconds by itself
 _MODELS = {f"gcnbench.models.{name}" for name in ("gcn:GCN", "sage:Sage", "gat:GAT")}
 _EDGE_LIST = "gcnbench.engines.pyg:PygEngine"
 _STOCK = {_EDGE_LIST, "gcnbench.engines.pyg:PygSparseEngine", "gcnbench.engines.dgl:DglEngine"}
+_STOCK_OPTIONS = {"bias", "norm", "input_dropout", "skip", "head", "heads"}
 _AUTOGRAD = _STOCK | {
     "gcnbench.engines.torch_plain:TorchEngine",
     "gcnbench.engines.torch_tuned:TunedTorchEngine",
@@ -51,12 +52,13 @@ def _kept_by_autograd(case: Case) -> int:
     if not (eager and layers and case.device == "cpu" and model.target in _MODELS):
         return 0
     row = model.hidden * (4 if case.precision == "float32" else 2)
-    stock = engine.target in _STOCK and graph.features > 0 and graph.feature_density == 1
-    if not stock:
+    dense = graph.features > 0 and graph.feature_density == 1
+    variant = any(value for name, value in model.options.items() if name not in _STOCK_OPTIONS)
+    if engine.target not in _STOCK or not dense or variant:
         return (layers + 1) * graph.nodes * row  # each layer's output, and one more being made
     # Each layer keeps its output, its norm's input, and dropout's result and mask, which on the
     # CPU is as wide as the values. One gradient joins them.
     kept = 1 + bool(model.options.get("norm")) + 2 * bool(model.dropout)
     entries = 2 * graph.edges
-    messages = entries * row if engine.target == _EDGE_LIST and layers > 1 else 0
+    messages = entries * row if engine.target == _EDGE_LIST and model.layers > 1 else 0
     return max((layers * kept + 1) * graph.nodes * row, messages) + 8 * entries

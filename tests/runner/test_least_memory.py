@@ -20,7 +20,11 @@ def run(*words):
 
 @pytest.mark.parametrize(
     "words",
-    [("+shape=papers100m", "engine=fused,scipy"), (*PRODUCTS, "engine=pyg,pyg_sparse,torch_tuned")],
+    [
+        ("+shape=papers100m", "engine=fused,scipy"),
+        (*PRODUCTS, "engine=pyg,pyg_sparse,torch_tuned"),
+        ("+shape=reddit", "+recipe=ogb", "model.layers=2", "engine=pyg"),
+    ],
 )
 def test_no_graph_is_made_for_a_case_that_cannot_fit(words, no_report):
     found = run(*words, "limits.memory=6GiB")
@@ -41,7 +45,7 @@ def test_an_engine_that_may_recompute_is_held_only_to_its_inputs():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ["torch_bag", "pyg", "pyg_sparse"])
-@pytest.mark.parametrize("options", [(), ("model.norm=null", "model.dropout=0")])
+@pytest.mark.parametrize("options", [(), ("model.norm=null", "model.dropout=0", "model.layers=2")])
 def test_the_bound_is_below_the_peak(engine, options, no_report):
     engine_class(engine)
     words = *PRODUCTS, f"engine={engine}", "model=gcn,sage,gat", "graph.edges_per_node=3", *options
