@@ -6,7 +6,7 @@ import numpy as np
 
 from gcnbench.fused.tiled.parameters import Parameter
 from gcnbench.fused.tiled.program import TILE, Program
-from gcnbench.kernels.cpu import bfloat16
+from gcnbench.kernels.cpu.bfloat16 import from_float32, has_instructions
 from gcnbench.kernels.cpu.steps import blas, pairs
 from gcnbench.kernels.cpu.steps.tiles import Rows
 
@@ -23,7 +23,7 @@ class Operand(Protocol):
 
 def in_pairs(program: Program) -> bool:
     """Whether dense products run on the CPU's bfloat16 instructions."""
-    return program.storage == np.uint16 and bfloat16.has_instructions()
+    return program.storage == np.uint16 and has_instructions()
 
 
 def dense_operand(program: Program, h: Rows) -> "Dense | Paired":
@@ -70,9 +70,9 @@ class Paired:
 
 
 def _row_pairs(weight: np.ndarray) -> np.ndarray:
-    halves = bfloat16.from_float32(weight).astype(np.uint32)
+    halves = from_float32(weight).astype(np.uint32)
     return (halves[0::2] | halves[1::2] << 16).view(np.float32)
 
 
 def _column_pairs(weight: np.ndarray) -> np.ndarray:
-    return bfloat16.from_float32(weight).view(np.float32).T
+    return from_float32(weight).view(np.float32).T

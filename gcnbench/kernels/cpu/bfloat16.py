@@ -41,8 +41,15 @@ def rounded(builder: Any, piece: Any) -> Any:
 
 def add_pair_products(builder: Any, total: Any, a: Any, b: Any) -> Any:
     """Each lane of `a` and `b` holds two bfloat16. `total` gains both their products."""
-    pairs = (builder.bitcast(piece, ir.VectorType(INT32, PIECE)) for piece in (a, b))
-    return _instruction(builder, "dpbf16ps", total.type, total, *pairs)
+    words = ir.VectorType(INT32, PIECE)
+    pairs = [builder.bitcast(piece, words) for piece in (a, b)]
+    if has_instructions():
+        return _instruction(builder, "dpbf16ps", total.type, total, *pairs)
+    # Slow, but it lets any CPU test the kernels around the instruction.
+    for shift in 0, 16:
+        halves = (builder.and_(builder.shl(x, words(shift)), words(0xFFFF0000)) for x in pairs)
+        total = builder.fadd(total, builder.fmul(*(builder.bitcast(x, total.type) for x in halves)))
+    return total
 
 
 def _instruction(builder: Any, name: str, result: Any, *operands: Any) -> Any:
