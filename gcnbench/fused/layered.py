@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from gcnbench.arrays import aligned_zeros
 from gcnbench.fused import layers
 from gcnbench.fused.reductions import as_plain_gcn
-from gcnbench.fused.workspace import Call, Workspace
+from gcnbench.fused.workspace import Call, Workspace, run
 from gcnbench.kernels.cpu.rows import PLAIN, RELU, Epilogue
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
@@ -71,12 +71,12 @@ class LayeredNetwork:
 
     def step(self, lap: Lap) -> float:
         self.space.clock[0] += 1
-        _run(self.forward)
+        run(self.forward)
         loss: float = self.loss()
         lap("forward")
-        _run(self.backward)
+        run(self.backward)
         lap("backward")
-        _run(self.updates)
+        run(self.updates)
         lap("step")
         return loss
 
@@ -93,15 +93,10 @@ class LayeredNetwork:
         return [layer.mask(drop) for layer, drop in zip(self.layers, self.drops, strict=True)]
 
     def logits(self) -> np.ndarray:
-        _run(self._forward([PLAIN] * len(self.layers)))
+        run(self._forward([PLAIN] * len(self.layers)))
         logits, scaled = np.empty_like(self.products[-1]), PLAIN._replace(scale=self.space.scale)
         self.space.propagate(self.products[-1], logits, scaled, self.last_matrix)()
         return self.space.restore(logits)
-
-
-def _run(calls: list[Call]) -> None:
-    for call in calls:
-        call()
 
 
 def _first_layer(problem: Problem, space: Workspace) -> layers.Layer:

@@ -4,12 +4,17 @@ import numpy as np
 
 from gcnbench.arrays import aligned_copy, aligned_zeros
 from gcnbench.fused.reductions import as_plain_gcn
-from gcnbench.fused.workspace import Call, Workspace
+from gcnbench.fused.tiled.adjacency import Adjacency
+from gcnbench.fused.tiled.program import Program, schedule_of
+from gcnbench.fused.workspace import Call, Workspace, run
 from gcnbench.kernels.cpu import two_layer
 from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.matrix import sign_words
 from gcnbench.kernels.cpu.rows import PLAIN
+from gcnbench.kernels.cpu.sparse import Sparse
+from gcnbench.kernels.cpu.steps.tiles import NOTHING, per_node
+from gcnbench.kernels.cpu.vector_type import PIECE
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 
@@ -28,21 +33,25 @@ class TwoLayerNetwork:
         update_bounds = space.balanced(matrix, 4 * ROW_COST)
 
         # A power of two, so that no record straddles cache lines.
-        record = 1 << (classes + sign_words(hidden) - 1).bit_length()
-        widths = Static(hidden), Static(classes), Static(record)
+        free = max(classes - 1, 1)
+        record = 1 << (free + sign_words(hidden) - 1).bit_length()
+        widths = Static(hidden), Static(classes), Static(free), Static(record)
         self.scores = aligned_zeros(space.nodes, classes)
         gradient, records = aligned_zeros(space.nodes, classes), aligned_zeros(space.nodes, record)
         partials = space.scratch(hidden * classes)
-        self.project = bind(
-            two_layer.project, space.bounds, matrix, scale, self.first, self.second, self.scores,
-            records, *widths,
+        self.forward, left, rows = _sum_in_blocks(problem, space, self.first)
+        self.forward.append(
+            bind(
+                two_layer.project, space.balanced(left), left, scale, rows, self.second,
+                self.scores, records, *widths,
+            )
         )  # fmt: skip
         self.loss = space.loss(matrix, self.scores, gradient)
         self.adams = space.adam(self.first, 0), space.adam(self.second, 1)
         self.updates: list[Call] = [
             bind(
                 two_layer.record_gradients, space.bounds, matrix, scale, gradient, records,
-                Static(classes), Static(record),
+                *widths[1:],
             ),
             bind(
                 two_layer.update_first, update_bounds, matrix, scale, self.first, self.second,
@@ -53,11 +62,10 @@ class TwoLayerNetwork:
 
     def step(self, lap: Lap) -> float:
         self.space.clock[0] += 1
-        self.project()
+        run(self.forward)
         loss: float = self.loss()
         lap("forward")
-        for call in self.updates:
-            call()
+        run(self.updates)
         return loss
 
     def weights(self) -> list[np.ndarray]:
@@ -75,6 +83,19 @@ class TwoLayerNetwork:
 
     def logits(self) -> np.ndarray:
         logits = np.empty_like(self.scores)
-        self.project()
+        run(self.forward)
         self.space.propagate(self.scores, logits, PLAIN._replace(scale=self.space.scale))()
         return self.space.restore(logits)
+
+
+def _sum_in_blocks(
+    problem: Problem, space: Workspace, first: np.ndarray
+) -> tuple[list[Call], Sparse, np.ndarray]:
+    """On a dense graph, calls that make B @ first. With them, the product that is left to make."""
+    adjacency, rows = Adjacency(space, problem), per_node(first)
+    if rows.width % PIECE or not adjacency.in_blocks(rows, "all"):
+        return [], space.matrix, first
+    program = Program(schedule_of(space.matrix.indptr, space.threads), np.float32)
+    sums = aligned_zeros(*first.shape)
+    adjacency.multiply(program, rows, 1.0, NOTHING, "all", per_node(sums))
+    return program.calls, space.matrix._replace(indptr=np.zeros_like(space.matrix.indptr)), sums

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
 from threadpoolctl import threadpool_limits
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.arrays import aligned_empty, aligned_zeros
 from gcnbench.kernels.cpu import layout
-from gcnbench.kernels.cpu.adam import Adam, adam_step
+from gcnbench.kernels.cpu.adam import Adam, adam_step, start_moments
 from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.loss import NODES, Targets, cross_entropy
@@ -22,6 +22,11 @@ from gcnbench.training.problem import Problem
 Call = Callable[[], Any]
 
 ADAM_GRAIN = 4096  # fewer weights than this are not worth a second thread
+
+
+def run(calls: list[Call]) -> None:
+    for call in calls:
+        call()
 
 
 class Workspace:
@@ -65,7 +70,8 @@ class Workspace:
         return aligned_zeros(self.threads, *shape)
 
     def adam(self, weights: np.ndarray, depth: int) -> Adam:
-        mean, square = aligned_zeros(weights.size), aligned_zeros(weights.size)
+        mean, square = aligned_empty(weights.size), aligned_empty(weights.size)
+        bind(start_moments, layout.even_bounds(weights.size, self.threads), mean, square)()
         return Adam(mean, square, self.clock, self.lr, self.decays[depth], BETA1, BETA2, EPSILON)
 
     def update(self, weights: np.ndarray, partials: np.ndarray, adam: Adam) -> Call:

@@ -11,21 +11,21 @@ from gcnbench.kernels.cpu.blocks import column_blocks
 from gcnbench.kernels.cpu.sparse import Sparse
 from gcnbench.kernels.cpu.steps.gather import gather
 from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows, lanes_of
+from gcnbench.training.problem import Problem
 
 Part = Literal["all", "to training", "from training"]
 
 BLOCK_SHIFT, PANEL = 15, 64  # 2^15 rows of 64 columns take 8 MiB of the level-3 cache
-CACHE_BYTES = 2**24  # a smaller array is gathered from the cache as it is
+CACHE_BYTES = 2**23  # a smaller array is gathered from the cache as it is
 FEWEST_PER_BLOCK = 8  # entries of a row; with fewer, carrying the sums costs more than it saves
 MOST_TRAINING = 0.9  # of the nodes; with more, a copy of their edges saves too little
 UNBLOCKED = 31
 
 
 class Adjacency:
-    """`size` is the nodes and edges for which to choose between blocks and none."""
-
-    def __init__(self, space: Workspace, training: np.ndarray, size: tuple[int, int]) -> None:
-        self.space, self.training, self.size = space, training, size
+    def __init__(self, space: Workspace, problem: Problem) -> None:
+        self.space, self.training = space, problem.train_mask[space.order]
+        self.size = size = problem.stands_for or (space.nodes, problem.graph.edges)
         # A check's small graph gets small blocks, so that it has several.
         small = max(space.nodes.bit_length() - 2, 1)
         self.shift = BLOCK_SHIFT if size[0] == space.nodes else min(BLOCK_SHIFT, small)
@@ -51,7 +51,7 @@ class Adjacency:
     ) -> Rows:  # fmt: skip
         """((A + loop I) @ x) * factors, in a new pass: in `out`, or else in a tile."""
         program.barrier()
-        if not self._in_blocks(x, part):
+        if not self.in_blocks(x, part):
             out = out or program.tile(x.width)
             program.add(gather, self.matrix(part), x, x, loop, factors, out, lanes_of(x.width))
             return out
@@ -64,7 +64,7 @@ class Adjacency:
         program.release_after_pass(whole)
         return program.copy(whole, program.tile(whole.width))
 
-    def _in_blocks(self, x: Rows, part: Part) -> bool:
+    def in_blocks(self, x: Rows, part: Part) -> bool:
         nodes, edges = self.size
         share = self.training.mean() if part == "from training" else 1
         per_block = 2 * edges * share / nodes / ((nodes >> BLOCK_SHIFT) + 1)
@@ -73,8 +73,10 @@ class Adjacency:
     def _multiply_panel(
         self, program: Program, x: Rows, loop: float, factors: np.ndarray, part: Part, out: Rows
     ) -> None:
-        sums = program.take(x.width, np.float32)
-        borrowed = [sums]
+        # The sums pass from block to block in float32, and in order only if `out` is one panel.
+        in_place = out.data.dtype == np.float32 and out.stride == out.width
+        sums = out if in_place else program.take(x.width, np.float32)
+        borrowed = [] if in_place else [sums]
         if x.stride > x.width:  # strided rows would use only some of the cache's sets
             borrowed.append(x := program.copy(x, program.take(x.width)))
             program.barrier()

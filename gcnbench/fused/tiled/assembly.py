@@ -38,8 +38,7 @@ class Assembly:
         self.space = space = Workspace(problem)
         self.schedule = schedule_of(space.matrix.indptr, space.threads)
         self.storage = np.uint16 if problem.precision == "bfloat16" else np.float32
-        size = problem.stands_for or (space.nodes, problem.graph.edges)
-        self.adjacency = Adjacency(space, problem.train_mask[space.order], size)
+        self.adjacency = Adjacency(space, problem)
         self.attends = model.propagation.kind == "attention"
         self.masks = Masks(problem.dropout, problem.seed)
         self.initial = dict(zip(problem.names, problem.weights, strict=True))

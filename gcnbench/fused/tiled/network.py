@@ -8,7 +8,8 @@ import numpy as np
 from gcnbench.fused.tiled.assembly import Assembly
 from gcnbench.fused.tiled.operands import in_pairs
 from gcnbench.fused.tiled.parameters import Parameter
-from gcnbench.fused.tiled.program import Program, run
+from gcnbench.fused.tiled.program import Program
+from gcnbench.fused.workspace import run
 from gcnbench.kernels.cpu.steps.loss import cross_entropy
 from gcnbench.kernels.cpu.steps.tiles import Rows
 from gcnbench.training.engine import Lap

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gcnbench.arrays import aligned_zeros
-from gcnbench.fused.workspace import Call
+from gcnbench.fused.workspace import Call, run
 from gcnbench.kernels.cpu.layout import ROW_COST
 from gcnbench.kernels.cpu.steps.elementwise import combine
 from gcnbench.kernels.cpu.steps.pairs import BLOCK_ROWS
@@ -133,8 +133,3 @@ class Program:
         self.finish()
         run(self.calls)
         self.calls.clear()
-
-
-def run(calls: list[Call]) -> None:
-    for call in calls:
-        call()

@@ -22,6 +22,18 @@ class Adam(NamedTuple):
 
 
 @inlined
+def _start_part(start: int, stop: int, mean: Any, square: Any) -> None:
+    mean[start:stop] = square[start:stop] = 0
+
+
+@kernel
+def start_moments(bounds: Any, mean: Any, square: Any) -> None:
+    """Claiming this much fresh memory is most of the set-up, so the threads share it."""
+    for p in prange(len(bounds) - 1):
+        _start_part(bounds[p], bounds[p + 1], mean, square)
+
+
+@inlined
 def adam_rates(adam: Adam) -> Any:
     """This step's constants, with the bias corrections folded into step size and epsilon."""
     root = math.sqrt(1 - adam.beta2 ** adam.clock[0])

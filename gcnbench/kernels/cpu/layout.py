@@ -23,7 +23,7 @@ def degree_order(indptr: np.ndarray) -> np.ndarray:
 
     Runs of equal degree let the CPU predict where each row's loop ends.
     """
-    degrees = np.diff(indptr)
+    degrees = np.minimum(np.diff(indptr), 2**16 - 1).astype(np.uint16)  # sorted by radix
     order = np.empty(len(degrees), np.int32)
     for start in range(0, len(order), WINDOW):
         window = slice(start, start + WINDOW)

@@ -5,9 +5,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gcnbench.kernels.cpu.compiling import inlined
+from gcnbench.kernels.cpu.features import has_feature
 from gcnbench.kernels.cpu.vector import emit_load, first_lane
 from gcnbench.kernels.cpu.vector_type import (
     FLOAT,
@@ -135,17 +137,34 @@ def where_signs(_: Any, array: Any, offset: Any, matrix: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start, kept = address(context, builder, signature, args)(SIGNS, 0), []
         pieces = matrix.unpack(builder, args[2])
+        gate = _masked if has_feature("avx512f") else _looked_up
         for (_, column, size), piece in zip(matrix.layout(), pieces, strict=True):
-            bits = builder.load(builder.gep(start, [INT32(column // PIECE)]))
-            signs = builder.bitcast(bits, ir.VectorType(ir.IntType(1), PIECE))
-            # Adding -0.0 changes nothing, so LLVM can turn a following sum into a masked one.
-            whole = _widened(builder, piece)
+            signs = builder.gep(start, [INT32(column // PIECE)])
             kept.append(
-                shuffle(builder, builder.select(signs, whole, whole.type(-0.0)), range(size))
+                shuffle(builder, gate(builder, signs, _widened(builder, piece)), range(size))
             )
         return matrix.pack(builder, kept)
 
     return matrix(array, offset, matrix), emit
+
+
+def _masked(builder: Any, signs: Any, piece: Any) -> Any:
+    flags = builder.bitcast(builder.load(signs), ir.VectorType(ir.IntType(1), PIECE))
+    # Adding -0.0 changes nothing, so LLVM can turn a following sum into a masked one.
+    return builder.select(flags, piece, piece.type(-0.0))
+
+
+def _looked_up(builder: Any, signs: Any, piece: Any) -> Any:
+    """Without mask registers, it is faster to read each byte's eight factors from a table."""
+    table = builder.module.globals.get("bits_as_floats")
+    if table is None:
+        row = ir.VectorType(FLOAT, 8)
+        rows = [row([float(byte >> bit & 1) for bit in range(8)]) for byte in range(256)]
+        table = cgutils.global_constant(builder, "bits_as_floats", ir.ArrayType(row, 256)(rows))
+    octets = builder.bitcast(signs, ir.IntType(8).as_pointer())
+    bytes_ = (builder.zext(builder.load(builder.gep(octets, [INT32(k)])), INT32) for k in (0, 1))
+    low, high = (builder.load(builder.gep(table, [INT32(0), byte])) for byte in bytes_)
+    return builder.fmul(piece, shuffle(builder, low, range(PIECE), high), flags=MAY_FUSE)
 
 
 @inlined

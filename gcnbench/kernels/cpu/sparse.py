@@ -60,7 +60,8 @@ def row_sum(term: Callable[..., Any]) -> Any:
         entry, end = at(matrix.indptr, row), at(matrix.indptr, row + 1)
         # The wider the rows, the fewer fit in flight.
         distance = 64 if lanes <= 16 else 32 if lanes <= 64 else 16
-        last_ahead = len(indices) - distance - 4 if x.size > CACHED_FLOATS else 0
+        # The more work a term is, the fewer loads the CPU itself starts early.
+        last_ahead = len(indices) - distance - 4 if x.size * first > CACHED_FLOATS * lanes else 0
         while entry + 4 <= end:
             prefetch(indices, entry + STREAM_DISTANCE, 1)
             if entry < last_ahead:
@@ -71,7 +72,7 @@ def row_sum(term: Callable[..., Any]) -> Any:
             c = term(x, at(indices, entry + 2) * stride + column, values, entry + 2, first, second)
             d = term(x, at(indices, entry + 3) * stride + column, values, entry + 3, first, second)
             # A narrow sum waits for each addition, and a wide one has enough in flight.
-            total = total + ((a + b) + (c + d)) if first < 32 else total + a + b + c + d
+            total = total + ((a + b) + (c + d)) if lanes < 32 else total + a + b + c + d
             entry += 4
         while entry < end:
             if entry < last_ahead:
