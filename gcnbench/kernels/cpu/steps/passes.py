@@ -26,6 +26,7 @@ Step = Callable[..., None]
 
 
 class BoundStep(NamedTuple):
+    name: str
     address: int
     words: np.ndarray  # its arguments
     arguments: tuple[Any, ...]  # kept alive, since `words` points into them
@@ -39,7 +40,8 @@ class Schedule(NamedTuple):
 def bind_step(step: Step, *arguments: Any) -> BoundStep:
     """Arguments are arrays, numbers, None, and named tuples of those."""
     compiled = _compiled(step, _type_of(arguments))
-    return BoundStep(compiled.address, np.fromiter(_words(arguments), np.int64), arguments)
+    words = np.fromiter(_words(arguments), np.int64)
+    return BoundStep(step.__name__, compiled.address, words, arguments)
 
 
 def bind_pass(steps: list[BoundStep], schedule: Schedule) -> Callable[[], None]:

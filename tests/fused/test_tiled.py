@@ -1,0 +1,147 @@
+"""The tiled network: every path against the reference, and what only its design can get wrong."""
+
+import copy
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gcnbench.engines.fused import FusedEngine
+from gcnbench.fused.tiled import operands
+from gcnbench.fused.tiled.program import TILE, schedule_of
+from gcnbench.training.engine import no_lap
+from gcnbench.worker.check import check_engine, make_check_problem
+from tests.helpers import PLUGINS, QUICK, UNTRACKED, case_of, command, engine_of, rows
+
+MODELS = "gcn", "sage", "gat"
+SMALL = "model.hidden=24", "graph.features=20", "graph.classes=5", "graph.labels=random"
+OGB = "+recipe=ogb", *SMALL, "graph.train_share=0.5", "threads=2"
+TUNED = "+recipe=tuned", *SMALL, "model.skip=true", "graph.train_share=0.5", "threads=2"
+
+
+def checked(*overrides, **changes):
+    """The engine, after it has passed the check."""
+    built = []
+
+    def build(problem):
+        built.append(FusedEngine(problem))
+        return built[-1]
+
+    check_engine(build, replace(make_check_problem(case_of(*overrides)), **changes))
+    assert built[0].implementation.startswith("Numba tiled")
+    return built[0]
+
+
+def steps_of(engine):
+    passes = [call.steps for call in engine.network.program.calls if hasattr(call, "steps")]
+    return [step.name for steps in passes for step in steps]
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("recipe", [OGB, TUNED], ids=["ogb", "tuned"])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_recipes_match_the_reference(model, recipe, precision):
+    engine = checked(*recipe, f"model={model}", f"precision={precision}")
+    assert ("bfloat16" in engine.implementation) == (precision == "bfloat16")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_mix_of_options_matches_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    model = MODELS[seed % 3]
+    choices = {
+        "model.norm": ["null", "batch", "layer"],
+        "model.dropout": [0, 0.3],
+        "model.layers": [1, 2, 3],
+        "graph.features": [0, 1, 20],
+        "graph.train_share": [0.3, 1],
+        "threads": [1, 2],
+        **{f"model.{key}": ["true", "false"] for key in ("input_dropout", "skip", "head")},
+        "graph.weighted": ["true", "false"],
+    }
+    if model == "gcn":
+        choices |= {"model.activation": ["relu", "tanh", "none"], "model.self_loop": [0, 1, 2.5]}
+    chosen = {key: values[rng.integers(len(values))] for key, values in choices.items()}
+    if chosen["model.layers"] == 1:
+        chosen["model.head"] = "true"
+    if chosen["graph.features"] == 20:
+        chosen["graph.feature_density"] = rng.choice([0.05, 0.2, 1])
+    words = [f"{key}={value}" for key, value in chosen.items()]
+    checked(*SMALL, f"model={model}", "model.bias=true", "train.weight_decay=0.01", *words)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_dense_graph_is_gathered_in_blocks_and_panels(precision):
+    words = *OGB, "model=sage", "model.hidden=80", f"precision={precision}"
+    sparse, dense = (checked(*words, stands_for=(10**6, edges)) for edges in (10**6, 10**9))
+    assert steps_of(sparse).count("gather") == 4
+    assert steps_of(dense).count("gather") == 2 * (2 + 1) * 4  # ways, panels of layers, blocks
+
+
+@pytest.mark.parametrize("norm", ["null", "batch", "layer"])
+def test_the_first_layer_is_recomputed_when_memory_is_short(norm):
+    size = {"stands_for": (10**6, 10**6)}
+    roomy, short = (
+        checked(*OGB, f"model.norm={norm}", memory_limit=limit, **size) for limit in (2**33, 2**28)
+    )
+    assert "recomputed" in short.implementation
+    assert "recomputed" not in roomy.implementation
+    held = [
+        sum(a.nbytes for a in engine.network.program.pool.arrays if a.ndim == 2)
+        for engine in (roomy, short)
+    ]
+    assert held[1] < held[0]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_products_in_pairs_match_the_reference(model, monkeypatch):
+    """On a CPU without the instruction, its arithmetic is spelt out."""
+    monkeypatch.setattr(operands, "has_instructions", lambda: True)
+    engine = checked(*TUNED, f"model={model}", "model.hidden=48", "precision=bfloat16")
+    assert "bfloat16 instructions" in engine.implementation
+    assert {"multiply_pairs", "add_outer_pairs"} <= set(steps_of(engine))
+
+
+def test_batch_norm_copes_with_features_far_from_zero():
+    problem = make_check_problem(case_of(*OGB, "model=sage"))
+    problem.features += 30
+    check_engine(FusedEngine, replace(problem, stands_for=(10**6, 10**6)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_evaluating_leaves_training_as_it_was(model):
+    """The two programs share their arrays."""
+    problem = make_check_problem(case_of(*OGB, f"model={model}"))
+    plain, watched = FusedEngine(copy.deepcopy(problem)), FusedEngine(problem)
+    for _ in range(4):
+        watched.logits()
+        assert watched.step(no_lap) == plain.step(no_lap)
+
+
+def test_attention_keeps_nothing_for_an_edge():
+    def held(edges):
+        case = case_of(*OGB, "model=gat", "graph.nodes=500", f"graph.edges={edges}")
+        return sum(array.nbytes for array in engine_of(case).network.program.pool.arrays)
+
+    assert held(500) == held(50_000)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_schedule_covers_each_row_once_and_shares_the_work(seed):
+    rng = np.random.default_rng(seed)
+    degrees, threads = rng.zipf(2.5, rng.integers(1, 9000)), int(rng.integers(1, 6))
+    tiles, bounds = schedule_of(np.concatenate([[0], degrees.cumsum()]), threads)
+    covered = np.concatenate([np.arange(first, first + size) for first, size in tiles])
+    assert sorted(covered) == list(range(len(degrees)))
+    assert tiles[:, 1].max() <= TILE
+    assert (len(bounds), bounds[0], bounds[-1]) == (threads + 1, 0, len(tiles))
+    assert np.ptp(np.diff(bounds)) <= 1
+
+
+def test_the_models_run_where_torch_cannot_be_imported(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError('no torch here')")
+    monkeypatch.setenv("PYTHONPATH", ":".join([str(tmp_path), *sys.path]))
+    run = command(PLUGINS, *QUICK, UNTRACKED, *OGB[:-1], "model=gcn,sage,gat", "engine=fused")
+    assert run.returncode == 0, run.stderr
+    assert [(row["status"], row["implementation"]) for row in rows()] == [("ok", "Numba tiled")] * 3
