@@ -132,6 +132,15 @@ def test_a_further_layer_costs_fused_one_array_of_activations():
         ("graph.classes=9", "Numba layered", "torch with Triton product"),
         ("model.self_loop=2", "Numba two-layer", "torch with Triton product"),
         ("model=sgc graph.features=4", "Numba layered", "torch with Triton product"),
+        ("model.bias=true", "Numba tiled", "torch with Triton product"),
+        ("precision=bfloat16", "Numba tiled", "torch with Triton product"),
+        ("model=sage model.norm=layer", "Numba tiled", "torch with Triton product"),
+        ("model=gat", "Numba tiled", "torch with Triton product"),
+        (
+            "model=gat model.head_dropout=true",
+            "torch with Numba product",
+            "torch with Triton product",
+        ),
         ("model=sgc", "torch with Numba product", "torch with Triton product"),
         (
             "model.learn_self_loop=true model.layers=1",
@@ -149,5 +158,5 @@ def test_a_subclass_of_fused_is_itself_for_every_model():
     class Own(FusedEngine):
         pass
 
-    engine = Own(make_problem(case_of("model=sage"), random_graph(10, 10, 0)))
+    engine = Own(make_problem(case_of("model=gin"), random_graph(10, 10, 0)))
     assert (type(engine), engine.implementation) == (Own, "torch with Numba product")
