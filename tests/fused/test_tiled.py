@@ -79,6 +79,22 @@ def test_a_dense_graph_is_gathered_in_blocks_and_panels(precision):
     assert steps_of(dense).count("gather") == 2 * (2 + 1) * 4  # ways, panels of layers, blocks
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("recipe", [OGB, TUNED], ids=["ogb", "tuned"])
+@pytest.mark.parametrize("model", ["gcn", "sage"])
+def test_a_graph_whose_panels_fit_the_cache_is_gathered_in_them(model, recipe, precision):
+    words = *recipe, f"model={model}", "model.hidden=80", f"precision={precision}"
+    fitting, larger = (checked(*words, stands_for=(nodes, nodes)) for nodes in (150_000, 10**6))
+    assert fitting.network.program.panel == {"float32": 16, "bfloat16": 32}[precision]
+    assert steps_of(fitting).count("gather") > steps_of(larger).count("gather") == 4
+
+
+def test_panels_leave_a_gcn_of_three_layers_with_three_arrays():
+    engine = checked(*OGB, "model.hidden=80", stands_for=(150_000, 150_000))
+    per_node = [array for array in engine.network.program.pool.arrays if array.ndim == 2]
+    assert sum(array.shape[1] for array in per_node) == 3 * 80 + 16  # and evaluation's logits
+
+
 @pytest.mark.parametrize("norm", ["null", "batch", "layer"])
 def test_the_first_layer_is_recomputed_when_memory_is_short(norm):
     size = {"stands_for": (10**6, 10**6)}

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from gcnbench.arrays import CACHE_LINE
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.workspace import Workspace
 from gcnbench.kernels.cpu.blocks import column_blocks
@@ -15,8 +16,8 @@ from gcnbench.training.problem import Problem
 
 Part = Literal["all", "to training", "from training"]
 
-BLOCK_SHIFT, PANEL = 15, 64  # 2^15 rows of 64 columns take 8 MiB of the level-3 cache
-CACHE_BYTES = 2**23  # a smaller array is gathered from the cache as it is
+PANEL_BYTES = 12 * 2**20  # of the level-3 cache
+BLOCK_SHIFT, BLOCK_COLUMNS, BLOCK_BYTES = 15, 64, 2**23  # 2^15 rows of 64 columns take 8 MiB
 FEWEST_PER_BLOCK = 8  # entries of a row; with fewer, carrying the sums costs more than it saves
 MOST_TRAINING = 0.9  # of the nodes; with more, a copy of their edges saves too little
 UNBLOCKED = 31
@@ -45,41 +46,33 @@ class Adjacency:
         columns = self.training if part == "from training" else every
         return column_blocks(space.matrix, rows, columns, shift, space.threads)
 
-    def multiply(
-        self, program: Program, x: Rows, loop: float, factors: np.ndarray, part: Part,
-        out: Rows | None = None,
-    ) -> Rows:  # fmt: skip
-        """((A + loop I) @ x) * factors, in a new pass: in `out`, or else in a tile."""
-        program.barrier()
-        if not self.in_blocks(x, part):
-            out = out or program.tile(x.width)
-            program.add(gather, self.matrix(part), x, x, loop, factors, out, lanes_of(x.width))
-            return out
-        whole = out or program.take(x.width)
-        for first in range(0, x.width, PANEL):
-            panel, target = x.columns(first, PANEL), whole.columns(first, PANEL)
-            self._multiply_panel(program, panel, loop, factors, part, target)
-        if out:
-            return out
-        program.release_after_pass(whole)
-        return program.copy(whole, program.tile(whole.width))
+    def panel(self, itemsize: int) -> int | None:
+        """The columns to gather at a time, or None if not even a cache line of each row fits."""
+        if self._is_dense("all"):
+            return BLOCK_COLUMNS
+        lines = PANEL_BYTES // (self.size[0] * CACHE_LINE)
+        return CACHE_LINE // itemsize << lines.bit_length() - 1 if lines else None
 
     def in_blocks(self, x: Rows, part: Part) -> bool:
+        return self.size[0] * x.width * x.data.itemsize > BLOCK_BYTES and self._is_dense(part)
+
+    def _is_dense(self, part: Part) -> bool:
+        """Whether there are several blocks, and a row has enough entries in each."""
         nodes, edges = self.size
         share = self.training.mean() if part == "from training" else 1
-        per_block = 2 * edges * share / nodes / ((nodes >> BLOCK_SHIFT) + 1)
-        return nodes * x.width * x.data.itemsize > CACHE_BYTES and per_block >= FEWEST_PER_BLOCK
+        blocks = (nodes >> BLOCK_SHIFT) + 1
+        return bool(blocks > 1 and 2 * edges * share / nodes / blocks >= FEWEST_PER_BLOCK)
 
-    def _multiply_panel(
+    def multiply(
         self, program: Program, x: Rows, loop: float, factors: np.ndarray, part: Part, out: Rows
     ) -> None:
+        """out = ((A + loop I) @ x) * factors. Unless `in_blocks`, it is one step of this pass."""
+        if not self.in_blocks(x, part):
+            program.add(gather, self.matrix(part), x, x, loop, factors, out, lanes_of(x.width))
+            return
         # The sums pass from block to block in float32, and in order only if `out` is one panel.
         in_place = out.data.dtype == np.float32 and out.stride == out.width
         sums = out if in_place else program.take(x.width, np.float32)
-        borrowed = [] if in_place else [sums]
-        if x.stride > x.width:  # strided rows would use only some of the cache's sets
-            borrowed.append(x := program.copy(x, program.take(x.width)))
-            program.barrier()
         blocks, own = self.blocks(part, self.shift), (x, loop)
         for number, block in enumerate(blocks):
             senders = x._replace(data=x.data[(number << self.shift) * x.stride :])
@@ -87,5 +80,5 @@ class Adjacency:
             program.add(gather, block, senders, *own, *result, lanes_of(x.width))
             program.barrier()
             own = sums, 1.0
-        for rows in borrowed:
-            program.release(rows)
+        if not in_place:
+            program.release(sums)

@@ -14,7 +14,7 @@ from gcnbench.fused.tiled.layers import Activation, Layer, Source
 from gcnbench.fused.tiled.masks import Masks
 from gcnbench.fused.tiled.norms import BatchNorm, LayerNorm, NoNorm
 from gcnbench.fused.tiled.parameters import Parameter
-from gcnbench.fused.tiled.program import Program, schedule_of
+from gcnbench.fused.tiled.program import Pool, Program, schedule_of
 from gcnbench.fused.tiled.propagation import FixedAggregation, FixedMatrix
 from gcnbench.fused.workspace import Workspace
 from gcnbench.kernels.cpu.steps.activation import ACTIVATIONS
@@ -64,8 +64,10 @@ class Assembly:
                 source, head.width, None, [(source, head)], self._vector("head_bias")
             )
 
-    def scratch(self) -> Program:
-        return Program(self.schedule, self.storage)
+    def program(self, pool: Pool | None = None, training: bool = False) -> Program:
+        # Attention weighs whole rows.
+        panel = None if self.attends else self.adjacency.panel(np.dtype(self.storage).itemsize)
+        return Program(self.schedule, self.storage, panel, pool, training)
 
     @functools.cached_property
     def _matrix(self) -> FixedMatrix:
@@ -84,7 +86,7 @@ class Assembly:
         sample = x[:: nodes // SAMPLED_ROWS + 1]
         self.density = np.count_nonzero(sample) / sample.size
         marked = MARKED_COST * self.density < 0.8 * dropout.gain
-        rows = padded_features(x, self.space, self.scratch(), marked)
+        rows = padded_features(x, self.space, self.program(), marked)
         return DenseFeatures(rows, x.shape[1], dropout, marked)
 
     def _aggregates_once(self, features: DenseFeatures) -> bool:
@@ -104,13 +106,13 @@ class Assembly:
         if self.attends:
             layer.aggregated = self._attention(names, last), message
         elif isinstance(source, DenseFeatures) and self._aggregates_once(source):
-            smoothed = self._matrix.times(source.x, self.scratch())
+            smoothed = self._matrix.times(source.x, self.program())
             once = DenseFeatures(smoothed, source.width, NO_DROPOUT)
             layer.direct.append((once, message))
             if not own:
                 layer.source = once  # which frees the features
         else:
-            layer.aggregated = FixedAggregation(self._matrix, last), message
+            layer.aggregated = FixedAggregation(self._matrix, last, bool(own)), message
         return layer
 
     def _attention(self, names: list[str], last: bool) -> Attention:
@@ -131,7 +133,7 @@ class Assembly:
         function = ACTIVATIONS["elu" if self.attends else self.model.activation]
         recomputed = not layer.aggregated and self._is_short_of_memory(width, problem)
         activation = Activation(layer, norm, function, self.masks.new(), width, recomputed)
-        if not layer.aggregated and activation.skips_zeros(self.scratch()):
+        if not layer.aggregated and activation.skips_zeros(self.program()):
             activation.shortcut = self._gated_gradient(layer, norm)
         self.activations.append(activation)
         return activation
@@ -141,7 +143,7 @@ class Assembly:
         features = sum(x.width for x, _ in terms)
         if isinstance(norm, LayerNorm) or self.adjacency.size[0] < ROWS_PER_FEATURE * features:
             return None
-        return GatedGradient(terms, norm if isinstance(norm, BatchNorm) else None, self.scratch())
+        return GatedGradient(terms, norm if isinstance(norm, BatchNorm) else None, self.program())
 
     def _is_short_of_memory(self, width: int, problem: Problem) -> bool:
         """Whether to make the first activation again from ÂX, each time that it is needed."""

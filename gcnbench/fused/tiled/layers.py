@@ -12,6 +12,7 @@ from gcnbench.fused.tiled.norms import NoNorm
 from gcnbench.fused.tiled.operands import Dense, Operand, Paired, dense_operand, in_pairs
 from gcnbench.fused.tiled.parameters import ColumnSums, Parameter
 from gcnbench.fused.tiled.program import Program
+from gcnbench.fused.tiled.table import Table
 from gcnbench.kernels.cpu.steps.activation import RELU, activate, activate_backward
 from gcnbench.kernels.cpu.steps.dropout import Dropout
 from gcnbench.kernels.cpu.steps.tiles import Rows
@@ -93,18 +94,19 @@ class Activation:
         self.shortcut: GatedGradient | None = None
 
     def forward(self, program: Program) -> None:
-        if not self.recomputed:
-            z = self._computed(program)
-            self.stored = program.copy(z, program.take(z.width))
-        self.norm.finish(program, self._kept(program))
+        z = self._kept(program) if self.recomputed else self._computed(program)
+        if self.layer.aggregated:  # it takes the place of the product's panels
+            self.stored = Table.of(program, z)
+        elif not self.recomputed:
+            self.stored = Table([program.copy(z, program.take(z.width))])
+        self.norm.finish(program, z)
 
     def _computed(self, program: Program) -> Rows:
         return self.norm.prepare(program, self.layer.forward(program))
 
     def _kept(self, program: Program) -> Rows:
-        if self.recomputed:
-            return program.once((self, "kept"), lambda: self._computed(program))
-        return self.stored
+        make = self._computed if self.recomputed else self.stored.read
+        return program.once((self, "kept"), lambda: make(program))
 
     def operand(self, program: Program) -> Dense | Paired | Marked:
         return program.once(self, lambda: self._activated(program))
@@ -127,7 +129,7 @@ class Activation:
             return
         gradient = self.norm.backward(program, self._kept, gradient)
         if not self.recomputed:
-            program.release(self.stored)
+            self.stored.release(program)
         self.layer.backward(program, gradient)
 
     def _through_function(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> Rows:

@@ -28,7 +28,7 @@ class TiledNetwork:
         labels = np.where(problem.train_mask, problem.labels, -1).astype(np.int32)[space.order]
         self.node_weight, self.losses = 1 / int(problem.train_mask.sum()), np.zeros(space.threads)
 
-        self.program = program = Program(parts.schedule, parts.storage, training=True)
+        self.program = program = parts.program(training=True)
         logits = self._forward(program)
         program.add(cross_entropy, logits, self.classes, labels, self.node_weight, self.losses)
         self.forward_calls = len(program.calls) + 1  # the loss's pass also begins the way back
@@ -79,11 +79,11 @@ class TiledNetwork:
         ]
 
     def dropout_masks(self) -> list[np.ndarray]:
-        return [read(self.parts.scratch()) for read in self.parts.mask_readers]
+        return [read(self.parts.program()) for read in self.parts.mask_readers]
 
     @functools.cached_property
     def _evaluation(self) -> tuple[Program, np.ndarray]:
-        program = Program(self.parts.schedule, self.parts.storage, self.program.pool)
+        program = self.parts.program(self.program.pool)
         logits = self._forward(program)
         out = program.copy(logits, program.take(logits.width, np.float32))
         program.finish()

@@ -7,6 +7,7 @@ import numpy as np
 from gcnbench.fused.tiled.masks import unchanged
 from gcnbench.fused.tiled.parameters import ColumnSums, Parameter
 from gcnbench.fused.tiled.program import Program
+from gcnbench.fused.tiled.table import Table
 from gcnbench.kernels.cpu.steps import norms as steps
 from gcnbench.kernels.cpu.steps.activation import Affine
 from gcnbench.kernels.cpu.steps.tiles import Rows
@@ -85,12 +86,12 @@ class BatchNorm(NoNorm):
 
     def backward(self, program: Program, kept: Kept, gradient: Rows) -> Rows:
         self.sum_gradient(program, kept, gradient)
-        stored = program.copy(gradient, program.take(gradient.width))
+        stored = Table.of(program, gradient)
         program.barrier()
         out = program.tile(gradient.width)
-        arguments = stored, self.affine.gain, kept(program), self.through_statistics, out
-        program.add(steps.batch_norm_backward, *arguments)
-        program.release(stored)
+        inputs = stored.read(program), self.affine.gain, kept(program), self.through_statistics
+        program.add(steps.batch_norm_backward, *inputs, out)
+        stored.release(program)
         return out
 
     def sum_gradient(self, program: Program, kept: Kept, gradient: Rows) -> None:

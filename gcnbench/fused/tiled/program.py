@@ -55,13 +55,13 @@ class Program:
     """Steps join the current pass until a barrier ends it. A tile lasts only that long."""
 
     def __init__(
-        self, schedule: Schedule, storage: DTypeLike, pool: Pool | None = None,
-        training: bool = False,
+        self, schedule: Schedule, storage: DTypeLike, panel: int | None = None,
+        pool: Pool | None = None, training: bool = False,
     ) -> None:  # fmt: skip
         self.schedule, self.storage, self.pool = schedule, storage, pool or Pool()
         self.nodes, self.threads = int(schedule.tiles[:, 1].sum()), len(schedule.bounds) - 1
         self.pool.taken.clear()  # programs that share a pool run one after the other
-        self.training = training
+        self.panel, self.training = panel, training  # `panel` is the columns of a table's panel
         self.calls: list[Call] = []
         self._steps: list[BoundStep] = []
         self._after: list[Call] = []

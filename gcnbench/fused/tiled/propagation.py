@@ -4,6 +4,7 @@ import numpy as np
 
 from gcnbench.fused.tiled.adjacency import Adjacency, Part
 from gcnbench.fused.tiled.program import Program
+from gcnbench.fused.tiled.table import Table
 from gcnbench.graphs.graph import csr
 from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows
 from gcnbench.models.model import Propagation
@@ -28,34 +29,61 @@ class FixedMatrix:
     def times(self, features: Rows, setup: Program) -> Rows:
         """Of features that never change."""
         out = setup.take(features.width)
-        if len(self.sending):
-            features = setup.copy(features, setup.take(features.width), factors=self.sending)
-        self.adjacency.multiply(setup, features, self.loop, self.receiving, "all", out)
+        for x, product in zip(features.panels(setup.panel), out.panels(setup.panel), strict=True):
+            if copied := len(self.sending) or x.width < x.stride:
+                x = setup.copy(x, setup.take(x.width), factors=self.sending)
+                setup.barrier()
+            self.adjacency.multiply(setup, x, self.loop, self.receiving, "all", product)
+            setup.barrier()
+            if copied:
+                setup.release(x)
         setup.run()
         return out
 
 
 class FixedAggregation:
-    """`last` says that only the training nodes' results reach the loss."""
+    """`last`: only the training nodes' results reach the loss. `reread`: `arrived` is called."""
 
-    def __init__(self, matrix: FixedMatrix, last: bool) -> None:
-        self.matrix, self.last = matrix, last
+    def __init__(self, matrix: FixedMatrix, last: bool, reread: bool) -> None:
+        self.matrix, self.last, self.reread = matrix, last, reread
 
     def forward(self, program: Program, messages: Rows) -> Rows:
         part: Part = "to training" if self.last and program.training else "all"
-        return self._product(program, messages, self.matrix.sending, self.matrix.receiving, part)
+        sent = Table.of(program, messages, self.matrix.sending)
+        return self._product(program, sent, self.matrix.receiving, part)
 
     def backward(self, program: Program, gradient: Rows) -> Rows:
         part: Part = "from training" if self.last else "all"
-        return self._product(program, gradient, self.matrix.receiving, self.matrix.sending, part)
+        self.sent = Table.of(program, gradient, self.matrix.receiving)
+        return self._product(program, self.sent, self.matrix.sending, part, self.reread)
 
     def arrived(self, program: Program) -> Rows:
-        return program.copy(self.sent, program.tile(self.sent.width), factors=self.matrix.unscaling)
+        tile = self.sent.copy(program, self.matrix.unscaling)
+        if len(self.sent.panels) > 1:
+            self.sent.release(program)
+        else:  # this pass may be gathering from it
+            program.release_after_pass(self.sent.panels[0])
+        return tile
 
     def _product(
-        self, program: Program, x: Rows, before: np.ndarray, after: np.ndarray, part: Part
+        self, program: Program, x: Table, factors: np.ndarray, part: Part, keep: bool = False
     ) -> Rows:
-        self.sent = program.copy(x, program.take(x.width), factors=before)
-        result = self.matrix.adjacency.multiply(program, self.sent, self.matrix.loop, after, part)
-        program.release_after_pass(self.sent)
-        return result
+        adjacency, loop = self.matrix.adjacency, self.matrix.loop
+        program.barrier()
+        if len(x.panels) == 1 and not adjacency.in_blocks(whole := x.panels[0], part):
+            adjacency.multiply(
+                program, whole, loop, factors, part, out := program.tile(whole.width)
+            )
+            if not keep:
+                program.release_after_pass(whole)
+            return out
+        product = Table([])
+        for panel in x.panels:
+            product.panels.append(program.take(panel.width))
+            adjacency.multiply(program, panel, loop, factors, part, product.panels[-1])
+            program.barrier()
+            if not keep:
+                program.release(panel)
+        out = product.copy(program)
+        product.release(program)
+        return out

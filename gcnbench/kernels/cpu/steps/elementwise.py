@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.kernels.cpu.steps.tiles import Rows, Tile, start
-from gcnbench.kernels.cpu.vector import at, load, splat, store
+from gcnbench.kernels.cpu.vector import at, load, prefetch, splat, store
 from gcnbench.kernels.cpu.vector_type import PIECE
 
 
@@ -21,6 +21,17 @@ def combine(tile: Tile, x: Rows, addend: Rows, bias: Any, factors: Any, out: Row
             if len(bias):
                 value += load(bias, c, PIECE)
             store(out.data, target + c, value * factor)
+
+
+def copy_panel(tile: Tile, x: Rows, factors: Any, out: Rows, following: Rows, lanes: int) -> None:
+    """out = x * factors, for rows of `lanes`. The `following` panel is fetched meanwhile."""
+    source, target, later = start(x, tile, 0), start(out, tile, 0), start(following, tile, 0)
+    for r in range(tile.size):
+        prefetch(following.data, later + r * following.stride, lanes)
+        factor = at(factors, tile.first + r) if len(factors) else np.float32(1)
+        store(
+            out.data, target + r * out.stride, load(x.data, source + r * x.stride, lanes) * factor
+        )
 
 
 def clear(tile: Tile, out: Rows) -> None:

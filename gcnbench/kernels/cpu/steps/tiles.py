@@ -27,6 +27,11 @@ class Rows(NamedTuple):
     def columns(self, first: int, width: int) -> "Rows":
         return self._replace(data=self.data[first:], width=min(width, self.width - first))
 
+    def panels(self, width: int | None) -> list["Rows"]:
+        """Its columns, that many at a time, or all at once."""
+        width = width or self.width
+        return [self.columns(first, width) for first in range(0, self.width, width)]
+
     def as_pairs(self) -> "Rows":
         """Two bfloat16 in each float32."""
         return Rows(self.data.view(np.float32), *(number // 2 for number in self[1:]))
