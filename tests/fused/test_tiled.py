@@ -10,7 +10,9 @@ import pytest
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.fused.tiled import operands
 from gcnbench.fused.tiled.program import TILE, schedule_of
+from gcnbench.graphs.uniform import random_graph
 from gcnbench.training.engine import no_lap
+from gcnbench.training.inputs import make_problem
 from gcnbench.worker.check import check_engine, make_check_problem
 from tests.helpers import PLUGINS, QUICK, UNTRACKED, case_of, command, engine_of, rows
 
@@ -117,6 +119,17 @@ def test_the_products_in_pairs_match_the_reference(model, monkeypatch):
     engine = checked(*TUNED, f"model={model}", "model.hidden=48", "precision=bfloat16")
     assert "bfloat16 instructions" in engine.implementation
     assert {"multiply_pairs", "add_outer_pairs"} <= set(steps_of(engine))
+
+
+def test_a_zero_that_dropout_kept_passes_its_gradient_on():
+    """Without features the first layer gives 0, and only its bias can learn."""
+    words = *OGB, "model.activation=tanh", "model.norm=null", "model.layers=2"
+    problem = make_problem(case_of(*words), random_graph(200, 400, 0))
+    problem.features[:] = 0
+    engine = FusedEngine(problem)
+    engine.step(no_lap)
+    assert "add_sampled" in steps_of(engine)
+    assert engine.first_moments()[problem.names.index("bias_0")].all()
 
 
 def test_batch_norm_copes_with_features_far_from_zero():

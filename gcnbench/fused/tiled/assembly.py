@@ -12,6 +12,7 @@ from gcnbench.fused.tiled.features import DenseFeatures, SparseFeatures, padded_
 from gcnbench.fused.tiled.gated import ROWS_PER_FEATURE, GatedGradient
 from gcnbench.fused.tiled.layers import Activation, Layer, Source
 from gcnbench.fused.tiled.masks import Masks
+from gcnbench.fused.tiled.nonzeros import MARKED_COST, worth_marking
 from gcnbench.fused.tiled.norms import BatchNorm, LayerNorm, NoNorm
 from gcnbench.fused.tiled.parameters import Parameter
 from gcnbench.fused.tiled.program import Pool, Program, schedule_of
@@ -23,7 +24,7 @@ from gcnbench.kernels.cpu.steps.tiles import padded
 from gcnbench.training.problem import Problem
 
 DENSE_FROM = 0.1  # the share of nonzero features from which dense products are faster
-MARKED_COST, GATHER_COST = 1.5, 6  # of one nonzero and one neighbour, in terms of a dense product
+GATHER_COST = 6  # of one neighbour, in terms of a dense product
 SAMPLED_ROWS = 1000
 RECOMPUTED_FROM = 2**30  # bytes of one activation
 
@@ -85,7 +86,7 @@ class Assembly:
             x = x.toarray()
         sample = x[:: nodes // SAMPLED_ROWS + 1]
         self.density = np.count_nonzero(sample) / sample.size
-        marked = MARKED_COST * self.density < 0.8 * dropout.gain
+        marked = worth_marking(self.density / dropout.gain)
         rows = padded_features(x, self.space, self.program(), marked)
         return DenseFeatures(rows, x.shape[1], dropout, marked)
 

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from gcnbench.fused.tiled.gated import GatedGradient
-from gcnbench.fused.tiled.masks import applied, dense_mask
-from gcnbench.fused.tiled.nonzeros import Marked
+from gcnbench.fused.tiled.masks import applied, dense_mask, gains
+from gcnbench.fused.tiled.nonzeros import Marked, worth_marking
 from gcnbench.fused.tiled.norms import NoNorm
 from gcnbench.fused.tiled.operands import Dense, Operand, Paired, dense_operand, in_pairs
 from gcnbench.fused.tiled.parameters import ColumnSums, Parameter
@@ -118,7 +118,8 @@ class Activation:
         return Marked(program, h) if self.skips_zeros(program) else dense_operand(program, h)
 
     def skips_zeros(self, program: Program) -> bool:
-        return self.function == RELU and not in_pairs(program)
+        dropped = worth_marking(1 / applied(self.dropout, program).gain)
+        return (self.function == RELU or dropped) and not in_pairs(program)
 
     def backward(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> None:
         """From each weight that multiplied this, and the gradient of that product."""
@@ -134,11 +135,14 @@ class Activation:
 
     def _through_function(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> Rows:
         h = self.operand(program)
-        if isinstance(h, Marked):
+        if not isinstance(h, Marked):
+            gradient = program.tile(self.layer.width)
+            for number, (weight, arriving) in enumerate(terms):
+                h.pass_back(weight, arriving, gradient, number > 0)
+        elif self.function == RELU:
             return h.gated(terms, self.dropout.gain)
-        gradient = program.tile(self.layer.width)
-        for number, (weight, arriving) in enumerate(terms):
-            h.pass_back(weight, arriving, gradient, number > 0)
+        else:  # a value of 0 that dropout kept has a gradient too
+            gradient = Marked(program, gains(program, self.dropout, h.h.width)).gated(terms, 1.0)
         arguments = self._kept(program), self.norm.affine, self.function, self.dropout, gradient
         program.add(activate_backward, *arguments)
         return gradient

@@ -5,7 +5,7 @@ import numpy as np
 from gcnbench.fused.tiled.program import Program
 from gcnbench.kernels.cpu.steps.activation import NONE, Affine, activate
 from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
-from gcnbench.kernels.cpu.steps.tiles import padded
+from gcnbench.kernels.cpu.steps.tiles import Rows, padded
 
 
 class Masks:
@@ -34,10 +34,16 @@ def unchanged(width: int) -> Affine:
     return Affine(zeros, zeros + 1, zeros.copy())
 
 
+def gains(program: Program, dropout: Dropout, width: int) -> Rows:
+    """A tile with dropout's gain where it keeps a value, and 0 elsewhere."""
+    ones, out = Rows(np.ones(width, np.float32), width, stride=0), program.tile(width)
+    program.add(activate, ones, unchanged(width), NONE, dropout, out)
+    return out
+
+
 def dense_mask(scratch: Program, dropout: Dropout, width: int, order: np.ndarray) -> np.ndarray:
     """Nodes x width, in the problem's own order."""
-    ones = scratch.take(padded(width), np.float32)
-    ones.data.fill(1)
-    scratch.add(activate, ones, unchanged(ones.width), NONE, dropout, ones)
+    tile = gains(scratch, dropout, padded(width))
+    mask = scratch.copy(tile, scratch.take(tile.width, np.float32))
     scratch.run()
-    return ones.data.reshape(-1, ones.width)[np.argsort(order), :width] != 0
+    return mask.data.reshape(-1, mask.width)[np.argsort(order), :width] != 0

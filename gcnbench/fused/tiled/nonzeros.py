@@ -13,6 +13,12 @@ from gcnbench.kernels.cpu.steps import nonzeros as steps
 from gcnbench.kernels.cpu.steps.elementwise import clear
 from gcnbench.kernels.cpu.steps.tiles import Rows
 
+MARKED_COST = 1.5  # of one nonzero, in terms of a dense product
+
+
+def worth_marking(density: float) -> bool:
+    return MARKED_COST * density < 0.8
+
 
 class Marked:
     def __init__(self, program: Program, h: Rows) -> None:
