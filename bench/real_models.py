@@ -35,19 +35,19 @@ class Workload:
     memory: float | None = None  # and of the leanest one's peak
     shrink: int = 4  # the first round has that many times fewer nodes
     follows: str | None = None  # the workload whose first round picks the peer, if not its own
-    epochs: int = 2
+    epochs: int = 4
     turns: int = 1
     most_bytes: tuple[int, int] | None = None  # if set, `fused` runs alone, in both precisions
 
 
 WORKLOADS = {
-    "gcn": Workload("+shape=arxiv model=gcn", 3, 0.6, turns=2),
-    "sage": Workload("+shape=arxiv model=sage", 3, 0.6, turns=2),
+    "gcn": Workload("+shape=arxiv model=gcn", 3, 0.6, turns=3),
+    "sage": Workload("+shape=arxiv model=sage", 3, 0.6, turns=3),
     "gat": Workload("+shape=arxiv model=gat", 5, 0.6),
     "power_law": Workload("+shape=arxiv graph=power_law", follows="gcn"),
     "rmat": Workload("+shape=arxiv graph=rmat", follows="gcn"),
     "amazon": Workload("graph=amazon_computers", follows="gcn", epochs=5),
-    "reddit": Workload("+shape=reddit model.layers=2", 3, 1, shrink=16, epochs=1),
+    "reddit": Workload("+shape=reddit model.layers=2", 3, 1, shrink=16, epochs=2),
     "products": Workload(
         "+shape=products model.norm=null", epochs=1, most_bytes=(8 * GIB, 5 * GIB)
     ),
