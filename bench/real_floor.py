@@ -28,19 +28,21 @@ class Work(NamedTuple):
         return sum(count / rate for count, rate in zip(self, rates, strict=True))
 
 
-def epoch_work(case: Case, train_share: float) -> Work:
+def epoch_work(case: Case, train_share: float, skips_zeros: bool = True) -> Work:
     """For a model with no skip or head, whose features are not dropped."""
     graph, model = case.graph, case.model
     nodes, entries, size = graph.nodes, 2 * graph.edges, 4 if case.precision == "float32" else 2
     layers = Widths(graph.features, model.hidden, graph.classes, model.layers).pairs()
     flops = gathered = 0.0
+    # The share of a hidden layer that dropout keeps, and of which ReLU passes about half.
+    nonzero = (1 - model.dropout) * (1 if model.name == "gat" else 0.5) if skips_zeros else 1
     streamed = 2 * size * nodes * graph.features * graph.feature_density
     for depth, (inputs, outputs) in enumerate(layers):
         rows = train_share if depth == len(layers) - 1 else 1
         # The features need no gradient, and are propagated once unless attention weighs them.
-        products, stored = (3, 1) if depth else (2, graph.feature_density)
+        products = 3 * nonzero if depth else (1 + nonzero) * graph.feature_density
         branches = 2 if model.name == "sage" else 1
-        flops += products * branches * 2 * rows * nodes * stored * inputs * outputs
+        flops += products * branches * 2 * rows * nodes * inputs * outputs
         if depth or model.name == "gat":
             gathered += 2 * rows * entries * min(inputs, outputs) * size
             streamed += 2 * rows * entries * 4  # the neighbours' numbers

@@ -194,8 +194,9 @@ def train_share(entry: Entry) -> float:
     return graph.train_share if graph.generated else AMAZON_TRAIN_SHARE
 
 
-def floor_seconds(entry: Entry) -> float:
-    return epoch_work(entry.case, train_share(entry)).seconds(best_rates(entry.case.threads))
+def floor_seconds(entry: Entry, skips_zeros: bool = True) -> float:
+    work = epoch_work(entry.case, train_share(entry), skips_zeros)
+    return work.seconds(best_rates(entry.case.threads))
 
 
 def entries_table(heading: str, rounds: dict[str, Round], note: str, floors: bool) -> Table:
@@ -223,14 +224,16 @@ def floor_table(finals: dict[str, Round]) -> Table:
     rows = []
     for name, entry in ours.items():
         counts = (f"{count / 1e9:,.2f}" for count in epoch_work(entry.case, train_share(entry)))
-        rows.append([name, *counts, format_seconds(floor_seconds(entry))])
+        floors = (format_seconds(floor_seconds(entry, skips)) for skips in (True, False))
+        rows.append([name, *counts, *floors])
     rates = best_rates(next(iter(ours.values())).case.threads)
-    rows.append(["The best in a second", *(f"{rate / 1e9:,.1f}" for rate in rates), ""])
+    rows.append(["The best in a second", *(f"{rate / 1e9:,.1f}" for rate in rates), "", ""])
     note = (
-        "The floor is the sum of each count over its rate. In bfloat16 the rows have half the "
+        "The floor is the sum of each count over its rate. It counts no product with a zero; the "
+        "last column does, as for an engine that uses BLAS. In bfloat16 the rows have half the "
         "bytes, and the arithmetic keeps float32's rate, which bfloat16 instructions can beat."
     )
-    columns = ["Workload", "GFLOP", "GB gathered", "GB streamed", "Floor"]
+    columns = ["Workload", "GFLOP", "GB gathered", "GB streamed", "Floor", "With dense products"]
     return Table("The floor", columns, rows, note)
 
 
@@ -255,9 +258,12 @@ def main() -> int:
     faulty = {f"{e} ({x.status})" for own in rounds for e, x in own.entries.items() if x.is_faulty}
     named = "; ".join(sorted(faulty)) or "none"
     card.add("Engines that are missing, crash or are wrong", named, "none", not faulty)
+    results = [r for own in rounds for entry in own.entries.values() for r in entry.results]
+    commits = ", ".join(sorted({str(result.machine.get("commit")) for result in results}))
     note = (
         "A ratio is against the fastest or the leanest peer here. A graph with a shape is "
-        "generated: `random` has none of the real graph's locality or hubs."
+        "generated: a random one has none of the real graph's locality or hubs. "
+        f"The runs were made at {commits}."
     )
     chosen = (
         "It picks the peers for the full size. One that cannot fit there is left out. The fastest "

@@ -63,7 +63,9 @@ def test_the_fastest_a_close_second_and_the_leanest_go_on():
 def test_the_floor_counts_each_product():
     case = case_of(*ARXIV, "graph.nodes=100", "graph.edges=300")
     work = epoch_work(case, 0.5)
-    assert work.flops == 2 * (2 * 100 * 128 * 256 + 3 * 100 * 256 * 256 + 3 * 50 * 256 * 40)
+    first, later = 2 * 100 * 128 * 256, 2 * (100 * 256 * 256 + 50 * 256 * 40)
+    assert epoch_work(case, 0.5, skips_zeros=False).flops == 2 * first + 3 * later
+    assert work.flops == first + (first + 3 * later) / 4  # ReLU and dropout each keep half
     assert work.gathered == 2 * 4 * (600 * 256 + 300 * 40)
     assert work.seconds(work) == 3
 
