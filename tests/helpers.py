@@ -86,6 +86,13 @@ def lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
+def compiler_counters():
+    """Imported late, since it loads Triton, and tests/gpu must first choose its interpreter."""
+    from torch._dynamo.utils import counters
+
+    return counters
+
+
 def engine_class(name):
     if name == "dgl" and not importlib.util.find_spec("dgl"):
         pytest.skip("DGL needs an environment of its own: see docs/engines.md")

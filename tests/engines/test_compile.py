@@ -3,12 +3,11 @@
 from functools import partial
 
 import pytest
-from torch._dynamo.utils import counters
 
 from gcnbench.errors import Unsupported, UsageError
 from gcnbench.worker.check import check_engine, make_check_problem
 from tests.engines.variants import INPUTS, OPTIONS, variant_case
-from tests.helpers import case_of, engine_class, sweep
+from tests.helpers import case_of, compiler_counters, engine_class, sweep
 
 ENGINES = "torch", "torch_tuned", "torch_bag"
 
@@ -31,6 +30,8 @@ def compiled(engine):
 def test_one_graph_is_compiled_in_set_up_and_matches_the_reference(
     engine, variant, options, inputs, precision
 ):
+    counters = compiler_counters()
+
     def build(problem):
         counters.clear()
         trainer = compiled(engine)(problem)

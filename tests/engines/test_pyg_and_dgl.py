@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch._dynamo.utils import counters
 
 from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
@@ -15,7 +14,7 @@ from gcnbench.graphs.uniform import random_graph
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
 from gcnbench.worker.check import check_engine
-from tests.helpers import case_of, engine_class, lacking
+from tests.helpers import case_of, compiler_counters, engine_class, lacking
 
 BASE = "graph.classes=3 graph.labels=random graph.train_share=0.5 model.hidden=6"
 DENSE, SPARSE = "graph.features=5", "graph.features=20 graph.feature_density=0.3"
@@ -190,6 +189,7 @@ def test_compiled_stock_layers_match_the_reference(name, model, precision):
     if not shutil.which("g++"):
         lacking("A C++ compiler")
     problem = problem_of(MODELS[model], DENSE, EVERYTHING, f"precision={precision}")
+    counters = compiler_counters()
     counters.clear()
     assert "stock layers, compiled" in checked(name, problem, compile=True).implementation
     if name == "pyg":

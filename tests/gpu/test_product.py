@@ -7,10 +7,9 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from gcnbench.engines.torch_tuned_cuda import cusparse_product
 from gcnbench.kernels.gpu import product, schedule
 from gcnbench.kernels.gpu.product import sparse_product
-from gcnbench.nn.sparse import with_values
+from gcnbench.nn.sparse import csr_product, with_values
 
 
 def sparse(lengths, columns, device, index=torch.int32):
@@ -41,7 +40,7 @@ def test_rectangular_with_hubs_and_empty_rows(device, short_pieces, width):
     matrix = sparse(lengths if width < 100 else lengths[4:], 71 * piece, device)
     x = torch.randn(matrix.shape[1], width, device=device)
     assert_right(matrix, x)
-    assert_right(matrix, x, cusparse_product)
+    assert_right(matrix, x, csr_product)
 
 
 def test_a_hub_of_real_size_with_wide_indices_and_a_strided_operand(device):
