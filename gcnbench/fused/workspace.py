@@ -9,7 +9,7 @@ import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that
 from threadpoolctl import threadpool_limits
 
 from gcnbench.arrays import aligned_empty, aligned_zeros
-from gcnbench.kernels.cpu import layout
+from gcnbench.kernels.cpu import layout, reordering
 from gcnbench.kernels.cpu.adam import Adam, adam_step, start_moments
 from gcnbench.kernels.cpu.compiling import Static, bind
 from gcnbench.kernels.cpu.layout import ROW_COST
@@ -39,7 +39,7 @@ class Workspace:
         self.nodes, self.threads = graph.nodes, problem.threads
         self.lr, self.decays = problem.lr, problem.decays()
         self.clock = np.zeros(1, np.int64)
-        self.order = layout.degree_order(graph.indptr)
+        self.order = reordering.degree_order(graph.indptr)
         labels = np.where(problem.train_mask, problem.labels, -1).astype(np.float32)
         self.targets = Targets(
             np.pad(labels[self.order], (0, NODES)),
@@ -47,14 +47,16 @@ class Workspace:
             1 / int(problem.train_mask.sum()),
         )
         self.scale = self.targets.scale[: self.nodes]
-        layout.reorder_graph(graph.indptr, graph.indices, graph.weights, self.order)
+        reordering.reorder_graph(
+            graph.indptr, graph.indices, graph.weights, self.order, self.threads
+        )
         self.matrix = Sparse(graph.indptr, graph.indices, graph.weights, loops=True)
         self.bounds = self.balanced(self.matrix)
         self.even = layout.even_bounds(self.nodes, self.threads)
 
     def adopt(self, per_node: np.ndarray) -> np.ndarray:
         """Put an array into this workspace's order, in place."""
-        layout.reorder_rows(per_node, self.order)
+        reordering.reorder_rows(per_node, self.order)
         return per_node
 
     def restore(self, per_node: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.kernels.cpu import layout
+from gcnbench.kernels.cpu import layout, reordering
 from gcnbench.kernels.cpu.compiling import bind
 from gcnbench.kernels.cpu.rows import PLAIN, epilogue_rows
 from gcnbench.kernels.cpu.vector import load, store
@@ -65,12 +65,12 @@ def test_a_mixed_up_kernel_cache_is_rebuilt():
     assert run() == ["2", "4"]
 
 
-@given(st.integers(1, 3000), st.integers(0, 5))
-def test_reordering_renumbers_the_same_graph(nodes, density):
+@given(st.integers(1, 5000), st.integers(0, 5), st.integers(1, 7))
+def test_reordering_renumbers_the_same_graph(nodes, density, threads):
     graph = random_graph(nodes, min(density * nodes, nodes * (nodes - 1) // 2), 0, weighted=True)
-    order = layout.degree_order(graph.indptr)
+    order = reordering.degree_order(graph.indptr)
     expected = graph.adjacency()[order][:, order]
-    layout.reorder_graph(graph.indptr, graph.indices, graph.weights, order)
+    reordering.reorder_graph(graph.indptr, graph.indices, graph.weights, order, threads)
     assert (graph.adjacency() != expected).nnz == 0
 
 
