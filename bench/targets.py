@@ -1,6 +1,7 @@
 """What the benchmarks share: their arguments, and a page that sets figures beside targets."""
 
 import argparse
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,11 @@ def arguments(name: str, description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"python -m bench.{name}", description=description)
     parser.add_argument("--out", type=Path, default=Path("runs", f"bench-{name}"))
     return parser
+
+
+def given_options() -> list[str]:
+    """What the command line holds beside `--out`, which changes no figure."""
+    return arguments("", None).parse_known_args()[1]
 
 
 @dataclass
@@ -41,7 +47,7 @@ class Scorecard:
         """Print the page and write it to out/README.md. Returns the exit status."""
         machine = describe_machine()
         setup = [
-            ["Command", f"python -m bench.{self.name}"],
+            ["Command", shlex.join(["python", "-m", f"bench.{self.name}", *given_options()])],
             ["Hardware", machine_name(machine)],
             ["Commit", str(machine["commit"])],
         ]
