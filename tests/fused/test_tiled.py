@@ -91,10 +91,18 @@ def test_a_graph_whose_panels_fit_the_cache_is_gathered_in_them(model, recipe, p
     assert steps_of(fitting).count("gather") > steps_of(larger).count("gather") == 4
 
 
-def test_panels_leave_a_gcn_of_three_layers_with_three_arrays():
-    engine = checked(*OGB, "model.hidden=80", stands_for=(150_000, 150_000))
-    per_node = [array for array in engine.network.program.pool.arrays if array.ndim == 2]
-    assert sum(array.shape[1] for array in per_node) == 3 * 80 + 16  # and evaluation's logits
+@pytest.mark.parametrize(("classes", "arrays"), [(5, 2), (20, 3)])
+def test_before_a_narrow_layer_batch_norm_keeps_no_gradient(classes, arrays):
+    words = *OGB, "model.hidden=80", f"graph.classes={classes}"
+    pool = checked(*words, stands_for=(150_000, 150_000)).network.program.pool
+    assert sum(array.shape[1] for array in pool.arrays if array.ndim == 2) // 80 == arrays
+
+
+@pytest.mark.parametrize("words", ["model=sage", "model=gat model.head=true", "model.skip=true"])
+def test_a_gradient_that_is_made_again_matches_the_reference(words):
+    words = *OGB, "model.hidden=128", *words.split()
+    twice, once = (checked(*words, stands_for=(nodes, nodes)) for nodes in (150_000, 10**6))
+    assert steps_of(twice).count("add_sampled") > steps_of(once).count("add_sampled")
 
 
 @pytest.mark.parametrize("norm", ["null", "batch", "layer"])

@@ -1,5 +1,6 @@
 """A layer's sum of products, and the activation that makes it the next layer's input."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -16,6 +17,10 @@ from gcnbench.fused.tiled.table import Table
 from gcnbench.kernels.cpu.steps.activation import RELU, activate, activate_backward
 from gcnbench.kernels.cpu.steps.dropout import Dropout
 from gcnbench.kernels.cpu.steps.tiles import Rows
+
+REMADE_FROM = 4  # a gradient that many times as wide as the next layer is made twice, not kept
+
+Terms = list[tuple[Parameter, Rows]]
 
 
 class Source(Protocol):
@@ -121,19 +126,35 @@ class Activation:
         dropped = worth_marking(1 / applied(self.dropout, program).gain)
         return (self.function == RELU or dropped) and not in_pairs(program)
 
-    def backward(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> None:
+    def backward(self, program: Program, terms: Terms) -> None:
         """From each weight that multiplied this, and the gradient of that product."""
         gradient = self._through_function(program, terms)
         if self.shortcut:
             self.layer.add_bias_gradient(program, gradient)
             self.shortcut.backward(program, self._kept, gradient)
             return
-        gradient = self.norm.backward(program, self._kept, gradient)
+        carry = functools.partial(self._carry, program, terms, gradient)
+        gradient = self.norm.backward(program, self._kept, gradient, carry)
         if not self.recomputed:
             self.stored.release(program)
         self.layer.backward(program, gradient)
 
-    def _through_function(self, program: Program, terms: list[tuple[Parameter, Rows]]) -> Rows:
+    def _carry(self, program: Program, terms: Terms, gradient: Rows) -> Rows:
+        """Where the next layer is narrow, its gradients are kept and this one is made again."""
+        weights, arriving = zip(*terms, strict=True)
+        narrow = REMADE_FROM * sum(each.width for each in arriving) <= gradient.width
+        # Without panels, the forward gather has needed an array that wide already.
+        again = narrow and len(gradient.panels(program.panel)) > 1
+        tables = [Table.of(program, tile) for tile in (arriving if again else [gradient])]
+        program.barrier()
+        tiles = [table.copy(program) if again else table.read(program) for table in tables]
+        for table in tables:
+            table.release(program)
+        if again:
+            return self._through_function(program, list(zip(weights, tiles, strict=True)))
+        return tiles[0]
+
+    def _through_function(self, program: Program, terms: Terms) -> Rows:
         h = self.operand(program)
         if not isinstance(h, Marked):
             gradient = program.tile(self.layer.width)

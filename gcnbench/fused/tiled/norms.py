@@ -7,7 +7,6 @@ import numpy as np
 from gcnbench.fused.tiled.masks import unchanged
 from gcnbench.fused.tiled.parameters import ColumnSums, Parameter
 from gcnbench.fused.tiled.program import Program
-from gcnbench.fused.tiled.table import Table
 from gcnbench.kernels.cpu.steps import norms as steps
 from gcnbench.kernels.cpu.steps.activation import Affine
 from gcnbench.kernels.cpu.steps.tiles import Rows
@@ -15,6 +14,7 @@ from gcnbench.kernels.cpu.steps.tiles import Rows
 MOMENTUM = 0.1  # torch's, for the running statistics
 
 Kept = Callable[[Program], Rows]  # gives what `prepare` returned, in any later pass
+Carry = Callable[[], Rows]  # ends the pass, and gives the same gradient in the next
 
 
 class NoNorm:
@@ -28,7 +28,7 @@ class NoNorm:
     def finish(self, program: Program, z: Rows) -> None:
         """Make `affine` ready. It may end the pass."""
 
-    def backward(self, program: Program, kept: Kept, gradient: Rows) -> Rows:
+    def backward(self, program: Program, kept: Kept, gradient: Rows, carry: Carry) -> Rows:
         """From the gradient of `affine`'s output. It may end the pass."""
         return gradient
 
@@ -45,7 +45,7 @@ class LayerNorm(NoNorm):
         program.add(steps.standardise, z, *self.real, z, self.scales)
         return z
 
-    def backward(self, program: Program, kept: Kept, gradient: Rows) -> Rows:
+    def backward(self, program: Program, kept: Kept, gradient: Rows, carry: Carry) -> Rows:
         standard = kept(program)
         sums = ColumnSums(program, gradient, standard)
 
@@ -84,14 +84,10 @@ class BatchNorm(NoNorm):
         self.mean, self.scale = mean.copy(), (variance + steps.NORM_EPSILON) ** -0.5
         self.affine.centre[:], self.affine.gain[:] = mean, self.gain.vector * self.scale
 
-    def backward(self, program: Program, kept: Kept, gradient: Rows) -> Rows:
+    def backward(self, program: Program, kept: Kept, gradient: Rows, carry: Carry) -> Rows:
         self.sum_gradient(program, kept, gradient)
-        stored = Table.of(program, gradient)
-        program.barrier()
-        out = program.tile(gradient.width)
-        inputs = stored.read(program), self.affine.gain, kept(program), self.through_statistics
-        program.add(steps.batch_norm_backward, *inputs, out)
-        stored.release(program)
+        inputs = carry(), self.affine.gain, kept(program), self.through_statistics
+        program.add(steps.batch_norm_backward, *inputs, out := program.tile(gradient.width))
         return out
 
     def sum_gradient(self, program: Program, kept: Kept, gradient: Rows) -> None:
