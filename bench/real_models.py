@@ -46,7 +46,7 @@ WORKLOADS = {
     "gat": Workload("+shape=arxiv model=gat", 5, 0.6),
     "power_law": Workload("+shape=arxiv graph=power_law", follows="gcn"),
     "rmat": Workload("+shape=arxiv graph=rmat", follows="gcn"),
-    "amazon": Workload("graph=amazon_computers", follows="gcn", epochs=5),
+    "amazon": Workload("graph=amazon_computers", follows="gcn", epochs=10, turns=5),
     "reddit": Workload("+shape=reddit model.layers=2", 3, 1, shrink=16, epochs=2),
     "products": Workload(
         "+shape=products model.norm=null", epochs=1, most_bytes=(8 * GIB, 5 * GIB)

@@ -98,9 +98,9 @@ def test_before_a_narrow_layer_batch_norm_keeps_no_gradient(classes, arrays):
     assert sum(array.shape[1] for array in pool.arrays if array.ndim == 2) // 80 == arrays
 
 
-@pytest.mark.parametrize("words", ["model=sage", "model=gat model.head=true", "model.skip=true"])
-def test_a_gradient_that_is_made_again_matches_the_reference(words):
-    words = *OGB, "model.hidden=128", *words.split()
+@pytest.mark.parametrize("variant", ["model=sage", "model.activation=tanh", "model.skip=true"])
+def test_a_gradient_that_is_made_again_matches_the_reference(variant):
+    words = *OGB, "model.hidden=128", variant
     twice, once = (checked(*words, stands_for=(nodes, nodes)) for nodes in (150_000, 10**6))
     assert steps_of(twice).count("add_sampled") > steps_of(once).count("add_sampled")
 
