@@ -45,6 +45,8 @@ def changed_losses(sweep, fused):
         losses, wanted = sweep["cases"][name], (case.engine.name == "fused") == fused
         if losses and wanted and (comparable or not case.model.dropout):
             engine = engine_of(case)
+            if case.model.dropout and getattr(engine, "implementation", "") == "Numba tiled":
+                continue  # in that release torch drew these masks
             if [engine.step(no_lap) for _ in losses] != pytest.approx(losses, rel=2e-4):
                 changed.append(case)
     return changed

@@ -4,7 +4,7 @@ import numpy as np
 
 from gcnbench.arrays import aligned_copy, aligned_zeros
 from gcnbench.fused.reductions import as_plain_gcn
-from gcnbench.fused.tiled.adjacency import Adjacency
+from gcnbench.fused.tiled.adjacency import BLOCK_SHIFT, Adjacency
 from gcnbench.fused.tiled.program import Program, schedule_of
 from gcnbench.fused.workspace import Call, Workspace, run
 from gcnbench.kernels.cpu import two_layer
@@ -93,7 +93,10 @@ def _sum_in_blocks(
 ) -> tuple[list[Call], Sparse, np.ndarray]:
     """On a dense graph, calls that make B @ first. With them, the product that is left to make."""
     adjacency, rows = Adjacency(space, problem), per_node(first)
-    if rows.width % PIECE or not adjacency.in_blocks(rows, "all"):
+    nodes, edges = adjacency.size
+    # Weights, moments and sums; the edges whole and in blocks; and each block's row pointers.
+    needed = nodes * (4 * 4 * rows.width + 8 * (nodes >> BLOCK_SHIFT)) + (8 + 4) * edges
+    if rows.width % PIECE or not adjacency.in_blocks(rows, "all") or problem.is_tight(needed):
         return [], space.matrix, first
     program = Program(schedule_of(space.matrix.indptr, space.threads), np.float32)
     sums = aligned_zeros(*first.shape)

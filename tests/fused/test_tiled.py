@@ -182,3 +182,13 @@ def test_the_models_run_where_torch_cannot_be_imported(tmp_path, monkeypatch):
     run = command(PLUGINS, *QUICK, UNTRACKED, *OGB[:-1], "model=gcn,sage,gat", "engine=fused")
     assert run.returncode == 0, run.stderr
     assert [(row["status"], row["implementation"]) for row in rows()] == [("ok", "Numba tiled")] * 3
+
+
+def test_the_papers_model_gives_up_its_blocks_when_memory_is_short():
+    def forward_calls(limit):
+        problem = make_check_problem(case_of("graph.edges_per_node=20"))
+        problem = replace(problem, stands_for=(100_000, 2_000_000), memory_limit=limit)
+        check_engine(FusedEngine, copy.deepcopy(problem))
+        return len(FusedEngine(problem).network.forward)
+
+    assert forward_calls(2**30) > forward_calls(80 * 2**20) == 1

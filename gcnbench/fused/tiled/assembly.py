@@ -156,7 +156,7 @@ class Assembly:
         needed = nodes * columns * itemsize + 8 * edges
         # With batch norm it would be made four times in an epoch, and not twice.
         large = nodes * width * 4 >= RECOMPUTED_FROM and self.model.norm != "batch"
-        return large or needed > 0.8 * (problem.memory_limit or np.inf)
+        return large or problem.is_tight(needed)
 
     def _note_mask(self, source: Source) -> None:
         if source.dropout.threshold:
