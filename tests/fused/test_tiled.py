@@ -91,11 +91,11 @@ def test_a_graph_whose_panels_fit_the_cache_is_gathered_in_them(model, recipe, p
     assert steps_of(fitting).count("gather") > steps_of(larger).count("gather") == 4
 
 
-@pytest.mark.parametrize(("classes", "arrays"), [(5, 2), (20, 3)])
-def test_before_a_narrow_layer_batch_norm_keeps_no_gradient(classes, arrays):
+@pytest.mark.parametrize(("classes", "columns"), [(5, 2 * 80 + 2 * 16), (20, 3 * 80 + 32)])
+def test_before_a_narrow_layer_batch_norm_keeps_no_gradient(classes, columns):
     words = *OGB, "model.hidden=80", f"graph.classes={classes}"
     pool = checked(*words, stands_for=(150_000, 150_000)).network.program.pool
-    assert sum(array.shape[1] for array in pool.arrays if array.ndim == 2) // 80 == arrays
+    assert sum(array.shape[1] for array in pool.arrays if array.ndim == 2) == columns
 
 
 @pytest.mark.parametrize("variant", ["model=sage", "model.activation=tanh", "model.skip=true"])
