@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from gcnbench.config.overrides import split_override, unquoted
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import describe, provenance
 from gcnbench.graphs.readers import read_graph
@@ -31,6 +30,8 @@ def run(options: Namespace) -> int:
 
 
 def _reader_option(word: str) -> tuple[str, Any]:
+    from gcnbench.config.overrides import split_override, unquoted  # which loads Hydra
+
     key, value = split_override(word) if "=" in word else ("", "")
     if not key.startswith("graph.") or key == "graph.path" or not value:
         raise UsageError(f"{word}: give one file, and keys such as graph.weighted=true")

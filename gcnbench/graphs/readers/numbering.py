@@ -42,9 +42,9 @@ def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered
     if (spelt := composed(names)) is not names:
         merged = spelt.dictionary_encode()
         ends, names = merged.indices.to_numpy()[ends], merged.dictionary
-    appears = np.full(len(names), ends.size)
+    appears = np.full(len(names), ends.size, np.min_scalar_type(ends.size))
     for side in (0, 1):
-        np.minimum.at(appears, ends[side], np.arange(side, ends.size, 2))
+        np.minimum.at(appears, ends[side], np.arange(side, ends.size, 2, appears.dtype))
     return _reordered(ends, names, np.argsort(appears))
 
 
@@ -59,7 +59,7 @@ def composed(names: pa.Array) -> pa.Array:
 def _encode(chunks: list[pa.Array]) -> tuple[np.ndarray, pa.Array]:
     """Arrow's dictionary encoding, in groups whose hash tables fit the processor's cache."""
     codes = np.empty(sum(map(len, chunks)), np.int32)
-    count, pieces, done = min(len(codes) // NAMES_PER_GROUP + 1, 256), [], 0
+    count, pieces, done = min(len(codes) // NAMES_PER_GROUP + 1, 255), [], 0
     for chunk in chunks:
         groups = _groups(chunk, count)
         order = np.argsort(groups, kind="stable")
@@ -80,9 +80,10 @@ def _groups(names: pa.Array, count: int) -> np.ndarray:
     """From the sum of each name's bytes, so that equal names meet."""
     _, offsets, data = names.buffers()
     bounds = np.frombuffer(offsets, np.int32)[names.offset :][: len(names) + 1]
-    sums = np.zeros(len(data) + 1, np.uint8)
-    np.cumsum(np.frombuffer(data, np.uint8), out=sums[1:], dtype=np.uint8)
-    return (np.diff(sums[bounds]).astype(np.uint16) % count).astype(np.uint8)
+    text = np.append(np.frombuffer(data, np.uint8), np.uint8(0))  # so that every bound is in it
+    sums = np.add.reduceat(text, bounds, dtype=np.uint8)[:-1]
+    sums[bounds[1:] == bounds[:-1]] = 0  # reduceat gives an empty name the next one's first byte
+    return sums % np.uint8(count)
 
 
 def _reordered(ends: np.ndarray, ids: pa.Array, order: np.ndarray) -> Numbered:

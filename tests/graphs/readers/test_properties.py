@@ -9,6 +9,7 @@ import zipfile
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from gcnbench.errors import UsageError
@@ -86,6 +87,19 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch)
             assert "graph.decimal" in str(error), content
             dataset = read(content, weighted=weighted, decimal="comma")
         assert_same(dataset, links, content)
+
+
+@pytest.mark.parametrize("lines", [1, 127, 128, 400])
+def test_names_are_numbered_as_they_first_appear(lines, monkeypatch):
+    for seed in range(10):
+        rng = random.Random(seed)
+        monkeypatch.setattr(numbering, "NAMES_PER_GROUP", rng.choice([1, 5, 2**18]))
+        written = rng.choices(["", "", *PHRASES, *map(str, range(60))], k=2 * lines)
+        sides, cut = [pa.array(written[side::2]) for side in (0, 1)], rng.randrange(lines)
+        numbered = numbering.number_names(*(pa.chunked_array([s[:cut], s[cut:]]) for s in sides))
+        names = list(dict.fromkeys(written))
+        assert numbered.ids.to_pylist() == names
+        assert numbered.ends.T.ravel().tolist() == list(map(names.index, written))
 
 
 def frame(links):
