@@ -44,7 +44,7 @@ def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered
         ends, names = merged.indices.to_numpy()[ends], merged.dictionary
     appears = np.full(len(names), ends.size, np.min_scalar_type(ends.size))
     for side in (0, 1):
-        np.minimum.at(appears, ends[side], np.arange(side, ends.size, 2, appears.dtype))
+        np.minimum.at(appears, ends[side], np.arange(side, ends.size, 2, dtype=appears.dtype))
     return _reordered(ends, names, np.argsort(appears))
 
 
