@@ -7,10 +7,8 @@ import pandas as pd
 
 import gcnbench
 
-nodes = pd.read_csv("nodes.csv", index_col="id")
-edges = pd.read_csv("edges.csv").apply(nodes.index.get_indexer)  # from ids to row numbers
-labels = nodes.pop("label")
+edges, nodes = pd.read_csv("edges.csv"), pd.read_csv("nodes.csv", index_col="id")
 
-fitted = gcnbench.fit(edges, features=nodes, labels=labels, train_share=0.7, stop="best")
+fitted = gcnbench.fit(edges, features=nodes, labels=nodes["label"], train_share=0.7, stop="best")
 print(f"Test accuracy: {fitted.test_accuracy:.1%}")
-pd.Series(fitted.predict(), nodes.index, name="prediction").to_csv("predictions.csv")
+fitted.to_frame().loc[nodes.index, "prediction"].to_csv("predictions.csv")

@@ -3,9 +3,14 @@
 import errno
 import re
 
+from gcnbench.hiding import scrub
+
 
 class UsageError(ValueError):
     """A wrong call or unreadable input. The message names the cause and the remedy."""
+
+    def __init__(self, message: object) -> None:
+        super().__init__(scrub(str(message)))  # it may quote any value
 
 
 class Unsupported(Exception):
@@ -29,7 +34,8 @@ class HungUp(KeyboardInterrupt):
 
 
 def one_line(error: BaseException | str, limit: int = 400) -> str:
-    text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    """Without secrets, which could not be recognised once they are cut."""
+    text = scrub(error if isinstance(error, str) else f"{type(error).__name__}: {error}")
     text = " ".join(text.split()).removesuffix(":")
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

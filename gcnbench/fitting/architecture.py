@@ -1,4 +1,4 @@
-"""All of a trained model but its arrays."""
+"""A trained model's layers and sizes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +38,7 @@ MODELS: dict[str, type[Model]] = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """In plain JSON values. It is the header of a saved model."""
+    """In plain JSON values. It is in the header of a saved model."""
 
     name: str  # among MODELS
     options: dict[str, Any]  # the keys of that model
@@ -50,7 +50,6 @@ class Architecture:
     identity_features: bool
     normalise_features: bool
     weighted: bool  # it was trained with edge weights
-    class_names: list[Any] | None = None  # unless the labels were class numbers
 
     @property
     def model(self) -> Model:

@@ -7,95 +7,103 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError
-from gcnbench.fitting.node_arrays import as_array, read_features, read_labels, read_split
-from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
-from gcnbench.graphs.readers import read_graph, with_node_data
+from gcnbench.errors import UsageError, one_line
+from gcnbench.graphs.dataset import Dataset, ids_of
+from gcnbench.graphs.encoding import Encoding
+from gcnbench.graphs.readers import read_file, with_node_data
 from gcnbench.graphs.readers.assemble import Edges, from_matrix, from_sparse
+from gcnbench.graphs.readers.edge_table import read_edge_table
+from gcnbench.graphs.readers.node_tables.frames import is_pandas
 from gcnbench.graphs.readers.npy import read_edge_array
 from gcnbench.graphs.readers.options import read_options
-from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.split import PARTS
+from gcnbench.graphs.readers.typed_table import frame_table
+from gcnbench.graphs.readers.weights import edge_weights
+from gcnbench.graphs.references import REFERENCE_KEYS
 
-_PYG_MASKS = {TRAIN: "train_mask", VALIDATION: "val_mask", TEST: "test_mask"}
-_KINDS = "a PyG Data, an array of edges, a SciPy sparse matrix, a NetworkX graph or a file's path"
+# Each of fit's keywords, with the attribute of a PyG Data and the key that also give it.
+_PYG = {
+    "features": ("x", "features_from"),
+    "labels": ("y", "labels_from"),
+    "train": ("train_mask", "split_from"),
+    "validation": ("val_mask", "split_from"),
+    "test": ("test_mask", "split_from"),
+}
+_KINDS = (
+    "a PyG Data, a DataFrame or an array of edges, a SciPy sparse matrix, a NetworkX graph or a "
+    "file's path"
+)
 
 
 def node_ids(data: Any, **reading: Any) -> np.ndarray:
-    """The nodes of a file or a NetworkX graph, in the order of the rows that go in and out."""
-    return ids_of(read_edges(data, reading))
+    """The nodes of a graph, in the order of the rows that go in and out."""
+    return ids_of(read_data(data, reading, {}))
 
 
-def ids_of(dataset: Dataset) -> np.ndarray:
-    ids = dataset.node_ids
-    return np.arange(dataset.graph.nodes) if ids is None else np.array(ids)
-
-
-def labelled_data(
-    data: Any, reading: dict[str, Any], features: Any, labels: Any, parts: dict[int, Any]
+def read_data(
+    data: Any,
+    reading: dict[str, Any],
+    given: dict[str, Any],
+    trained: Encoding | None = None,
+    nodes: int | None = None,
 ) -> Dataset:
-    """What is None comes from `data`, if it has it."""
-    if _is_path(labels):
-        reading, labels = reading | {"labels_from": os.fspath(labels)}, None
-    if _is_pyg(data) and not reading.get("labels_from"):
-        labels = data.y if labels is None else labels
-    if _is_pyg(data) and not reading.get("split_from"):
-        own = {part: getattr(data, name, None) for part, name in _PYG_MASKS.items()}
-        parts = {part: own[part] if given is None else given for part, given in parts.items()}
-    number = read_options(reading).split or 0
-    if any(given is not None for given in parts.values()) and not reading.get("split_from"):
-        reading = reading | {"split": None}  # it picks among the masks that were given
-    labels = None if labels is None else as_array(labels, "labels")
-    rows = labels.shape[0] if labels is not None and labels.ndim else None
-    dataset = unlabelled_data(data, reading, features, rows)
-    if labels is not None:
-        dataset.labels, dataset.class_names = read_labels(labels)
-        _require_rows(dataset, dataset.labels, "labels")
-    if dataset.labels is None:
-        ignored = (f" {note}" for note in dataset.notes if note.startswith("Ignored the labels"))
-        raise UsageError(
-            f"labels: the data has none; give a class for each node.{''.join(ignored)}"
-        )
-    dataset.split = read_split(dataset, parts, number)
-    return dataset
+    """`given` has keywords of `fit`; those that are None come from `data`, if it has them.
 
-
-def unlabelled_data(
-    data: Any, reading: dict[str, Any], features: Any, nodes: int | None = None
-) -> Dataset:
-    """`nodes` is the size of an array's graph, unless the features show it."""
-    if _is_path(features):
-        reading, features = reading | {"features_from": os.fspath(features)}, None
-    if features is None and _is_pyg(data) and not reading.get("features_from"):
-        features = data.x
-    if features is None:
-        return read_edges(data, reading, nodes)
-    features = read_features(features)
-    dataset = read_edges(data, reading, features.shape[0])
-    _require_rows(dataset, features, "features")
-    dataset.features = features
-    return dataset
-
-
-def read_edges(data: Any, reading: dict[str, Any], nodes: int | None = None) -> Dataset:
-    if _is_path(data):
-        return read_graph(os.fspath(data), **reading)
-    source = Source("data", read_options(reading), needs_edges=False)
-    if _is_instance(data, "networkx", "Graph"):
-        from gcnbench.graphs.readers.networkx_graph import from_networkx
-
-        dataset = from_networkx(source, data)
-    elif _is_pyg(data):
-        if data.edge_index is None:
-            raise source.error("it has no edge_index")
-        nodes = data.num_nodes if "num_nodes" in data or nodes is None else nodes
-        dataset = read_edge_index(source, data.edge_index, data.edge_weight, nodes)
-    elif isinstance(data, list | tuple) or sp.issparse(data) or hasattr(data, "__array__"):
-        dataset = _read_array(source, as_array(data, "data"), None, nodes)
+    `nodes` is the size of a graph of row numbers, unless an array of node data shows it.
+    """
+    reading, values = dict(reading), {}
+    for what, value in given.items():
+        attribute, key = _PYG[what]
+        if value is None and _is_pyg(data) and not reading.get(key):
+            value = getattr(data, attribute, None)
+        if _is_path(value) and key != "split_from":
+            reading[key] = os.fspath(value)
+        elif is_pandas(value, "DataFrame", "Series") or (
+            what in PARTS.values() and is_pandas(value, "Index")
+        ):
+            values[what] = value
+        elif value is not None:
+            values[what] = as_array(value, what)
+    name = os.fspath(data) if _is_path(data) else "data"
+    source = Source(name, read_options(reading), needs_edges=_is_path(data))
+    source.trained = trained or source.trained
+    own = source
+    if any(name in values for name in PARTS.values()) and not source.options.split_from:
+        own = source.with_options(split=None)  # it picks among the masks that were given
+    tables = [values[what] for what in ("features", "labels") if what in values]
+    sizes = [table.shape[0] for table in tables if table.ndim]
+    joined = any(is_pandas(table, "DataFrame", "Series") for table in tables)
+    joined |= any(getattr(source.options, key) for key in REFERENCE_KEYS[:2])
+    if _is_pyg(data):
+        dataset, by_row = _read_pyg(own, data, next(iter(sizes), nodes), joined), True
     else:
-        raise source.error(f"give {_KINDS}, not a {type(data).__name__}")
+        # A table may have ids, and then says whether the edges hold those or row numbers.
+        dataset, by_row = _read_edges(own, data, next(iter(sizes), nodes), joined)
     if not dataset.graph.nodes:
         raise source.error("the graph has no nodes")
-    return with_node_data(source, dataset)
+    if (columns := source.options.columns) and not any(map(str.isdecimal, columns)):
+        dataset.reading = {} if source.options.transposed else {"columns": ":".join(columns)}
+    return with_node_data(source, dataset, values, by_row)
+
+
+def as_array(value: Any, name: str) -> Any:
+    """A NumPy or SciPy array, which may share the value's memory."""
+    if _is_instance(value, "torch_sparse", "SparseTensor"):
+        return value.to_scipy(layout="coo")
+    if _is_instance(value, "torch", "Tensor"):
+        torch, value = sys.modules["torch"], value.detach().cpu()
+        value = value.float() if value.dtype == torch.bfloat16 else value
+        if value.layout == torch.strided:
+            return value.numpy()
+        entries = value.to_sparse_coo().coalesce()
+        return sp.coo_array((entries.values().numpy(), entries.indices().numpy()), value.shape)
+    if np.ma.is_masked(value):
+        raise UsageError(f"{name}: some values are masked; fill them in first")
+    try:
+        return value if sp.issparse(value) else np.asarray(value)
+    except ValueError as error:
+        raise UsageError(f"{name}: not an array ({one_line(str(error))})") from None
 
 
 def read_edge_index(source: Source, edge_index: Any, weights: Any, nodes: int | None) -> Dataset:
@@ -104,28 +112,53 @@ def read_edge_index(source: Source, edge_index: Any, weights: Any, nodes: int | 
     if not sp.issparse(edges) and edges.shape[:-1] != (2,):
         raise UsageError(f"edge_index: give 2 x E node numbers, not the shape {edges.shape}")
     weights = None if weights is None else as_array(weights, "edge_weight")
+    if weights is not None and weights.ndim == 2 and source.options.weighted:
+        weights = edge_weights(source, weights)
     return _read_array(source.with_options(columns=("rows",)), edges, weights, nodes)
+
+
+def _read_pyg(source: Source, data: Any, nodes: int | None, joined: bool) -> Dataset:
+    forms = (getattr(data, name, None) for name in ("edge_index", "adj_t", "adj"))
+    if (edges := next((form for form in forms if form is not None), None)) is None:
+        raise source.error("it has no edge_index or adj_t")
+    weights = data.edge_weight
+    if weights is None and source.options.weighted:
+        weights = data.edge_attr
+    if "num_nodes" in data or nodes is None or (joined and nodes < data.num_nodes):
+        nodes = data.num_nodes
+    return read_edge_index(source, edges, weights, nodes)
+
+
+def _read_edges(source: Source, data: Any, nodes: int | None, joined: bool) -> tuple[Dataset, bool]:
+    """And whether its ids may be row numbers."""
+    if _is_path(data):
+        return read_file(source), False
+    if _is_instance(data, "networkx", "Graph"):
+        from gcnbench.graphs.readers.networkx_graph import from_networkx
+
+        return from_networkx(source, data), False
+    if not (isinstance(data, list | tuple) or sp.issparse(data) or hasattr(data, "__array__")):
+        raise source.error(f"give {_KINDS}, not a {type(data).__name__}")
+    if is_pandas(data, "DataFrame") and len(data) and data.columns.dtype.kind not in "iu":
+        table = frame_table(source, data, index=False)
+        dataset = read_edge_table(table, None if joined else nodes)
+    else:
+        array = as_array(data, "data")
+        dataset = _read_array(source, array, None, None if joined and array.size else nodes)
+    return dataset, np.asarray(dataset.node_ids).dtype.kind in "iu"
 
 
 def _read_array(source: Source, array: Any, weights: Any, nodes: int | None) -> Dataset:
     if sp.issparse(array):
         if array.ndim != 2:
             raise source.error(f"a sparse array in shape {array.shape} is no adjacency matrix")
-        matrix = sp.coo_array(array, copy=True)
-        matrix.eliminate_zeros()  # a stored zero is no edge
-        return from_sparse(source, matrix)
+        return from_sparse(source, array)
     if not array.size:
         none = np.empty(0, np.int32)
         return from_matrix(source, (nodes or 0, nodes or 0), Edges(none, none))
     if array.dtype == object:  # pandas holds text so
         array = as_array(array.tolist(), "data")
-    return read_edge_array(source, array, weights, nodes)
-
-
-def _require_rows(dataset: Dataset, table: Any, name: str) -> None:
-    if (rows := table.shape[0]) != (nodes := dataset.graph.nodes):
-        hint = "" if dataset.node_ids is None else "; gcnbench.node_ids(data) lists them in order"
-        raise UsageError(f"{name}: {counted(rows, 'row')}, for {counted(nodes, 'node')}{hint}")
+    return read_edge_array(source, array, weights, None if array.dtype.kind in "US" else nodes)
 
 
 def _is_path(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.errors import Diverged, Unsupported, UsageError
-from gcnbench.fitting.data import labelled_data
+from gcnbench.fitting.data import read_data
 from gcnbench.fitting.fitted import FittedModel
 from gcnbench.fitting.in_process import fused_engine, working_copy
 from gcnbench.fitting.interrupt import Interrupt
@@ -17,6 +17,7 @@ from gcnbench.fitting.keywords import FitSettings, read_keywords
 from gcnbench.fitting.progress import Progress
 from gcnbench.fitting.snapshot import Snapshots
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from gcnbench.graphs.encoding import encoding_of
 from gcnbench.training import loop
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
@@ -37,18 +38,21 @@ def fit(
 ) -> FittedModel:
     """Train a node classifier with the engine `fused`. On Ctrl-C it returns the model so far.
 
-    `data` is a PyG `Data`, an array of edges, a SciPy sparse matrix, a NetworkX graph or a file's
-    path. `features` and `labels` have a row for each node, and `train`, `validation` and `test` are
-    masks or row numbers; each replaces what `data` has. The first two, and `split_from`, may also
-    name a table or an array as FILE or FILE:COLUMN. `keys` are `seed`, `threads`, `precision`
-    and the last words of the `model.*` and `train.*` keys, such as `hidden=256` or `stop="best"`.
+    `data` is a PyG `Data`, a DataFrame or an array of edges, a SciPy sparse matrix, a NetworkX
+    graph or a file's path. `features` and `labels` are tables, which are joined by id, or arrays
+    with a row for each node; a path is FILE or FILE:COLUMN. `train`, `validation` and `test` are
+    masks, ids or row numbers. Each replaces what `data` has. `keys` are `seed`, `threads`,
+    `precision` and the last words of the `model.*` and `train.*` keys, such as `hidden=256`.
     docs/fit.md has the rest.
     """
     with Interrupt() as interrupt:
         settings = read_keywords(model, recipe, keys, inspect.signature(fit).parameters)
-        parts = {TRAIN: train, VALIDATION: validation, TEST: test}
-        dataset = labelled_data(data, settings.reading, features, labels, parts)
+        given = {"features": features, "labels": labels}
+        given |= {"train": train, "validation": validation, "test": test}
+        dataset = read_data(data, settings.reading, given)
         settings = _with_sizes(settings, dataset, keys)
+        for guess in dataset.guesses:
+            warnings.warn(guess, stacklevel=2)
         if dataset.one_way:
             made = "The graph was made symmetric: each edge now goes both ways"
             warnings.warn(f"{made}. List both directions to avoid this warning.", stacklevel=2)
@@ -62,13 +66,17 @@ def fit(
 
 
 def _with_sizes(settings: FitSettings, dataset: Dataset, keys: dict[str, Any]) -> FitSettings:
-    assert dataset.labels is not None
+    if dataset.labels is None:
+        ignored = (f" {note}" for note in dataset.notes if note.startswith("Ignored the labels"))
+        raise UsageError(
+            f"labels: the data has none; give a class for each node.{''.join(ignored)}"
+        )
     for key in "train_share", "labels_per_class":
         if keys.get(key) is not None and dataset.split is not None:
             raise UsageError(
                 f"{key}={keys[key]}: that draws a split, and one is given; leave it out"
             )
-    graph, classes = dataset.graph, max(2, int(dataset.labels.max()) + 1)
+    graph, classes = dataset.graph, int(dataset.labels.max()) + 1
     spec = replace(settings.graph, nodes=graph.nodes, edges=graph.edges, classes=classes)
     return replace(settings, graph=spec)
 
@@ -84,7 +92,7 @@ def _train(
     evaluator = Evaluator(problem, settings.train)
     if notice := evaluator.notice():
         warnings.warn(notice.removeprefix("train."), stacklevel=3)
-    snapshots = Snapshots(problem, settings, dataset.class_names)
+    snapshots, encoding = Snapshots(problem, settings), encoding_of(dataset)
     progress.preparing()
     epochs, kept = [], None
     with fused_engine(problem) as engine:
@@ -93,16 +101,20 @@ def _train(
             epochs.append(epoch)
             interrupt.has_epochs = True
             if evaluator.stopping.keeps_epoch:
-                kept = snapshots.take(engine), len(epochs)
+                kept = snapshots.take(engine, encoding), len(epochs)
             progress.epoch(len(epochs), epoch)
             if interrupted := interrupt.requested:
                 break
-        trained, number = kept or (snapshots.take(engine), len(epochs))
+        trained, number = kept or (snapshots.take(engine, encoding), len(epochs))
         accuracy = evaluator.test_accuracy(engine)
+        notice = evaluator.one_class_notice(engine)
     progress.finish(len(epochs), epochs[-1], interrupted)
+    if notice:
+        warnings.warn(notice, stacklevel=3)
     return FittedModel(
         trained.architecture,
         trained.arrays,
+        trained.encoding,
         settings.threads,
         dataset=dataset,
         losses=[epoch.loss for epoch in epochs],

@@ -1,14 +1,12 @@
 """What `fit` returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from gcnbench.errors import UsageError
-from gcnbench.fitting.data import ids_of
 from gcnbench.fitting.trained import TrainedModel
-from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.dataset import Dataset, ids_of
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,9 +33,7 @@ class FittedModel(TrainedModel):
         """What was merged, dropped, ignored or drawn."""
         return self.dataset.notes
 
-    def _outputs(
-        self, data: Any, features: Any, reading: dict[str, Any], hidden: bool
-    ) -> np.ndarray:
-        if data is None and (features is not None or reading):
-            raise UsageError(f"{next(iter(reading), 'features')}: give the graph too, as data")
-        return super()._outputs(self.dataset if data is None else data, features, reading, hidden)
+    def _own_data(self, keyword: str | None) -> Dataset:
+        if keyword:
+            raise UsageError(f"{keyword}: give the graph too, as data")
+        return self.dataset

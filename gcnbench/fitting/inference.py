@@ -1,12 +1,9 @@
 """A trained model's forward pass on any graph, in float32."""
 
-from typing import Any
-
 import numpy as np
 
 from gcnbench.arrays import aligned_copy
 from gcnbench.engines.fused import choose_implementation
-from gcnbench.fitting.data import unlabelled_data
 from gcnbench.fitting.in_process import fused_engine, working_copy
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset
@@ -16,16 +13,9 @@ from gcnbench.training.inputs import normalise_rows
 from gcnbench.training.problem import Problem
 
 
-def outputs(
-    trained: TrainedModel, data: Any, features: Any, reading: dict[str, Any], hidden: bool
-) -> np.ndarray:
+def outputs(trained: TrainedModel, data: Dataset, hidden: bool) -> np.ndarray:
     """The logits, or with `hidden` the last hidden layer."""
-    architecture = trained.architecture
-    if not isinstance(data, Dataset):
-        reading = {"weighted": architecture.weighted} | reading
-        nodes = architecture.inputs if architecture.identity_features else None
-        data = unlabelled_data(data, reading, features, nodes)
-    dataset = working_copy(data)
+    architecture, dataset = trained.architecture, working_copy(data)
     x, nodes = dataset.features, dataset.graph.nodes
     architecture.require_features(None if x is None else x.shape[1], nodes)
     if x is not None and architecture.normalise_features:
@@ -42,7 +32,7 @@ def outputs(
         threads=trained.threads or usable_cores(),
         names=names,
     )
-    del data, dataset, x  # which frees what the engine does not keep
+    del dataset, x  # which frees what the engine does not keep
     hidden = hidden and architecture.has_hidden_layer
     if choose_implementation(problem).on_torch:
         return load_target("gcnbench.fitting.module:outputs")(trained, problem, hidden)

@@ -1,6 +1,5 @@
 """Reading a saved model. The file is data: all of it is checked, and none of it is run."""
 
-import io
 import json
 import os
 import zipfile
@@ -15,17 +14,23 @@ from gcnbench.errors import UsageError
 from gcnbench.fitting.architecture import MODELS, Architecture
 from gcnbench.fitting.keywords import read_values, require_choice
 from gcnbench.fitting.trained import FORMAT, TrainedModel
+from gcnbench.graphs.encoding import ARRAYS, KEPT_KEYS, Encoding
 from gcnbench.graphs.readers.npy import load_array
-from gcnbench.graphs.readers.options import Options
+from gcnbench.graphs.readers.options import Options, read_options
 from gcnbench.graphs.readers.source import Source, listed
 from gcnbench.keys import Declaration, Key, keys_of
+from gcnbench.units import format_bytes
 
+# `save` does not compress, and trained weights hardly shrink if someone else does.
+MIN_LIMIT, LIMIT_RATIO = 32 * 2**20, 20
 _HEADER_KEYS = {
     **{key: keys_of(ModelSpec)[key] for key in ("hidden", "layers", "dropout")},
     **{key: keys_of(GraphSpec)[key] for key in ("classes", "normalise_features", "weighted")},
     "inputs": Declaration(int, Key("", ge=1), None),
     "identity_features": Declaration(bool, Key(""), None),
 }
+# Format 1 knows columns and nodes by position, and of an edge's weights it took the largest.
+_FORMAT_1 = {"columns": None, "id_column": None, "reading": {"repeated_edges": "max"}}
 
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
@@ -35,35 +40,48 @@ def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     version, header = arrays.pop("format", None), arrays.pop("header", None)
     if version is None or version.shape or version.dtype.kind not in "iu":
         raise source.error("it has no format version, so it is damaged or holds no built-in model")
-    if version != FORMAT:
-        raise source.error(
-            f"the model has format version {version}, and this gcnbench reads {FORMAT}; upgrade it"
-        )
+    if not 1 <= version <= FORMAT:
+        known = f"this gcnbench reads 1 to {FORMAT}; upgrade it"
+        raise source.error(f"the model has format version {version}, and {known}")
     with source.parsing("the model's header"):
         values = json.loads(str(header))
+    if version == 1 and isinstance(values, dict):
+        values = _FORMAT_1 | values
     try:
-        architecture = _architecture(values)
+        own = [field.name for field in fields(Architecture)]
+        _require_names("the header", values, [*own, *Encoding().header()])
+        architecture = _architecture({name: values.pop(name) for name in own})
+        encoding = Encoding(**values | {name: arrays.pop(name, None) for name in ARRAYS})
         _check_arrays(architecture, arrays)
+        _check_encoding(architecture, encoding)
     except UsageError as error:
         raise source.error(f"the model is damaged: {error}") from None
-    return TrainedModel(architecture, arrays)
+    return TrainedModel(architecture, arrays, encoding)
 
 
 def _read_arrays(source: Source) -> dict[str, np.ndarray]:
     try:
-        content = Path(source.name).expanduser().read_bytes()
+        file = Path(source.name).expanduser().open("rb")
     except OSError as error:
         raise source.error(f"the model cannot be read ({error.strerror})") from None
-    with source.parsing("the model"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return {
-            name.removesuffix(".npy"): load_array(source.with_data(archive.read(name), name))
-            for name in archive.namelist()
-            if name.endswith(".npy")
-        }
+    with file, source.parsing("the model"), zipfile.ZipFile(file) as archive:
+        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+        size, packed = sum(info.file_size for info in members), os.fstat(file.fileno()).st_size
+        if size > max(MIN_LIMIT, LIMIT_RATIO * packed):
+            sizes = f"{format_bytes(packed)} would unpack to {format_bytes(size)}"
+            raise source.error(f"its {sizes}, which no trained model does")
+        arrays = {}
+        for info in members:
+            # Only these two stop at the size that the archive states.
+            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise source.error("it is packed otherwise than NumPy's files are")
+            with archive.open(info) as stream:
+                member = source.with_data(stream.read(info.file_size), info.filename)
+            arrays[info.filename.removesuffix(".npy")] = load_array(member)
+        return arrays
 
 
-def _architecture(header: Any) -> Architecture:
-    _require_names("the header", header, [field.name for field in fields(Architecture)])
+def _architecture(header: dict[str, Any]) -> Architecture:
     architecture = Architecture(**header | read_values(_HEADER_KEYS, header))
     require_choice("model", architecture.name, MODELS)
     kind: Any = MODELS[architecture.name]
@@ -71,13 +89,6 @@ def _architecture(header: Any) -> Architecture:
     # A key that came after the file was written is at its default, which is the old behaviour.
     if not isinstance(options, dict) or not set(options) <= set(keys_of(kind)):
         raise UsageError(f"its options are not those of model={architecture.name}")
-    names = architecture.class_names
-    if names is not None and not (
-        isinstance(names, list)
-        and len(names) == architecture.classes
-        and all(isinstance(name, str | int) for name in names)
-    ):
-        raise UsageError(f"class_names does not name {architecture.classes} classes")
     return replace(architecture, options=read_values(keys_of(kind), options))
 
 
@@ -93,6 +104,36 @@ def _check_arrays(architecture: Architecture, arrays: dict[str, np.ndarray]) -> 
     for _, name in architecture.statistics():
         if (arrays[name] < 0).any():
             raise UsageError(f"{name} has negative values")
+
+
+def _check_encoding(architecture: Architecture, encoding: Encoding) -> None:
+    names, columns, inputs = encoding.class_names, encoding.columns, architecture.inputs
+    means, ids, reading = encoding.feature_means, encoding.node_ids, encoding.reading
+    sound = {
+        "class_names": names is None
+        or (
+            isinstance(names, list)
+            and len(names) == architecture.classes
+            and all(isinstance(name, str | int) for name in names)
+        ),
+        "columns": columns is None
+        or (
+            isinstance(columns, dict)
+            and all(isinstance(width, int) and width > 0 for width in columns.values())
+            and sum(columns.values()) == inputs
+        ),
+        "id_column": isinstance(encoding.id_column, str | None),
+        # A file may not name other files to read.
+        "reading": isinstance(reading, dict) and set(reading) <= {*KEPT_KEYS, "columns"},
+        "feature_means": means is None
+        or ((means.dtype, means.shape) == (np.float32, (inputs,)) and np.isfinite(means).all()),
+        "node_ids": ids is None
+        or (architecture.identity_features and ids.dtype.kind in "iuU" and ids.shape == (inputs,)),
+    }
+    for name, fits in sound.items():
+        if not fits:
+            raise UsageError(f"{name} does not fit its {inputs:,} inputs and its classes")
+    read_options(reading)
 
 
 def _require_names(what: str, found: Any, wanted: list[str]) -> None:

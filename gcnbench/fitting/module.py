@@ -21,12 +21,14 @@ from gcnbench.training.problem import Problem
 class GraphModule(nn.Module):
     """`module(x, edge_index)` gives the logits. Like `fit`, it makes the graph undirected.
 
-    `x` is None for a model that was trained without features. Edge weights get no gradient.
+    `x` has the columns of `feature_names`. For a model without features it is None, and the rows
+    are those of `node_ids`. Edge weights get no gradient.
     """
 
     def __init__(self, trained: TrainedModel) -> None:
         super().__init__()
         self.architecture, self.network = trained.architecture, _network(trained)
+        self.repeated_edges = trained.encoding.reading.get("repeated_edges")
         self._last: tuple[Any, list[Tensor], Any] | None = None  # the graph, and its adjacency
         self.eval()
 
@@ -59,7 +61,8 @@ class GraphModule(nn.Module):
         key = nodes, backend.device, backend.dtype, [(t.device, t.dtype) for t in given]
         last = self._last
         if last is None or last[0] != key or not all(map(torch.equal, last[1], given)):
-            source = Source("edge_index", Options(weighted=weights is not None), needs_edges=False)
+            options = Options(weighted=weights is not None, repeated_edges=self.repeated_edges)
+            source = Source("edge_index", options, needs_edges=False)
             graph = read_edge_index(source, edges, weights, nodes).graph
             adjacency = backend.adjacency(graph, self.architecture.model.propagation)
             self._last = last = key, [t.clone() for t in given], adjacency

@@ -1,13 +1,14 @@
 """A copy of the model that an engine holds."""
 
+from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from gcnbench.errors import Unsupported
 from gcnbench.fitting.architecture import MODELS, Architecture, options_of
 from gcnbench.fitting.trained import TrainedModel
+from gcnbench.graphs.encoding import Encoding
 from gcnbench.training.engine import Engine
 from gcnbench.training.inputs import Settings
 from gcnbench.training.problem import Problem
@@ -22,9 +23,7 @@ class Snapshots:
     that cannot hand it over.
     """
 
-    def __init__(
-        self, problem: Problem, settings: Settings, class_names: list[Any] | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, settings: Settings) -> None:
         spec, model, features = settings.model, problem.model, problem.features
         if type(model) not in _NAMES:
             raise Unsupported(f"only built-in models can be saved, and model={spec.name} is none")
@@ -41,13 +40,12 @@ class Snapshots:
             identity_features=features is None,
             normalise_features=settings.graph.normalise_features,
             weighted=problem.graph.weights is not None,
-            class_names=class_names,
         )
         if self.architecture.model != model:
             raise Unsupported(f"model={spec.name} sets a field that is no key, which no file holds")
         self._shapes = self.architecture.shapes()
 
-    def take(self, engine: Engine) -> TrainedModel:
+    def take(self, engine: Engine, encoding: Encoding) -> TrainedModel:
         """Call it between two epochs. Later ones leave the result as it is."""
         held = list(engine.weights())
         if self.architecture.statistics():
@@ -59,4 +57,9 @@ class Snapshots:
         copies = [np.array(array, np.float32, order="C") for array in held]
         if not all(np.isfinite(array).all() for array in copies):
             raise Unsupported("the model has values that are not finite in float32")
-        return TrainedModel(self.architecture, dict(zip(self._shapes, copies, strict=True)))
+        own = self.architecture
+        if not own.identity_features:  # such as the harness makes up for a graph without any
+            encoding = replace(encoding, node_ids=None)
+        elif encoding.node_ids is None:
+            encoding = replace(encoding, node_ids=np.arange(own.inputs))
+        return TrainedModel(own, dict(zip(self._shapes, copies, strict=True)), encoding)

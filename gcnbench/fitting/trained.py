@@ -3,7 +3,8 @@
 import json
 import os
 import uuid
-from dataclasses import asdict, dataclass
+import warnings
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import numpy as np
 from gcnbench.atomic import replacing
 from gcnbench.errors import UsageError
 from gcnbench.fitting.architecture import Architecture
+from gcnbench.graphs.dataset import Dataset, ids_of
+from gcnbench.graphs.encoding import Encoding
 from gcnbench.targets import load_target
 
-FORMAT = 1  # of the saved file
+FORMAT = 2  # of the saved file
 
 
 @dataclass(eq=False, repr=False)
@@ -26,32 +29,65 @@ class TrainedModel:
 
     architecture: Architecture
     arrays: dict[str, np.ndarray]  # the weights and running statistics, as they are saved
+    encoding: Encoding = field(default_factory=Encoding)
     threads: int | None = None  # for our kernels; None is the usable cores
 
     @property
     def classes(self) -> np.ndarray:
         """The label of each column of the logits."""
-        return np.array(self.architecture.class_names or range(self.architecture.classes))
+        return np.array(self.encoding.class_names or range(self.architecture.classes))
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The columns that it was trained on, if they had names."""
+        return list(self.encoding.columns) if self.encoding.columns else None
+
+    @property
+    def node_ids(self) -> np.ndarray | None:
+        """The nodes that a model without features knows."""
+        return None if (ids := self.encoding.node_ids) is None else ids.copy()
 
     def predict(self, data: Any = None, features: Any = None, **reading: Any) -> np.ndarray:
         """The likeliest of `classes` for each node."""
-        return self.classes[self.logits(data, features, **reading).argmax(axis=1)]
+        return self.classes[self._outputs(self._read(data, features, reading)).argmax(axis=1)]
+
+    def predict_proba(self, data: Any = None, features: Any = None, **reading: Any) -> np.ndarray:
+        """Nodes x classes."""
+        return _softmax(self._outputs(self._read(data, features, reading)))
+
+    def to_frame(self, data: Any = None, features: Any = None, **reading: Any) -> Any:
+        """A DataFrame indexed by node id: `prediction`, and the probability of each class."""
+        import pandas as pd
+
+        dataset = self._read(data, features, reading)
+        logits, name = self._outputs(dataset), dataset.id_column or "id"
+        index = pd.Index(ids_of(dataset), name=name, tupleize_cols=False)
+        names = [f"{own}_class" if own == "prediction" else own for own in self.classes.tolist()]
+        frame = pd.DataFrame(_softmax(logits), index, pd.Index(names, dtype=object))
+        frame.insert(0, "prediction", self.classes[logits.argmax(axis=1)])
+        return frame
 
     def logits(self, data: Any = None, features: Any = None, **reading: Any) -> np.ndarray:
         """Nodes x classes."""
-        return self._outputs(data, features, reading, hidden=False)
+        return self._outputs(self._read(data, features, reading))
 
     def embeddings(self, data: Any = None, features: Any = None, **reading: Any) -> np.ndarray:
         """The last hidden layer after its activation, or the logits of a model that has none."""
-        return self._outputs(data, features, reading, hidden=True)
+        return self._outputs(self._read(data, features, reading), hidden=True)
 
-    def _outputs(
-        self, data: Any, features: Any, reading: dict[str, Any], hidden: bool
-    ) -> np.ndarray:
+    def _read(self, data: Any, features: Any, reading: dict[str, Any]) -> Dataset:
         if data is None:
-            raise UsageError("data: a saved model holds no graph; give one")
-        run = load_target("gcnbench.fitting.inference:outputs")
-        return run(self, data, features, reading, hidden)
+            return self._own_data(next(iter(reading), None if features is None else "features"))
+        dataset = load_target("gcnbench.fitting.matching:new_data")(self, data, features, reading)
+        for guess in dataset.guesses:
+            warnings.warn(guess, stacklevel=3)
+        return dataset
+
+    def _own_data(self, keyword: str | None) -> Dataset:
+        raise UsageError("data: a saved model holds no graph; give one")
+
+    def _outputs(self, dataset: Dataset, hidden: bool = False) -> np.ndarray:
+        return load_target("gcnbench.fitting.inference:outputs")(self, dataset, hidden)
 
     def to_torch(self) -> Any:
         """A `torch.nn.Module` in evaluation mode, with its own copy of the weights."""
@@ -63,8 +99,9 @@ class TrainedModel:
         if file.is_dir():
             raise UsageError(f"{path}: that is a folder; name the file to write")
         file.parent.mkdir(parents=True, exist_ok=True)
-        header = json.dumps(asdict(self.architecture))
+        header = json.dumps(asdict(self.architecture) | self.encoding.header())
         arrays: dict[str, Any] = {"format": FORMAT, "header": header, **self.arrays}
+        arrays |= self.encoding.arrays()
         unfinished = file.parent / f".{uuid.uuid4().hex}.part"
         with replacing(file, unfinished), unfinished.open("wb") as stream:
             np.savez(stream, **arrays)
@@ -75,3 +112,8 @@ class TrainedModel:
         own = self.architecture
         sizes = f"layers={own.layers}, hidden={own.hidden}, classes={own.classes}"
         return f"<{type(self).__name__} {own.name}, {sizes}>"
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

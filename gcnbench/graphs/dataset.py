@@ -13,6 +13,10 @@ UNUSED, TRAIN, VALIDATION, TEST = range(4)
 UNLABELLED = -1
 
 
+class Guess(str):
+    """A note that is also a warning."""
+
+
 @dataclass
 class Dataset:
     """What is None is made up for each case, from its seed."""
@@ -28,6 +32,25 @@ class Dataset:
     one_way: bool = False  # the source had an edge without its reverse
     node_ids: Any = None  # for `np.asarray`, unless they are the row numbers
     class_names: list[Any] | None = None  # the labels as given, unless they were class numbers
+    markers: list[Any] = field(default_factory=list)  # those of them that may mean "no label"
+    columns: dict[str, int] | None = None  # each column of features with its width, if named
+    id_column: str | None = None  # of the table that they came from
+    reading: dict[str, Any] = field(default_factory=dict)  # the keys that a saved model keeps
+    named_rows: bool = False  # the edges held row numbers, and a table gave `node_ids`
+
+    @property
+    def row_numbers(self) -> bool:
+        """Whether the edges know their nodes by row alone."""
+        return self.node_ids is None or self.named_rows
+
+    @property
+    def guesses(self) -> list[str]:
+        return [note for note in self.notes if isinstance(note, Guess)]
+
+
+def ids_of(dataset: Dataset) -> np.ndarray:
+    ids = dataset.node_ids
+    return np.arange(dataset.graph.nodes) if ids is None else np.array(ids)
 
 
 def as_dataset(source: Graph | Dataset) -> Dataset:
@@ -45,13 +68,19 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "max_degree": int(np.diff(graph.indptr).max(initial=0)),
         "weighted": graph.weights is not None,
         "features": None if x is None else int(x.shape[1]),
-        "feature_density": None if x is None else x.size / max(1, math.prod(x.shape)),
+        "feature_density": None if x is None else _nonzero(x) / max(1, math.prod(x.shape)),
+        "stored_density": None if x is None else x.size / max(1, math.prod(x.shape)),
         "classes": None if labels is None else int(labels.max(initial=0)) + 1,
         "labelled": None if labels is None else int((labels != UNLABELLED).sum()),
         **{name: None if split is None else int((split == k).sum()) for name, k in parts.items()},
         "splits": None if split is None else dataset.splits,
         "notes": list(dataset.notes),
+        "guesses": dataset.guesses,
     }
+
+
+def _nonzero(x: np.ndarray | sp.csr_array) -> int:
+    return int(np.count_nonzero(x if isinstance(x, np.ndarray) else x.data))
 
 
 def provenance(description: dict[str, Any]) -> list[str]:

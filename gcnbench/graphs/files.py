@@ -1,6 +1,7 @@
 """A data set as one uncompressed NPZ file, whose checksums show damage on loading."""
 
 import hashlib
+import json
 import math
 import zipfile
 from collections.abc import Iterator
@@ -15,9 +16,11 @@ import scipy.sparse as sp
 from gcnbench.arrays import aligned_empty
 from gcnbench.errors import CorruptGraph, one_line
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.encoding import ARRAYS, Encoding
 from gcnbench.graphs.graph import Graph, csr
 
 READ_BYTES = 2**18
+_ENCODING = "encoding", *ARRAYS
 _DAMAGE = (
     OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, SyntaxError, TokenError,
     zipfile.BadZipFile,
@@ -40,24 +43,45 @@ def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     return {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
 
 
+def _encoding_arrays(encoding: Encoding) -> dict[str, np.ndarray]:
+    return {"encoding": np.array([json.dumps(encoding.header())]), **encoding.arrays()}
+
+
 def content_digest(dataset: Dataset) -> str:
+    """Of all that training depends on, which the names are not."""
+    return _digest(_arrays(dataset))
+
+
+def encoding_digest(encoding: Encoding) -> str:
+    return _digest(_encoding_arrays(encoding))
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256()
-    for name, array in _arrays(dataset).items():
+    for name, array in arrays.items():
         digest.update(f"{name}{array.shape}".encode())
         digest.update(array.data)
     return digest.hexdigest()[:16]
 
 
-def save_dataset(dataset: Dataset, path: Path) -> None:
-    arrays = _arrays(dataset)
+def save_dataset(dataset: Dataset, path: Path, encoding: Encoding | None = None) -> None:
+    arrays = _arrays(dataset) | (_encoding_arrays(encoding) if encoding else {})
     # The checksums do not cover the names, so the file lists them.
     with path.open("wb") as file:
         np.savez(file, allow_pickle=False, names=np.array(list(arrays)), **arrays)
 
 
+def load_encoding(path: Path) -> Encoding:
+    """A generated graph has the empty one."""
+    stored = StoredArrays(path)
+    header = json.loads(stored.rows("encoding")[0]) if "encoding" in stored.names else {}
+    arrays: dict[str, Any] = {name: stored.rows(name) for name in ARRAYS if name in stored.names}
+    return Encoding(**header, **arrays)
+
+
 def load_dataset(path: Path) -> Dataset:
     stored = StoredArrays(path)
-    arrays = {name: stored.rows(name) for name in stored.names}
+    arrays = {name: stored.rows(name) for name in stored.names if name not in _ENCODING}
     features: Any = arrays.get("features")
     if "x_values" in arrays:
         width = int(arrays["x_width"][0])
@@ -93,7 +117,7 @@ class StoredArrays:
     def pieces(self, name: str) -> Iterator[np.ndarray]:
         """The flat array, in order."""
         with self._open(name) as (stream, _, dtype):
-            while piece := stream.read(READ_BYTES // dtype.itemsize * dtype.itemsize):
+            while piece := stream.read(max(READ_BYTES // dtype.itemsize, 1) * dtype.itemsize):
                 yield np.frombuffer(piece, dtype)
 
     def rows(self, name: str, rows: slice = slice(None)) -> np.ndarray:

@@ -12,5 +12,6 @@ def karate_club(weighted: bool = False) -> Dataset:
     club = nx.karate_club_graph()
     triangle = sp.csr_array(sp.tril(nx.to_scipy_sparse_array(club)))
     sides = [side for _, side in club.nodes(data="club")]
-    labels = np.unique(sides, return_inverse=True)[1].astype(np.int32)
-    return Dataset(Graph.from_triangle(triangle, weighted), labels=labels)
+    names, labels = np.unique(sides, return_inverse=True)
+    graph = Graph.from_triangle(triangle, weighted)
+    return Dataset(graph, labels=labels.astype(np.int32), class_names=names.tolist())

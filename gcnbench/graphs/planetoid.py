@@ -14,6 +14,7 @@ from gcnbench.graphs.planetoid_files import URL, planetoid_files, unpickle
 from gcnbench.graphs.readers import with_node_data
 from gcnbench.graphs.readers.options import read_options
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.weights import NO_WEIGHTS
 from gcnbench.graphs.splits import VALIDATION_NODES
 from gcnbench.keys import Key
 
@@ -32,6 +33,8 @@ def read_planetoid(
     weighted: bool = False,
     **node_data: Any,
 ) -> Dataset:
+    if weighted:
+        raise UsageError(f"graph={dataset}: {NO_WEIGHTS}")
     files = planetoid_files(dataset, data_dir, url)
 
     def read(part: str, convert: Callable[[Path], Any]) -> Any:
@@ -45,7 +48,7 @@ def read_planetoid(
 
     known, tested = read("allx", _matrix), read("tx", _matrix)
     training, test_labels = read("y", _classes), read("ty", _classes)
-    notes = ["graph.weighted is ignored: these edges have no weights."] * weighted
+    notes = []
     if "ally" in files:
         known_labels = read("ally", _classes)
     else:

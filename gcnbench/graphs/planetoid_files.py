@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.errors import UsageError, one_line
+from gcnbench.hiding import hide
 
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
@@ -30,10 +31,11 @@ def planetoid_files(name: str, data_dir: str, url: str) -> dict[str, Path]:
         try:
             _download(missing, folder, url)
         except (OSError, ValueError) as error:
+            shown = hide("graph.url", url)
             raise UsageError(
-                f"put {', '.join(missing)} from {url} into {folder}, or set data_dir to the folder "
-                f"that holds planetoid/. The download failed: {one_line(error, 200)}"
-            ) from error
+                f"put {', '.join(missing)} from {shown} into {folder}, or set data_dir to the "
+                f"folder that holds planetoid/. The download failed: {one_line(error, 200)}"
+            ) from None  # the cause quotes the whole address
     return files
 
 
@@ -42,8 +44,10 @@ def _download(names: list[str], folder: Path, url: str) -> None:
 
     known = dict(line.split() for line in CHECKSUMS.read_text().splitlines())
     fetch = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    base, mark, query = url.partition("?")
     for name in names:
-        pooch.retrieve(f"{url.rstrip('/')}/{name}", known.get(name), name, folder, downloader=fetch)
+        address = f"{base.rstrip('/')}/{name}{mark}{query}"
+        pooch.retrieve(address, known.get(name), name, folder, downloader=fetch)
 
 
 class StoredMatrix:

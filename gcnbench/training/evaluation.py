@@ -13,6 +13,7 @@ from gcnbench.training.engine import Engine
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.problem import Problem
 
+ROWS_PER_PASS = 1024
 _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 
 
@@ -84,6 +85,8 @@ class Evaluator:
         self._accuracy: float | None = None
         self._margins: np.ndarray | None = None
         self._kept = False
+        self._answers: set[int] | None = None  # two of the classes that the model answers, or all
+        self._labelled = problem.split is not None
         self.majority_accuracy = self._majority_accuracy(problem) if self._test.count else None
 
     def _majority_accuracy(self, problem: Problem) -> float:
@@ -112,13 +115,19 @@ class Evaluator:
             # As in Kipf and Welling's code, whose validation loss includes the L2 term.
             loss += self._l2_term(engine.weights())
         self.stopping.update(loss, accuracy)
-        if self.stopping.keeps_epoch and self._test.count:
+        if self.stopping.keeps_epoch:
             self._score(logits)
             self._kept = True
         return accuracy
 
     def _score(self, logits: np.ndarray) -> None:
-        self._accuracy, self._margins = self._test.accuracy(logits), self._test.margins(logits)
+        if self._test.count:
+            self._accuracy, self._margins = self._test.accuracy(logits), self._test.margins(logits)
+        self._answers = set()
+        for start in range(0, len(logits), ROWS_PER_PASS):
+            self._answers.update(logits[start : start + ROWS_PER_PASS].argmax(axis=1).tolist())
+            if len(self._answers) > 1:
+                break
 
     def _l2_term(self, weights: list[np.ndarray]) -> float:
         first, *later = (
@@ -132,6 +141,19 @@ class Evaluator:
         if self._test.count and not self._kept:
             self._score(engine.logits())
         return self._accuracy
+
+    def one_class_notice(self, engine: Engine) -> str | None:
+        """Call it after `test_accuracy`. Made-up labels have nothing to learn."""
+        if not self._labelled:
+            return None
+        if self._answers is None:
+            self._score(engine.logits())
+        if len(set().union(*self._group.all_gather(sorted(self._answers or ())))) > 1:
+            return None
+        return (
+            "The trained model answers one class for every node; train for more epochs, scale "
+            "the features, or check that they belong to these nodes"
+        )
 
     def test_roc_auc(self) -> float | None:
         """Of the epoch that `test_accuracy` scored, if the test nodes have both of two classes."""

@@ -11,7 +11,7 @@ from gcnbench.case import GraphSpec, ModelSpec, TrainSpec
 from gcnbench.graphs.dataset import TRAIN, Dataset, as_dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import cells_as_rows
-from gcnbench.graphs.splits import per_class_split, share_split
+from gcnbench.graphs.splits import per_class_split, share_split, validation_split
 from gcnbench.models.model import Model, Parameter, Widths
 from gcnbench.models.own import OwnModel
 from gcnbench.targets import load_target
@@ -20,7 +20,6 @@ from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.partition import first_weight_rows
 from gcnbench.training.problem import Problem
 
-USUAL_LABELS_PER_CLASS = 20
 ROWS_PER_PASS, TINY = 4096, np.finfo(np.float32).tiny
 
 
@@ -161,8 +160,10 @@ def _split(
     # A drawn split is a shuffle of all nodes, so for a moment each rank has every label.
     assert dataset.labels is not None
     labels = group.concatenate(dataset.labels)
-    if per_class or (share == 1 and settings.train.validation_key):
-        return per_class_split(labels, per_class or USUAL_LABELS_PER_CLASS, rng)[rows].copy()
+    if per_class:
+        return per_class_split(labels, per_class, rng)[rows].copy()
+    if share == 1 and settings.train.validation_key:
+        return validation_split(labels, rng)[rows].copy()
     return share_split(labels, share, rng)[rows].copy()
 
 

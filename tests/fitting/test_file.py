@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gcnbench import UsageError, load_model
-from tests.fitting.graphs import CLASSES, HIDDEN, WIDTH, output_of, script, untrained
+from tests.fitting.graphs import CLASSES, HIDDEN, ROOT, WIDTH, output_of, script, untrained
 
 MODEL = untrained(bias=True, norm="batch", skip=True, head=True)
 many = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -36,7 +38,7 @@ def test_the_file_has_the_documented_arrays_under_the_name_that_was_given():
     assert os.listdir("new") == ["model"]
     with np.load("new/model", allow_pickle=False) as stored:
         shapes = {name: stored[name].shape for name in stored}
-        assert stored["format"] == 1
+        assert stored["format"] == 2
     assert shapes["weight_0"] == shapes["skip_0"] == (WIDTH, HIDDEN)
     assert (shapes["head"], shapes["running_variance_1"]) == ((HIDDEN, CLASSES), (HIDDEN,))
     assert_is_the_model(load_model("new/model"))
@@ -78,7 +80,9 @@ def test_a_damaged_file_is_refused_or_loads_unchanged(data):
 
 @many
 @given(
-    st.sampled_from([*vars(MODEL.architecture), *MODEL.architecture.options]),
+    st.sampled_from(
+        [*vars(MODEL.architecture), *MODEL.architecture.options, *MODEL.encoding.header()]
+    ),
     st.recursive(
         st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
         lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner),
@@ -100,7 +104,11 @@ def test_any_value_in_the_header_is_refused_or_gives_a_model(key, value):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "format version 2, and this gcnbench reads 1"),
+        ({"format": 3}, "format version 3, and this gcnbench reads 1 to 2"),
+        ({"feature_means": np.zeros(3, np.float32)}, "feature_means does not fit"),
+        ({"node_ids": np.arange(WIDTH)}, "node_ids does not fit"),
+        ({"header": {"columns": {"a": 1}}}, "columns does not fit"),
+        ({"header": {"reading": {"features_from": "other.csv"}}}, "reading does not fit"),
         ({"format": None}, "no format version"),
         ({"head": None}, "lacks 'head'"),
         ({"weight_9": np.zeros(1)}, "unknown 'weight_9'"),
@@ -126,3 +134,31 @@ def test_a_wrong_path_and_a_missing_graph_are_named():
         MODEL.save(".")
     with pytest.raises(UsageError, match="data: a saved model holds no graph"):
         load_model(rewritten()).predict()
+
+
+def test_format_1_opens_and_predicts_as_it_did():
+    """The files were made at 47d04c2, and are never made anew."""
+    folder = ROOT / "tests/fixtures/format-1/models"
+    with np.load(folder / "logits.npz") as then:
+        for name, x in ("features", then["x"]), ("no_features", None):
+            assert np.load(folder / f"{name}.npz")["format"] == 1
+            load_model(folder / f"{name}.npz").save("again.npz")
+            for model in map(load_model, [folder / f"{name}.npz", "again.npz"]):
+                np.testing.assert_allclose(model.logits(then["edges"], x), then[name], atol=1e-5)
+    assert load_model(folder / "features.npz").classes.tolist() == ["cat", "dog", "eel"]
+
+
+@pytest.mark.parametrize("lie", [False, True])
+def test_a_small_file_cannot_take_much_memory(lie):
+    MODEL.save("m.npz")
+    with zipfile.ZipFile("m.npz", "a", zipfile.ZIP_DEFLATED) as archive:
+        with archive.open("zeros.npy", "w") as stream:
+            np.save(stream, np.zeros(2**27, np.uint8))
+        if lie:
+            archive.getinfo("zeros.npy").file_size = 1000
+    tracemalloc.start()
+    with pytest.raises(UsageError, match="damaged" if lie else "would unpack to 128 MiB"):
+        load_model("m.npz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**22

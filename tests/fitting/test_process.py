@@ -57,6 +57,7 @@ def test_it_is_silent_and_imports_no_harness_and_no_torch():
     assert (done.stdout, done.stderr) == ("", "")
 
 
+@pytest.mark.slow
 def test_threads_and_random_state_are_left_as_they_were():
     code = """
         import pickle, random, signal, numba, scipy.linalg, threadpoolctl, torch

@@ -7,6 +7,7 @@ import torch
 import gcnbench
 from gcnbench import Unsupported
 from gcnbench.fitting.snapshot import Snapshots
+from gcnbench.graphs.encoding import Encoding
 from gcnbench.models.gcn import GCN
 from gcnbench.models.sage import Sage
 from gcnbench.training.engine import no_lap
@@ -48,7 +49,7 @@ def test_a_snapshot_gives_the_engines_logits_whatever_it_does_later(words):
     snapshots, engine = Snapshots(problem, case), engine_class(case.engine.name)(problem)
     for _ in range(3):
         engine.step(no_lap)
-    trained, logits = snapshots.take(engine), engine.logits().copy()
+    trained, logits = snapshots.take(engine, Encoding()), engine.logits().copy()
     engine.step(no_lap)
     trained.save("m.npz")
     module = gcnbench.load_model("m.npz").to_torch()
@@ -66,7 +67,7 @@ def test_what_cannot_be_saved_says_why():
 
     problem, case = problem_of(*NORMED)
     with pytest.raises(Unsupported, match="lacks running_statistics"):
-        Snapshots(problem, case).take(Forgetful())
+        Snapshots(problem, case).take(Forgetful(), Encoding())
     with pytest.raises(Unsupported, match="no rank holds the whole model"):
         Snapshots(*problem_of("engine=distributed"))
     for model, reason in (Mine(), "only built-in models"), (Sage("tanh"), "a field that is no key"):

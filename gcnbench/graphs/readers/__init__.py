@@ -12,11 +12,13 @@ from typing import Any
 
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.encoding import KEPT_KEYS
 from gcnbench.graphs.readers.archives import Folder, open_path
+from gcnbench.graphs.readers.classes import settle_labels
 from gcnbench.graphs.readers.formats import binary_reader, folder_reader, text_reader
-from gcnbench.graphs.readers.node_data import settle_split
 from gcnbench.graphs.readers.options import read_options
 from gcnbench.graphs.readers.source import Source, listed
+from gcnbench.graphs.readers.split import settle_split
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.references import REFERENCE_KEYS
 
@@ -30,16 +32,29 @@ def read_graph(path: str, weighted: bool = False, **options: Any) -> Dataset:
     if not path:
         raise UsageError("graph=file needs graph.path=FILE")
     source = Source(str(path), settings)
-    return with_node_data(source, _read(open_path(source, Path(os.path.expanduser(str(path))))))
+    return with_node_data(source, read_file(source))
 
 
-def with_node_data(source: Source, dataset: Dataset) -> Dataset:
-    """The last step for any graph that is read: what the keys of `NodeOptions` ask for."""
-    if any(getattr(source.options, key) for key in REFERENCE_KEYS):
-        from gcnbench.graphs.readers.node_files import add_node_files
+def read_file(source: Source) -> Dataset:
+    return _read(open_path(source, Path(os.path.expanduser(source.name))))
 
-        add_node_files(source, dataset)
-    settle_split(replace(source, notes=dataset.notes), dataset)
+
+def with_node_data(
+    source: Source, dataset: Dataset, given: dict[str, Any] | None = None, by_row: bool = False
+) -> Dataset:
+    """The last step for any graph that is read: what the keys of `NodeOptions` ask for.
+
+    `given` has arrays and pandas objects as features, labels, train, validation or test.
+    `by_row` says that the ids in the edges may well be row numbers.
+    """
+    source, given = replace(source, notes=dataset.notes), given or {}
+    if given or any(getattr(source.options, key) for key in REFERENCE_KEYS):
+        from gcnbench.graphs.readers.node_tables import add_node_tables
+
+        add_node_tables(source, dataset, given, by_row)
+    settle_labels(source, dataset)
+    settle_split(source, dataset, given)
+    dataset.reading |= {key: value for key in KEPT_KEYS if (value := getattr(source.options, key))}
     return dataset
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.graphs.folders import folder_files, is_visible
-from gcnbench.graphs.readers import tables
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.workbooks import sheets_as_text
 
 MAX_LAYERS = 4
 Members = dict[str, Callable[[], bytes]]  # each name, and how to read it
@@ -76,12 +76,10 @@ def _unpack(source: Source, layers: int) -> Source | Folder:
             data = _inflate(source, kind, partial(opener, packed))
             source.expansion.reading = None
             return _unpack(source.with_data(data), layers + 1)
-    if source.data.startswith(b"PAR1\x15"):
-        return tables.parquet_as_text(source)
     if source.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         members = _zip_members(source)
         if "xl/workbook.xml" in members:
-            sheets = tables.sheets_as_text(source)
+            sheets = sheets_as_text(source)
             return Folder(source.with_options(separator=","), sheets, layers)
     elif source.data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in source.data[:257]:
         members = _tar_members(source)

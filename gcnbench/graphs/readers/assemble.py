@@ -11,6 +11,7 @@ from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.readers.weights import checked_weights, merge_weights
 
 
 @dataclass
@@ -87,7 +88,11 @@ def from_matrix(source: Source, shape: tuple[int, int], edges: Edges, base: int 
 
 def from_sparse(source: Source, matrix: Any) -> Dataset:
     """An adjacency matrix whose indices have been checked."""
-    entries = sp.coo_array(matrix)
+    check_size(source, max(matrix.shape), 2 * matrix.size)
+    summed = sp.csr_array(matrix, copy=True)
+    summed.sum_duplicates()  # which is what they mean to SciPy
+    summed.eliminate_zeros()
+    entries = summed.tocoo(copy=False)
     if not source.options.weighted and (entries.data != 1).any():
         source.note("Ignored the matrix's values; graph.weighted=true makes them weights.")
     return from_matrix(source, entries.shape, Edges(entries.row, entries.col, entries.data))
@@ -104,76 +109,35 @@ def assemble(source: Source, nodes: int, edges: Edges) -> Dataset:
     if edges.present is not None:
         rows = {name: getattr(edges, name) for name in ("sources", "targets", "weights", "lines")}
         edges = replace(edges, **{k: v[edges.present] for k, v in rows.items() if v is not None})
-    weights = _checked_weights(source, edges)
+    weights = checked_weights(source, edges)
     keep = edges.sources != edges.targets
     if self_loops := len(np.unique(edges.sources[~keep])):
         source.note(f"Dropped {counted(self_loops, 'self-loop')}.")
-    if weights is not None and (zeros := np.count_nonzero(keep & (weights == 0))):
-        source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
-        keep &= weights > 0
-    if source.needs_edges and not keep.any():
-        rest = " but self-loops or edges of weight 0" if len(keep) else ""
-        raise source.error(f"it holds no edges{rest}")
     high = np.maximum(edges.sources, edges.targets)[keep]
     low = np.minimum(edges.sources, edges.targets)[keep]
-    if weights is None:
+    rising = (edges.sources < edges.targets)[keep]
+    if weights is None or not len(low):
         triangle = _pattern(nodes, high, low)
     else:
-        triangle = _largest(nodes, high, low, weights[keep])
-    if repeats := len(low) - triangle.nnz:
-        kept = "" if weights is None else ", keeping the largest weight"
-        source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}{kept}.")
-    rising = (edges.sources < edges.targets)[keep]
+        triangle = merge_weights(source, edges, np.flatnonzero(keep), weights, nodes)
+    pairs = triangle.nnz
+    if repeats := len(low) - pairs:
+        source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}.")
     one_way = not edges.undirected and (
-        repeats < triangle.nnz
-        or any(_pattern(nodes, high[way], low[way]).nnz < triangle.nnz for way in (rising, ~rising))
+        repeats < pairs
+        or any(_pattern(nodes, high[way], low[way]).nnz < pairs for way in (rising, ~rising))
     )
+    triangle.eliminate_zeros()
+    if zeros := pairs - triangle.nnz:
+        source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
+    if source.needs_edges and not triangle.nnz:
+        rest = " but self-loops or edges of weight 0" if len(keep) else ""
+        raise source.error(f"it holds no edges{rest}")
     graph = Graph.from_triangle(triangle, weights is not None)
     return Dataset(
         graph, self_loops=self_loops, notes=source.notes, one_way=one_way, node_ids=edges.ids
     )
 
 
-def edge_weights(source: Source, features: np.ndarray) -> np.ndarray:
-    """One value for each edge, of its row of features."""
-    width, wanted = features.shape[1], source.options.edge_feature
-    if wanted == "mean":
-        return features.mean(axis=1)
-    if (width > 1 and not wanted) or int(wanted or 1) > width:
-        raise source.error(
-            f"the edges have {counted(width, 'feature')}; set graph.edge_feature to `mean`, or to "
-            f"a number from 1 to {width}"
-        )
-    return features[:, int(wanted or 1) - 1]
-
-
 def _pattern(nodes: int, high: np.ndarray, low: np.ndarray) -> sp.csr_array:
     return sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))
-
-
-def _checked_weights(source: Source, edges: Edges) -> np.ndarray | None:
-    if not source.options.weighted:
-        return None
-    if edges.weights is None:
-        source.note("The file has no weights, so every edge weighs 1.")
-        return np.ones(len(edges.sources), np.float32)
-    if edges.weights.dtype.kind not in "biuf":
-        raise source.error("the weights are not real numbers; set graph.weighted=false")
-    with np.errstate(over="ignore", invalid="ignore"):
-        weights = edges.weights.astype(np.float32)
-    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
-        row = int(wrong.argmax())
-        fault = "negative" if weights[row] < 0 else "not a finite float32"
-        cause = (
-            f"the weight {edges.weights[row]:g} is {fault}; graph.weighted=false ignores weights"
-        )
-        raise edges.error(source, row, cause)
-    return weights
-
-
-def _largest(nodes: int, high: np.ndarray, low: np.ndarray, weights: np.ndarray) -> sp.csr_array:
-    cells = high.astype(np.int64) * nodes + low
-    order = np.argsort(cells)
-    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    largest, once = np.maximum.reduceat(weights[order], starts), order[starts]
-    return sp.csr_array((largest, (high[once], low[once])), shape=(nodes, nodes))

@@ -17,9 +17,19 @@ Reader = Callable[[Any], Dataset]  # of a Source or a Folder
 
 OGB_FILE = r"(.*/|)(num-node-list\.csv|(?<=raw/)(edge\.csv|data\.npz|edge_index_dict\.npz))(\.\w+)?"
 TU_FILE = r"(.+)_graph_indicator\.txt"
+NETWORKX_HEADER = rb"\s*(?:#.*\n)+# GMT .*\n# ?.*\n"  # of an adjacency list
+# Version 4 begins with a variable, in either byte order: type, shape, is it complex, and name.
+MATLAB_4 = (
+    rb"(?s:[\0-\x34]\0{3}.{8}[\0\1]\0{3}[\2-\x40]\0{3}"
+    rb"|\0\0[\3\4].{9}\0{3}[\0\1]\0{3}[\2-\x40])[A-Za-z]"
+)
 
 # Each module, and how its files begin.
-_BINARY = {"npy": rb"\x93NUMPY", "matlab": rb"MATLAB 5\.0 MAT-file"}
+_BINARY = {
+    "npy": rb"\x93NUMPY",
+    "parquet": rb"PAR1\x15",
+    "matlab": rb"MATLAB 5\.0 MAT-file|" + MATLAB_4,
+}
 _TEXT = {
     "matrix_market": rb"(?i)\s*%+\s*MatrixMarket\s",
     "graphml": rb"(?s)\s*(?=<[?!g]).*?<graphml[\s>]",
@@ -27,7 +37,7 @@ _TEXT = {
     "gml": rb'(?:\s|#[^\n]*+|(?!graph\b)[A-Za-z]\w*+\s++(?:"[^"]*+"|[\d.]++))*+graph\s*\[',
     "node_link": rb'\s*\{\s*"',
     "pajek": rb"(?i)(?:\s|%.*+)*+\*(vertices|network)\s",
-    "adjlist": rb"\s*(?:#.*\n)+# GMT .*\n# ?.*\n",  # as NetworkX heads one
+    "adjlist": NETWORKX_HEADER,
     "metis": rb"(?:\s|%.*+)*+\d++(?:[ \t]++\d++){1,3}[ \t]*+\n",  # which most edge lists do too
 }
 # Each module, and what all or any of a folder's members are called.

@@ -30,6 +30,9 @@ def read(source: Source) -> Dataset:
         graphs = list(_Reader(force_multigraph=True)(string=text))
     if not graphs:
         raise source.error("it holds no edges")
+    by_number = {str(number): graph for number, graph in enumerate(graphs, 1)}
+    if source.options.member in by_number:
+        return from_networkx(source, by_number[source.options.member])
     if len(graphs) > 1:
-        source.note(f"Read the first of {len(graphs)} graphs.")
+        source.guess(f"Read the first of {len(graphs)} graphs; graph.member picks one by number.")
     return from_networkx(source, graphs[0])

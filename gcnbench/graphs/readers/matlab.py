@@ -5,18 +5,22 @@ time: unpacked, numeric, and with sound tags.
 """
 
 import io
+import re
 import struct
 import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import check_indices, check_size, from_sparse
-from gcnbench.graphs.readers.node_data import add_features, add_labels
+from gcnbench.graphs.readers.features import add_features
+from gcnbench.graphs.readers.formats import MATLAB_4
+from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.source import Source, listed
 
 HEADER, MATRIX, COMPRESSED = 128, 14, 15
@@ -54,6 +58,19 @@ def read(source: Source) -> Dataset:
 
 
 def _variables(source: Source) -> Iterator[tuple[str, Any]]:
+    for file in _safe_files(source):
+        for name, value in scipy.io.loadmat(io.BytesIO(file), spmatrix=False).items():
+            if sp.issparse(value):
+                check_size(source, max(value.shape), 2 * len(value.data), "rows or columns")
+                check_indices(value := value.tocsc())
+            if not name.startswith("__") and np.ndim(value) and value.dtype.kind != "U":
+                yield name, value.astype(value.dtype.newbyteorder("="))
+
+
+def _safe_files(source: Source) -> Iterator[bytes]:
+    if re.match(MATLAB_4, source.data):  # which has neither packing nor tags
+        yield source.data
+        return
     header = source.data[:HEADER]
     order = {b"IM": "<", b"MI": ">"}[header[-2:]]
     for kind, content in _elements(source.data[HEADER:], order):
@@ -65,13 +82,7 @@ def _variables(source: Source) -> Iterator[tuple[str, Any]]:
             continue
         if not {kind for kind, _ in parts} <= _NUMBER_TYPES:
             raise ValueError("an element is of no known type")
-        alone = header + struct.pack(f"{order}II", MATRIX, len(content)) + content
-        for name, value in scipy.io.loadmat(io.BytesIO(alone), spmatrix=False).items():
-            if sp.issparse(value):
-                check_size(source, max(value.shape), 2 * len(value.data), "rows or columns")
-                check_indices(value)
-            if not name.startswith("__") and (sp.issparse(value) or getattr(value, "ndim", 0)):
-                yield name, value.astype(value.dtype.newbyteorder("="))
+        yield header + struct.pack(f"{order}II", MATRIX, len(content)) + content
 
 
 def _elements(data: bytes, order: str) -> Iterator[tuple[int, bytes]]:

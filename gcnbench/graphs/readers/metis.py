@@ -26,20 +26,26 @@ def read(source: Source) -> Dataset:
     try:
         nodes, edges = _parse(source)
     except UsageError:
-        if options.format or _plainly_metis(source):
+        if options.format or (_is_named(source) and _is_ragged(source)):
             raise
         return edge_list.read(source)
-    source.note("Read it as METIS; if it is not, set graph.format=edge_list.")
+    tell = (
+        source.note if options.format or _is_named(source) or _is_ragged(source) else source.guess
+    )
+    tell("Read it as METIS; graph.format=metis or graph.format=edge_list says which it is.")
     if edges.weights is not None and not options.weighted:
         source.note("Ignored the edges' values; graph.weighted=true makes them weights.")
     return from_matrix(source, (nodes, nodes), edges, base=1)
 
 
-def _plainly_metis(source: Source) -> bool:
+def _is_named(source: Source) -> bool:
+    return bool(re.search(r"(?i)\.(graph|metis)(\.\w+)?$", source.name))
+
+
+def _is_ragged(source: Source) -> bool:
+    """Whether its rows are unlike those of an edge list."""
     rows = re.findall(rb"(?m)^[ \t]*\d.*\n", source.data[: 2**16])[1:]
-    widths = {len(row.split()) for row in rows}
-    named = re.search(r"(?i)\.(graph|metis)(\.\w+)?$", source.name)
-    return bool(named) and widths not in ({2}, {3})
+    return {len(row.split()) for row in rows} not in ({2}, {3})
 
 
 def _parse(source: Source) -> tuple[int, Edges]:

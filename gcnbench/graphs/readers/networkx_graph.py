@@ -12,7 +12,8 @@ import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, assemble
-from gcnbench.graphs.readers.node_data import add_features, add_labels
+from gcnbench.graphs.readers.features import add_features
+from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.source import Source, counted, listed, shown
 
 _CLASSES = "class", "y", "labels", "label", "community", "club", "group", "category", "gt", "value"
@@ -82,7 +83,7 @@ def _weights(source: Source, edges: list[dict[str, Any]]) -> np.ndarray | None:
     if chosen is None:
         return None
     if missing := sum(chosen not in edge for edge in edges):
-        source.note(f"Gave the weight 1 to {counted(missing, 'edge')} without one.")
+        source.guess(f"Gave the weight 1 to {counted(missing, 'edge')} without one.")
     with source.parsing(f"the edges' attribute {chosen!r}"):
         return np.array([float(edge.get(chosen, 1)) for edge in edges])
 
@@ -91,10 +92,11 @@ def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]
     names = _names(nodes)
     used = [name for name in names if re.fullmatch(_FEATURE, name)]
     if used:
-        used.sort(key=lambda name: int(re.sub(r"\D", "", name) or 0))
+        used.sort(key=lambda name: (int(re.sub(r"\D", "", name) or 0), name))
         with source.parsing(f"a node's {listed(used)}"):
             table = np.array([np.hstack([_vector(node[name]) for name in used]) for node in nodes])
         add_features(source, dataset, table)
+        dataset.columns = {name: len(_vector(nodes[0][name])) for name in used}
         source.note(f"Took the features from the nodes' {listed(used)}.")
     for name in (name for word in _CLASSES for name in names if name.lower() == word):
         values = ["" if node.get(name) is None else str(node[name]) for node in nodes]
@@ -104,12 +106,15 @@ def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]
         position = name.lower() == "y" and ("x" in names or not whole)
         fractions = not whole and any(isinstance(node.get(name), float) for node in nodes)
         unique = len(set(present)) > (len(present) if name == "class" else len(present) * 0.75)
+        unique |= name != "class" and len(set(present)) > max(3, len(present) / 2)
         if len(set(present)) > 1 and not (position or fractions or unique):
             labels = [float(value or "nan") for value in values] if whole else values
             add_labels(source, dataset, np.array(labels))
             if dataset.labels is None:
                 continue
-            source.note(f"Took the labels from the nodes' {name!r}.")
+            rivals = sum(other.lower() in _CLASSES[4:] for other in names if other != name)
+            tell = source.guess if rivals or name.lower() == "value" else source.note
+            tell(f"Took the labels from the nodes' {name!r}.")
             used.append(name)
             break
     if ignored := [name for name in names if name not in used]:

@@ -8,10 +8,13 @@ import scipy.sparse as sp
 
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from gcnbench.graphs.readers.archives import Folder
-from gcnbench.graphs.readers.assemble import check_indices, check_size, edge_weights, from_sparse
-from gcnbench.graphs.readers.node_data import add_features, add_labels, add_split
+from gcnbench.graphs.readers.assemble import check_indices, check_size, from_sparse
+from gcnbench.graphs.readers.features import add_features
+from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.npy import load_array, read_edge_array
 from gcnbench.graphs.readers.source import listed
+from gcnbench.graphs.readers.split import add_split
+from gcnbench.graphs.readers.weights import edge_weights
 
 _PARTS = {TRAIN: ("train",), VALIDATION: ("val", "valid", "validation"), TEST: ("test",)}
 _PART_NAMES = "{}_mask", "{}_masks", "{}_idx", "idx_{}", "{}"

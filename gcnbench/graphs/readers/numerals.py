@@ -13,6 +13,7 @@ NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 SPREADSHEET_ERROR = r"#(?:N/A|NV|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)"
 MISSING = rf"(?i:na|n/a|<na>|nan|null|none|-?inf(?:inity)?|\\N|[-?.]|{SPREADSHEET_ERROR})"
 EXACT_FLOATS = 2**53
+_MARK_KEYS = "set graph.decimal=comma or graph.decimal=point"
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+(?:%s[0-9]*)?"
 
 
@@ -59,6 +60,13 @@ def with_points(
         if mark == ",":
             source.note(f"Read the {noun} with a decimal comma.")
             cells = pc.replace_substring(cells, ",", ".")
+    elif separator == ";":  # where `950` and `1.250` may both be whole
+        pointed, grouped = matches(cells, r".*\..*"), matches(cells, _GROUPED % (r"\.", ","))
+        if (row := first(grouped)) is not None and (pointed == grouped).all():
+            source.guess(
+                f"Took the point in {shown(cells[row].as_py())} as a decimal mark, but it may mark "
+                f"thousands; {_MARK_KEYS}."
+            )
     return cells
 
 
@@ -68,11 +76,9 @@ def _decimal_mark(source: Source, cells: pa.ChunkedArray, lines: np.ndarray, sep
         return ","
     if matches(cells, r".*(\.|,.*,).*").any():
         return "."
-    if separator == ";":  # which spreadsheets write where the comma is the decimal mark
-        return ","
     row = first(commas) or 0
-    raise source.error(
-        f"the comma in {shown(cells[row].as_py())} may mark decimals or thousands; "
-        "set graph.decimal=comma or graph.decimal=point",
-        lines[row],
-    )
+    doubt = f"the comma in {shown(cells[row].as_py())} may mark decimals or thousands; {_MARK_KEYS}"
+    if separator != ";":  # which spreadsheets write where the comma is the decimal mark
+        raise source.error(doubt, lines[row])
+    source.guess(f"Took commas as decimal marks, but {doubt}.")
+    return ","

@@ -7,12 +7,15 @@ import numpy as np
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from gcnbench.graphs.readers import npz
 from gcnbench.graphs.readers.archives import Folder
-from gcnbench.graphs.readers.assemble import Edges, check_size, edge_weights, from_matrix
+from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
+from gcnbench.graphs.readers.features import add_features
 from gcnbench.graphs.readers.formats import OGB_FILE
-from gcnbench.graphs.readers.node_data import add_features, add_labels, add_split, chosen_split
+from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.number_table import read_table
 from gcnbench.graphs.readers.source import Source, listed
+from gcnbench.graphs.readers.split import add_split, chosen_split
 from gcnbench.graphs.readers.text import decode
+from gcnbench.graphs.readers.weights import edge_weights
 
 _PARTS = {"train": TRAIN, "valid": VALIDATION, "test": TEST}
 

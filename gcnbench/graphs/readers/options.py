@@ -78,6 +78,9 @@ class NodeOptions:
         str | None, _later(_text("The ids in a node table; `none` joins it by row", "a column"))
     ] = None
     table_header: Annotated[bool | None, _later(_flag("Whether a node table has a header"))] = None
+    feature_columns: Annotated[
+        str | None, _later(_text("The columns of a node table that are features", "columns"))
+    ] = None
     drop_columns: Annotated[
         str | None, _later(_text("Columns of a node table that are no features", "columns"))
     ] = None
@@ -87,11 +90,20 @@ class NodeOptions:
     missing_features: Annotated[
         str | None, _later(_choice("Fill gaps with `zero` or the column's `mean`", "zero", "mean"))
     ] = None
+    unlabelled: Annotated[
+        str | None, _later(_text('The labels that mean "no label", or `none`', "labels or none"))
+    ] = None
 
 
 @dataclass(frozen=True)
 class Options(NodeOptions):
     weighted: Annotated[bool, _flag("Read the edges' weights")] = False
+    repeated_edges: Annotated[
+        str | None,
+        _later(
+            _choice("`sum`, `mean` or `max` of an edge's several weights", "sum", "mean", "max")
+        ),
+    ] = None
     separator: Annotated[
         str | None, _key(f"Between cells: {_SEPARATOR}", _separator, _SEPARATOR, verbatim=True)
     ] = None

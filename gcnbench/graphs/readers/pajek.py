@@ -14,6 +14,8 @@ from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.source import Source, shown
 
 _SECTIONS = "*vertices", "*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix"
+# A relation's number follows a section's name, `*Arcs :2 "likes"`, or begins a line, `2: 1 3`.
+_RELATION = r"\s*(?:(\*(?:arcs|edges|matrix)(?:list)?)\s*:\s*(\d{1,9})|(\d{1,9})\s*:)"
 _NUMBER = r"[-+]?[\d.]+(e[-+]?\d+)?"
 
 
@@ -21,13 +23,25 @@ def read(source: Source) -> Dataset:
     sizes: list[int] = []  # all vertices, and then those of the first of two modes
     labels: dict[int, str] = {}
     links: list[tuple[int, int, float, int]] = []
-    section, row = "", 0
-    for line, text in enumerate(source.data.decode().split("\n"), 1):
-        cells = text.lower().split()
+    relations: set[int] = set()
+    section, row, directed = "", 0, False
+    texts = source.data.decode().split("\n")
+    for line, text in enumerate(texts, 1):
+        plain = text.lower()
+        if relation := re.match(_RELATION, plain):
+            relations.add(int(relation[2] or relation[3]))
+            plain = relation[1] or plain[relation.end() :]
+        cells = plain.split()
         if not cells or cells[0][0] == "%" or (cells[0] == "*network" and not sizes):
             continue
         if cells[0][0] == "*" and sizes and cells[0] not in _SECTIONS[1:]:
-            source.note(f"Ignored all from line {line}, {shown(text.strip())}.")
+            ignored = f"Ignored all from line {line}, {shown(text.strip())}"
+            if any(rest.lower().lstrip().startswith(_SECTIONS[1:]) for rest in texts[line:]):
+                source.guess(
+                    f"{ignored}, though more edges follow; give each network its own file."
+                )
+            else:
+                source.note(f"{ignored}.")
             break
         try:
             if cells[0] in _SECTIONS:
@@ -37,7 +51,7 @@ def read(source: Source) -> Dataset:
                 label = re.match(r'\s*\S+\s*(?:"([^"]*)"|(\S*))', text)
                 labels[int(cells[0])] = (label[1] or label[2] or "") if label else ""
             else:
-                row += 1
+                row, directed = row + 1, directed or not section.startswith("*edges")
                 links += ((*link, line) for link in _links(section, cells, row, sizes))
         except (ValueError, IndexError):
             raise source.error(
@@ -48,8 +62,9 @@ def read(source: Source) -> Dataset:
     with source.parsing("the network"):
         sources, targets, weights, lines = zip(*links, strict=True)
         ends = np.array([sources, targets], np.int64)
-    edges = Edges(ends[0], ends[1], np.array(weights), np.array(lines))
-    edges.undirected = not re.search(rb"(?im)^\s*\*(arcs\S*|matrix).*\s+[^*\s]", source.data)
+    edges = Edges(ends[0], ends[1], np.array(weights), np.array(lines), not directed)
+    if len(relations) > 1:
+        source.note(f"Read its {len(relations):,} relations as one graph.")
     if not source.options.weighted and set(weights) != {1}:
         source.note("Ignored the edges' values; graph.weighted=true makes them weights.")
     dataset = from_matrix(source.with_options(bipartite=False), (sizes[0], sizes[0]), edges, base=1)

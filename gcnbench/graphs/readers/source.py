@@ -8,6 +8,8 @@ from itertools import islice
 from typing import Any, SupportsInt
 
 from gcnbench.errors import UsageError, one_line
+from gcnbench.graphs.dataset import Guess
+from gcnbench.graphs.encoding import Encoding
 from gcnbench.graphs.readers.options import Options
 from gcnbench.units import format_bytes
 
@@ -32,6 +34,8 @@ class Source:
     notes: list[str] = field(default_factory=list)  # one list for a file and all within it
     needs_edges: bool = True  # a file without any was misread, but an array may well be empty
     expansion: Expansion = field(default_factory=Expansion)
+    typed: bool = False  # a table that is no text has rows, from 0, in place of lines
+    trained: Encoding = field(default_factory=Encoding)  # of the model that the data is for
 
     def with_data(self, data: bytes, member: str = "") -> "Source":
         return replace(self, data=data, name=f"{self.name}/{member}" if member else self.name)
@@ -47,8 +51,16 @@ class Source:
         if text not in self.notes:
             self.notes.append(text)
 
+    def guess(self, text: str) -> None:
+        """A note on a choice that may be wrong, and would then change the result."""
+        self.note(Guess(text))
+
+    def place(self, line: int | None) -> str:
+        return f"{'row' if self.typed else 'line'} {line}"
+
     def error(self, cause: str, line: int | None = None) -> UsageError:
-        place = f"{self.name}, line {line}" if line else self.name
+        known = line is not None if self.typed else line
+        place = f"{self.name}, {self.place(line)}" if known else self.name
         return UsageError(one_line(f"{place}: {cause}", 1000))
 
     def check_room(self, more: int) -> None:

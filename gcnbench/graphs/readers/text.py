@@ -30,7 +30,13 @@ def decode(source: Source) -> Source:
     if match is None:
         raise source.error(f"this is binary data, or text in an unknown encoding; {_REMEDY}")
     if match.encoding == "cp1252":
-        source.note("The text is not UTF-8, and was read as Windows-1252.")
+        # Where some of it is UTF-8, one name may be spelt in two ways.
+        if source.data.decode(errors="ignore").isascii():
+            source.note("The text is not UTF-8, and was read as Windows-1252.")
+        else:
+            source.guess(
+                "The text is only partly UTF-8, and was read as Windows-1252; save it again."
+            )
     # Joined files have marks in the middle, and pasted text has no-break spaces.
     data = str(match).replace("\ufeff", "").replace("\xa0", " ").encode()
     del match  # which holds the whole text

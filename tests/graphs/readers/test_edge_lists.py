@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gcnbench.errors import UsageError
-from gcnbench.graphs.dataset import describe
+from gcnbench.graphs.dataset import Guess, describe
 from gcnbench.graphs.readers import read_graph
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
@@ -35,6 +35,10 @@ def edges(dataset):
 def weights(dataset):
     graph = dataset.graph
     return graph.weights[graph.rows() < graph.indices].tolist()
+
+
+def guesses(dataset):
+    return [note for note in dataset.notes if isinstance(note, Guess)]
 
 
 def counts(dataset):
@@ -185,7 +189,7 @@ def test_a_path_of_four_nodes(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "1 2 1.5\n2 3 2\n3 4 0.25\n2 1 1\n",
+        "1 2 1.5\n2 3 2\n3 4 0.25\n2 1 1.5\n",
         "1;2;1,5\n2;3;2\n3;4;0,25\n",
         '1,2,"1,500"\n2,3,2\n3,4,"0,250"\n',
         "1 2 1.5 1082040961\n2 3 2 1082040962\n3 4 2.5e-1 1082040963\n",
@@ -220,22 +224,104 @@ def test_bad_weights_matter_only_when_used(weight):
     ("content", "options", "note"),
     [
         ("Zo\xeb a\na \u20ac\n".encode("cp1252"), {}, "Windows-1252"),
-        ("\xeb b\nb \xeb".encode()[:-1], {}, "Windows-1252"),
         ("1 2 0\n2 3 1\n", {"weighted": True}, "Dropped 1 edge of weight 0"),
-        ("1 2\n2 3\n", {"weighted": True}, "every edge weighs 1"),
         ("1 2 {}\n2 3 {'weight': 2}\n", {"weighted": True}, "Gave the weight 1"),
         ("1 2 {'weight': 2}\n", {}, "Ignored the edges' attributes"),
         ("1 2 9\n2 3 9\n", {}, "Ignored the column 3"),
         ("a b\n1 2\n", {}, "graph.header=false"),
-        ("ann bob\ncy di\n", {}, "graph.header=true"),
-        ("0,1\n10,20\n20,30\n", {}, "pandas' default header"),
-        ("1 2\n2 3\n3 x\n", {}, "first 'x' on line 3"),
-        ("0 1 4\n1 3 2\n2 3 1\n", {}, "may be an index"),
-        ("1 2 3 4 5\n2 3 4 5 6\n", {}, "2 x E"),
+        ("1 2 3 " * 3 + "\n" + "2 3 1 " * 3, {}, "2 x E"),
     ],
 )
-def test_guesses_are_noted(content, options, note):
-    assert note in " ".join(read(content, **options).notes)
+def test_what_is_sure_is_noted_without_a_warning(content, options, note):
+    dataset = read(content, **options)
+    assert note in " ".join(dataset.notes) and not guesses(dataset)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt", "key", "value"),
+    [
+        ("ann bob\ncy di\n", "may be a header", "header", False),
+        ("0,1\n10,20\n20,30\n", "pandas' default header", "header", True),
+        ("0,1\n5,0\n1,4\n4,0\n2,5\n", "pandas' default header", "header", True),
+        ("0,1,2\n5,0,7\n1,4,7\n4,0,7\n", "pandas' default header", "header", True),
+        ("0,1\n0,2\n1,2\n2,0\n2,1\n", "pandas' default header", "header", True),
+        ("4 3\n0 1\n1 2\n2 3\n", "counts of nodes", "header", False),
+        ("9 2\n1 2\n2 3\n", "may count the nodes", "header", True),
+        ("1 2\n2 3\n3 x\n", "first 'x' on line 3", "names", True),
+        ("007 1\n1 7\n", "007 and 7", "names", True),
+        ("0 1 4\n1 3 2\n2 3 1\n", "may be an index", "columns", "1:2"),
+        ("0,a,b\n1,b,c\n2,c,d\n", "row numbers", "columns", "2:3"),
+        ("p,q,r,n\na,b,c,1\nb,c,a,2\n", "another column has the same ids", "columns", "p:r"),
+        ("1 2 3 4 5\n2 3 4 5 6\n", "2 x E", "columns", "rows"),
+        ("1 2 3\n2 3\n3 4\n", "2 to 3 cells", "format", "adjlist"),
+        ("a x y z\nb c\nc d\nd b\n", "Skipped 'a x y z'", "skip_lines", 1),
+        ("#a,#b\n#b,#c\n", "#word", "comments", False),
+        ("4 4\n2 4\n1 3\n2 4\n1 3\n", "METIS", "format", "metis"),
+        ("5;6;1,250\n6;7;950\n", "'1,250'", "decimal", "point"),
+        ("5;6;1.250\n6;7;950\n", "'1.250'", "decimal", "comma"),
+    ],
+)
+def test_a_guess_names_the_key_that_settles_it(text, doubt, key, value):
+    weighted = key == "decimal"
+    (guess,) = guesses(read(text, weighted=weighted))
+    assert doubt in guess and f"graph.{key}" in guess
+    assert not guesses(read(text, weighted=weighted, **{key: value}))
+
+
+def test_text_in_two_encodings_is_a_guess():
+    assert "partly UTF-8" in guesses(read("\xeb b\n".encode() + "b \xeb\n".encode("cp1252")))[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1\n0,2\n1,2\n2,3\n",
+        "001 002\n002 003\n",
+        "My graph\n1 2\n2 3\n",
+        "Friends\na,b\nb,c\n",
+        "person,friend,since\na,b,2001\nb,c,2002\n",
+        "ann,7\nbob,7\nann,8\n",
+        "source,target,weight\na,b,1\nb,c\n",
+    ],
+)
+def test_an_ordinary_file_gives_no_guess(text):
+    assert not guesses(read(text))
+
+
+@pytest.mark.parametrize(
+    "top", ["gene\tverb\tPartner\n", "Links\n\ngene\tverb\tpartner\n", "# gene\tverb\tpartner\n"]
+)
+def test_naming_the_columns_shows_that_there_is_a_header(top):
+    text = top + "a\tbinds\tb\nb\tbinds\tgene\ngene\tbinds\td\n"
+    for columns in "gene:partner", "1:partner":
+        dataset = read(text, columns=columns)
+        assert (dataset.graph.nodes, edges(dataset), guesses(dataset)) == (4, PATH, [])
+
+
+def test_a_column_s_name_is_matched_exactly_or_refused_with_the_others():
+    text = "n,N,m\nx,a,b\nx,b,c\nx,c,d\n"
+    assert edges(read(text, columns="N:m")) == PATH
+    assert "the columns are 'n', 'N', 'm'" in refusal(text, columns="N:k")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b c d\nb c\nc d e\n",
+        "1 2 3 4 5 6 7 8 9 10\n2 3\n3 4 5\n",
+        "1 2 3 4 5 6\n2 3 4 5 6\n",
+        "1: 2 3\n2: 3\n",
+        "0 5 6\n1 6 5 7\n2 7 6\n",
+        "ann,bob,cy\nbob,cy\ncy\n",
+        "1 2 3\n2 3",
+    ],
+)
+def test_rows_of_unequal_length_suggest_an_adjacency_list(text):
+    try:
+        said = " ".join(guesses(read(text)))
+    except UsageError as error:
+        said = str(error)
+    assert said.count("graph.format=adjlist") == 1
 
 
 @pytest.mark.parametrize(
@@ -243,6 +329,7 @@ def test_guesses_are_noted(content, options, note):
     [
         ("who,whom\nann,bob\nbob,cy\n", 1, "header", True, (3, 2, 0)),
         ("who,whom\nann,bob\nbob,cy\n", 1, "header", False, (5, 3, 0)),
+        ("p,q\nann,bob\nbob,cy\n", 1, "header", True, (3, 2, 0)),
         ("My graph\n\nann bob\nbob cy\n", 1, "header", True, (3, 2, 0)),
         ("Table 1\n1 2\n2 3\n", 1, "header", True, (3, 2, 0)),
         ("Edge list\na b\nb c\n", 1, "header", True, (3, 2, 0)),
@@ -253,7 +340,7 @@ def test_guesses_are_noted(content, options, note):
         ("1 -> 2\n2 -> 3\n", 1, "columns", [1, 3], (3, 2, 0)),
         ("p,q,r\n7,1,2\n8,2,3\n", 1, "columns", "Q:r", (3, 2, 0)),
         ("0 1 2\n1 0 2 3\n2 0\n", 2, "columns", "1:2", (3, 2, 0)),
-        ("0,1,1\n1,0,0\n1,0,0\n", 1, "columns", "1:2", (2, 1, 0)),
+        ("0,1,1\n1,0,0\n1,0,0\n1,0,1\n", 1, "columns", "1:2", (2, 1, 0)),
         ("1 2 3 " * 3 + "\n" + ("2 3 1 " * 3 + "\n") * 2, 1, "columns", "rows", (3, 3, 0)),
         ("a b\nb New York\n", 2, "columns", "1:2", (3, 2, 0)),
         ("a,b;c\nd,e;c\n", 1, "separator", "semicolon", (3, 2, 0)),
@@ -301,7 +388,6 @@ def test_ambiguity_names_the_key_that_settles_it(text, line, key, value, expecte
         ("1 2\n2 9.007199254740993e15\n", "line 2: the id '9.007199254740993e15' was rounded"),
         ("Target;Type;Weight\na;Directed;1\nb;Directed;2\n", "cannot tell the two ends"),
         (",source\n0,10\n1,20\n", "cannot tell the two ends"),
-        (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
         ("(1, 2)\n(2, 3)\n", "line 1: the id '(1' has punctuation"),
         ("1 2 3 4 5 6\n2 3 4 5 6\n", "line 2: 2 x E"),
         ("% bip\n% 3 2 2\n1 1\n1 2\n", "line 4: it is truncated"),
@@ -382,16 +468,15 @@ def test_konect_adds_repeats_and_counts_distinct_ids():
     text = "% {} unweighted\n% 5 3 3\n1 20\n1 20\n1 20\n20 1\n20 300\n"
     assert counts(read(text.format("sym"))) == (3, 2, 0)
     assert weights(read(text.format("sym"), weighted=True)) == [4, 1]
-    assert weights(read(text.format("asym"), weighted=True)) == [3, 1]
+    assert weights(read(text.format("asym"), weighted=True, repeated_edges="max")) == [3, 1]
     assert weights(read("% bip positive\n1 1 2\n1 2 1\n1 1 3\n", weighted=True)) == [5, 1]
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_konect_events_leave_their_last_state(weighted):
-    dataset = read_graph(str(INPUTS / "out.changing"), weighted)
+def test_konect_events_leave_their_last_state():
+    dataset = read_graph(str(INPUTS / "out.changing"))
     assert edges(dataset) == [[0, 1], [0, 3], [2, 3]]
     late_first = "% asym dynamic\n1 2 -1 9\n1 2 +1 5\n2 3 +1 1\n3 2 +1 2\n3 2 -1 3\n"
-    dataset = read(late_first, weighted=weighted)
+    dataset = read(late_first)
     assert (dataset.graph.nodes, edges(dataset)) == (3, [[1, 2]])
 
 

@@ -251,9 +251,9 @@ def declaring(shape):
         (npz(**{**csr_parts("adj_", MATRIX), "adj_indices": [1, 1, 99]}), "damaged"),
         (npz(**{**csr_parts("adj_", MATRIX), "adj_indptr": [0, 9, 0, 0, 0, 0]}), "damaged"),
         (npz(**csr_parts("adj_", MATRIX), labels=[0, 1]), "labels have 2 rows, for 5"),
-        (npz(**csr_parts("adj_", MATRIX), attr_matrix=np.full((5, 1), np.nan)), "not finite"),
+        (npz(**csr_parts("adj_", MATRIX), attr_matrix=np.full((5, 1), np.nan)), "column 0 is NaN"),
         (npz(edges=PATH, features=np.ones((3, 2))), "node 3 is outside"),
-        (npz(edges=PATH, train_idx=[0, 1], test_idx=[1]), "node 1 is in two parts"),
+        (npz(edges=PATH, train_idx=[0, 1], test_idx=[1]), "row 1 is also in train"),
         (zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "workbook is truncated"),
         (zipped({"content.xml": ""}), "save the sheet as .xlsx or CSV"),
         (zipped({}), "no files"),
@@ -300,7 +300,7 @@ def test_node_attributes(generate):
 def test_markup_that_networkx_alone_refuses():
     gml = 'Creator "Zoë"\ngraph\n[ node [ id 1 ] node [ id 2 label "Zoë" ]\n'
     gml += "edge [ source 1 target 2 value 3 ] edge [ source 2 target 1 value 4 ] ]"
-    assert weights(read(gml, weighted=True)) == [4]
+    assert weights(read(gml, weighted=True, repeated_edges="max")) == [4]
     graphml = '<graphml><graph edgedefault="undirected"><node id="a"/><node id="b"/><node id="c"/>'
     graphml += '<edge source="a" target="b" directed="true"/></graph></graphml>'
     assert counts(read(graphml)) == (3, 1, 0)
@@ -452,7 +452,7 @@ def test_ogb_without_features_and_with_several_tasks():
         ({"raw/num-node-list": "2\n3\n"}, "2 graphs"),
         ({"raw/num-node-list": f"{10**12}\n"}, "it declares"),
         ({"raw/triplet-type-list": "a,b,c\n"}, "several kinds of node"),
-        ({"split/time/test": "9\n"}, "test nodes are not among"),
+        ({"split/time/test": "9\n"}, "test: 9 is out of range"),
     ],
 )
 def test_ogb_refusals(changes, message):

@@ -6,15 +6,26 @@ import random
 import re
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.io
 import scipy.sparse as sp
 
 from gcnbench.graphs.readers import read_graph
-from tests.graphs.readers.test_edge_lists import INPUTS, PATH, counts, edges, read, refusal, weights
+from tests.graphs.readers.test_edge_lists import (
+    INPUTS,
+    PATH,
+    counts,
+    edges,
+    guesses,
+    read,
+    refusal,
+    weights,
+)
 from tests.graphs.readers.test_formats import (
     MATRIX,
     WRITTEN,
@@ -64,6 +75,53 @@ def test_an_adjacency_list_is_known_by_its_name_or_the_key(text):
         assert (dataset.graph.nodes, edges(dataset)) == (5, PATH)
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a b # first, of three\n# more\nb c  ## second\nc d #\n", "abcd"),
+        ("a,b # first; of three\nb,c\nc,d\n", "abcd"),
+        ("1 2 #first\n2 3# second, 9\n#9 9\n3 4\n", [1, 2, 3, 4]),
+        ("a,1 b,2\nb,2 c,3\nc,3 d,4\nd,4\n", ["a,1", "b,2", "c,3", "d,4"]),
+        ("0,0 0,1\n0,1 1,1\n1,1 1,2\n1,2\n", ["0,0", "0,1", "1,1", "1,2"]),
+        ("Lee, A\tb\nb\tKim, B\tLee, A\nKim, B\td\nd\n", ["Lee, A", "b", "Kim, B", "d"]),
+        ('"Lee, A" b\nb "Room # 5"\n"Room # 5" d\n', ["Lee, A", "b", "Room # 5", "d"]),
+        ("New York: b\nb: New York, c\nc: d\nd:\n", ["New York", "b", "c", "d"]),
+        ("a -> b\nb -> a, c\nc -> d\n", "abcd"),
+        ("1\t2\n2\t1,3\n3\t4\n", [1, 2, 3, 4]),
+        ("1:2\n2:1 3\n3:4\n", [1, 2, 3, 4]),
+    ],
+)
+def test_comments_and_marks_in_an_adjacency_list(text, names):
+    dataset = read(text, "x.adjlist")
+    assert (np.array(dataset.node_ids).tolist(), edges(dataset)) == (list(names), PATH)
+    assert not guesses(dataset)
+
+
+@pytest.mark.parametrize("delimiter", " \t;|")
+def test_names_that_networkx_writes_and_cannot_read(delimiter):
+    names = ["Lee,A", "C#", "#tag", "Kim,B"]
+    write = partial(nx.write_adjlist, nx.path_graph(names), delimiter=delimiter)
+    dataset = read(saved(write))
+    assert (np.array(dataset.node_ids).tolist(), edges(dataset)) == (names, PATH)
+    assert not guesses(dataset)
+
+
+def test_what_is_doubtful_in_an_adjacency_list_names_its_key():
+    tagged = "a b #c\nb d\n"
+    assert "line 1: '#c' may be a node; set graph.comments" in refusal(tagged, "x.adjlist")
+    assert counts(read(tagged, "x.adjlist", comments=True)) == (3, 2, 0)
+    assert counts(read(tagged, "x.adjlist", comments=False)) == (4, 3, 0)
+    for text in "a b#c\na d\n", "a b\n#c b\n", "a,Room # 5,b\nb,a\n":
+        assert "graph.comments" in guesses(read(text, "x.adjlist"))[0]
+        assert not guesses(read(text, "x.adjlist", comments=False))
+    assert "graph.separator=comma or" in refusal("a b,c\nd e,f\n", "x.adjlist")
+    assert "graph.separator" in guesses(read("a b\nb Lee,A\n", "x.adjlist"))[0]
+    assert "graph.skip_lines=1" in refusal("node friends\na b\nb c\n", "x.adjlist")
+    assert "'[2' has punctuation" in refusal("1: [2, 3]\n2: [3, 1]\n", "x.adjlist")
+    spaced = saved(lambda file: nx.write_adjlist(nx.path_graph(["a", "New York", "b"]), file))
+    assert "line 4: 'York' has no row" in refusal(spaced)
+
+
 def test_an_adjacency_list_under_another_name_is_refused_with_the_key():
     assert "graph.format=adjlist" in refusal((INPUTS / "ring.adjlist").read_bytes())
 
@@ -84,6 +142,65 @@ def test_pajek_lists_matrices_and_labels():
     two_modes = read("*Vertices 3 1\n*Matrix\n2 0.5\n", weighted=True)
     assert (edges(two_modes), weights(two_modes)) == ([[0, 1], [0, 2]], [2, 0.5])
     assert list(read_graph(str(INPUTS / "club.net")).node_ids) == ["a b", "c", "d", "e", "f"]
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        '*Arcs :1 "likes"\n1 2 5\n*Edges :2 "knows well"\n2 3 6\n*Arcs:3\n3 4 7\n',
+        '*Arcs :1 "likes"\n*Arcs :2 "knows"\n*Arcs\n1: 1 2 5 [1-3]\n2:2 3 6\n2 : 3 4 7\n',
+        "*Matrix :1\n0 5 0 0\n0 0 6 0\n0 0 0 0\n0 0 0 0\n*Edges :2\n3 4 7\n",
+    ],
+)
+def test_pajek_s_relations_make_one_graph(links):
+    dataset = read("*Vertices 4\n" + links, weighted=True)
+    assert (edges(dataset), weights(dataset), guesses(dataset)) == (PATH, [5, 6, 7], [])
+    assert "relations as one graph" in " ".join(dataset.notes)
+
+
+def test_the_first_of_several_graphs_is_a_guess():
+    pajek = "*Network a\n*Vertices 2\n*Edges\n1 2\n"
+    assert "more edges follow" in guesses(read(pajek * 2))[0]
+    graph = '<graph><edge source="a" target="b"/>{}</graph>'
+    both = graph.format("") + graph.format('<edge source="b" target="c"/>')
+    assert "graph.member" in guesses(read(f"<graphml>{both}</graphml>"))[0]
+    second = read(f"<graphml>{both}</graphml>", member="2")
+    assert (counts(second), guesses(second)) == ((3, 2, 0), [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "early", "late"),
+    [("double", "9.5", "10"), ("integer", "9", "10"), ("date", "2009-05-01", "2010-01-01")],
+)
+def test_gexf_with_open_spells_and_values_that_change(kind, early, late):
+    def values(key, old, new):
+        return (
+            f'<attvalues><attvalue for="{key}" value="{new}" start="{late}"/>'
+            f'<attvalue for="{key}" value="{old}" start="{early}" end="{late}"/></attvalues>'
+            f'<spells><spell end="{early}"/><spell start="{late}"/></spells>'
+        )
+
+    nodes = (f'<node id="{k}">{values("c", "old", "xy"[k // 2])}</node>' for k in range(4))
+    links = (f'<edge source="{u}" target="{v}">{values("weight", 9, v)}</edge>' for u, v in PATH)
+    text = (
+        f'<gexf><graph mode="dynamic" timeformat="{kind}"><attributes class="node" mode="dynamic">'
+        '<attribute id="c" title="class" type="string"/></attributes>'
+        f"<nodes>{''.join(nodes)}</nodes><edges>{''.join(links)}</edges></graph></gexf>"
+    )
+    dataset = read(text, weighted=True)
+    assert (edges(dataset), weights(dataset)) == (PATH, [1, 2, 3])
+    assert dataset.labels.tolist() == [0, 0, 1, 1]
+    assert "Took the latest values of 'class', 'weight'." in dataset.notes
+
+
+def test_matlab_4():
+    for network in MATRIX, MATRIX.toarray():
+        variables = {"remark": "text", "A": network, "label": [1.0, 2, 2, 1, 3]}
+        dataset = read(saved(scipy.io.savemat, variables, format="4"), weighted=True)
+        assert (edges(dataset), weights(dataset)) == (PATH, [1.5, 2, 0.25])
+        assert dataset.labels.tolist() == [0, 1, 1, 0, 2]
+    big_endian = struct.pack(">5i2s25d", 1000, 5, 5, 0, 2, b"A", *MATRIX.toarray().ravel())
+    assert edges(read(big_endian)) == PATH
 
 
 def test_d3_links_name_their_nodes_by_place_or_by_name():

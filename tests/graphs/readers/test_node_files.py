@@ -35,10 +35,10 @@ def joined(table, links=LINKS, **keys):
     return read(links, **keys)
 
 
-def refused(table, links=LINKS, **keys):
+def refused(table, links=LINKS, at="nodes", **keys):
     with pytest.raises(UsageError) as caught:
         joined(table, links, **keys)
-    assert str(caught.value).startswith("nodes")
+    assert str(caught.value).startswith(at)
     return str(caught.value)
 
 

@@ -5,17 +5,28 @@ import io
 import random
 import warnings
 import zipfile
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.io
 
 from gcnbench.errors import UsageError
 from gcnbench.graphs.readers import numbering, rows
-from tests.graphs.readers.test_edge_lists import INPUTS, edges, read, refusal, weights
-from tests.graphs.readers.test_formats import OGB, PACKERS, TABLES, WRITTEN, ogb, saved, zipped
+from tests.graphs.readers.test_edge_lists import INPUTS, edges, guesses, read, refusal, weights
+from tests.graphs.readers.test_formats import (
+    MATRIX,
+    OGB,
+    PACKERS,
+    TABLES,
+    WRITTEN,
+    ogb,
+    saved,
+    zipped,
+)
 
 WORDS = ["C#", "NA", "null", "Zoë", "O'Neil", "50%", "n1", "n2", "x-y", "True", "a.b", "€uro"]
 PHRASES = [*WORDS[:6], "New York", "Lee, A", "north; upper", 'the "one"', "a|b", "two\nlines"]
@@ -81,11 +92,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch)
         links = some_graph(rng, rng.choice([some_numbers(rng), WORDS, PHRASES]))
         content, weighted = as_people_save(rng, links, separator), rng.random() < 0.5
         try:
-            dataset = read(content, weighted=weighted)
+            dataset = read(content, weighted=weighted, repeated_edges="max")
         except UsageError as error:
             # The one doubt that such files leave: a comma before three digits.
             assert "graph.decimal" in str(error), content
-            dataset = read(content, weighted=weighted, decimal="comma")
+            dataset = read(content, weighted=weighted, repeated_edges="max", decimal="comma")
         assert_same(dataset, links, content)
 
 
@@ -134,7 +145,9 @@ def test_what_the_libraries_write(writer):
         links = some_graph(rng, rng.sample(range(60), 12))
         content = saved(WRITERS[writer], links)
         packed = rng.choice([bytes, PACKERS["gz"], PACKERS["zip"]])(content)
-        assert_same(read(packed, weighted=seed % 2 == 0), links, content)
+        dataset = read(packed, weighted=seed % 2 == 0, repeated_edges="max")
+        assert_same(dataset, links, content)
+        assert not guesses(dataset), content
 
 
 @pytest.mark.parametrize("form", ["{} {}", "{},{}", '"{}, Jr";"{}"', "{} {} {{}}"])
@@ -178,12 +191,14 @@ def damaged_within(rng, content):
 
 NEWER = "gexf", "pajek", "node-link", "metis", "matlab", "matlab 6", "tu"
 FORMATS = {name: WRITTEN[name] for name in NEWER} | TABLES
+FORMATS["matlab 4"] = saved(scipy.io.savemat, {"A": MATRIX, "remark": "text"}, format="4")
+FORMATS["matrix"] = pd.DataFrame(MATRIX.toarray(), [*"abcde"], [*"abcde"]).to_csv().encode()
 FORMATS["adjlist"] = saved(lambda file: nx.write_adjlist(nx.petersen_graph(), file))
 
 
 def some_input(kind, rng):
     if kind == "samples":
-        return damaged(rng, rng.choice(sorted(INPUTS.iterdir())).read_bytes())
+        return damaged(rng, rng.choice(sorted(filter(Path.is_file, INPUTS.iterdir()))).read_bytes())
     if kind == "tables":
         links = some_graph(rng, rng.choice([some_numbers(rng), PHRASES]))
         return damaged(rng, as_people_save(rng, links, rng.choice(",;\t| ")))

@@ -4,6 +4,7 @@ A sample of the first lines gives the layout: the separator, the header and the 
 is held to that layout, its ids are numbered, and a result that is still ambiguous is refused.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +12,16 @@ import numpy as np
 from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
-from gcnbench.graphs.readers.edge_list.ambiguity import AmbiguityCheck
-from gcnbench.graphs.readers.edge_list.body import read_body
+from gcnbench.graphs.readers.edge_list import vocabulary
+from gcnbench.graphs.readers.edge_list.ambiguity import BY_CHANCE, AmbiguityCheck
+from gcnbench.graphs.readers.edge_list.body import IF_NEIGHBOURS, read_body
 from gcnbench.graphs.readers.edge_list.columns import Columns
 from gcnbench.graphs.readers.edge_list.comments import Cleaner
 from gcnbench.graphs.readers.edge_list.declared import Declared, count_line, read_declared
+from gcnbench.graphs.readers.edge_list.header import MAX_TITLES
 from gcnbench.graphs.readers.edge_list.ids import number_ids
-from gcnbench.graphs.readers.edge_list.layout import Layout, find_layout
+from gcnbench.graphs.readers.edge_list.layout import Layout, find_layout, split_sample
+from gcnbench.graphs.readers.edge_list.matrix import find_matrix, read_matrix
 from gcnbench.graphs.readers.edge_list.sample import Sample, quote_tuples, read_sample
 from gcnbench.graphs.readers.numbering import from_ids, number_integers
 from gcnbench.graphs.readers.numerals import floats, read_weights, whole_numbers
@@ -25,12 +29,28 @@ from gcnbench.graphs.readers.rows import split_rows
 from gcnbench.graphs.readers.source import Source, counted
 
 SHORT = 100
+_ABOUT_LAYOUT = r"graph\.(columns|header|separator)|2 x E|in place of|has punctuation"
 
 
 def read(source: Source) -> Dataset:
     source = quote_tuples(source)
     sample = read_sample(source)
     declared = read_declared(sample.comments)
+    separator, rows = split_sample(source, sample)
+    if not (declared.kind or declared.edges) and (matrix := find_matrix(source, rows)):
+        return read_matrix(source, sample, separator, matrix)
+    try:
+        return _read_list(source, sample, declared)
+    except UsageError as error:
+        # An adjacency list fails as an edge list in many ways, which all point to the columns.
+        uneven = len({len(row.cells) for row in rows}) > 1 and not source.options.columns
+        headed = any(vocabulary.named_ends(row.cells) for row in rows[:MAX_TITLES])
+        if uneven and not headed and re.search(_ABOUT_LAYOUT, str(error)):
+            raise UsageError(str(error).removesuffix(IF_NEIGHBOURS) + IF_NEIGHBOURS) from None
+        raise
+
+
+def _read_list(source: Source, sample: Sample, declared: Declared) -> Dataset:
     if not (declared.kind or declared.edges) and (found := count_line(source, sample)):
         notes = len(source.notes)
         try:
@@ -76,7 +96,7 @@ def _below_counts(source: Source, counts: Declared, certain: bool) -> Dataset:
         base = min(edges.sources.min(), edges.targets.min(), 1)
         dataset = from_matrix(source, counts.shape, edges, base=max(int(base), 0))
         if counts.edges in (rows, dataset.graph.edges):
-            source.note(
+            (source.note if certain or rows >= BY_CHANCE else source.guess)(
                 f"Took line {counts.line} as the counts of nodes and edges; "
                 "if it is an edge, set graph.header=false."
             )
@@ -95,8 +115,8 @@ def _read_edges(source: Source, sample: Sample, declared: Declared) -> Edges:
     declared.check_count(source, len(lines))
     if cleaner.comments:
         source.note(f"Skipped {counted(cleaner.comments, 'comment line')}.")
-    if not sample.skip_hashtags:
-        source.note("Read #word and %word as names, not comments; graph.comments sets that.")
+    if not sample.skip_hashtags and source.options.comments is None:
+        source.guess("Read #word and %word as names, not comments; graph.comments sets that.")
     if body.weights is not None:
         weights = read_weights(source, body.weights, lines, layout.separator)
     times = None if body.times is None else floats(source, body.times, lines, "the time")
@@ -106,7 +126,8 @@ def _read_edges(source: Source, sample: Sample, declared: Declared) -> Edges:
     else:
         numbered = number_ids(source, sides, lines)
         del body, sides  # the largest things in memory
-        AmbiguityCheck(source, layout, numbered.ids, numbered.ends, lines).run(cleaner.hashtags)
+        check = AmbiguityCheck(source, layout, numbered.ids, numbered.ends, lines)
+        check.run(cleaner.hashtags, by_networkx=bool(sample.dictionary))
         edges = numbered.edges(weights, lines)
     if declared.dynamic or (declared.kind and source.options.weighted):
         declared.merge_repeats(source, edges, times)

@@ -15,6 +15,7 @@ from gcnbench.graphs.readers.numerals import MISSING, NUMBER, SPREADSHEET_ERROR
 from gcnbench.graphs.readers.rows import first, matches, split_line, to_numpy
 from gcnbench.graphs.readers.source import Source, shown
 
+BY_CHANCE = 20  # below so many edges, a first row may well agree with their counts by chance
 _HEADER_KEY = "set graph.header=true to skip it, or graph.header=false to keep it"
 _PUNCTUATED = r"[(\[{]+-?\d+[,;]?|-?\d+[)\]},;]+|[^:]+:"
 _FOOTER = r"(?i)(grand )?(total|sum|count):?|\(\d+"
@@ -28,7 +29,7 @@ class AmbiguityCheck:
     ends: np.ndarray  # node numbers, 2 x E
     lines: np.ndarray  # of each edge
 
-    def run(self, hashtags: list[tuple[int, str]]) -> None:
+    def run(self, hashtags: list[tuple[int, str]], by_networkx: bool) -> None:
         """`hashtags` are the comments that may as well begin with a name."""
         options, named = self.source.options, pa.types.is_string(self.ids.type)
         if named and not options.names:
@@ -36,7 +37,10 @@ class AmbiguityCheck:
         if named and options.comments is None:
             self._check_comments(hashtags)
         if not self.layout.header and options.header is None and len(self.lines) > 1:
-            (self._check_first_names if named else self._check_first_numbers)()
+            if named:
+                self._check_first_names()
+            elif not by_networkx:  # which writes no counts
+                self._check_first_numbers()
 
     def _first_use(self, nodes: np.ndarray) -> tuple[str, int]:
         used = nodes[self.ends]
@@ -56,8 +60,9 @@ class AmbiguityCheck:
                 raise self._refusal(odd, "has punctuation that no edge list has")
         words = ~matches(self.ids, NUMBER)
         if not words.any():
-            if matches(self.ids, r"-?0\d+").any():
-                self.source.note("Leading zeros count: 007 and 7 are different nodes.")
+            unpadded = pc.replace_substring_regex(self.ids, r"^(-?)0+(\d)", r"\1\2")
+            if len(unpadded.unique()) < len(self.ids) and not self.source.options.bipartite:
+                self.source.guess(f"Took ids such as 007 and 7 as different nodes; {AS_WRITTEN}.")
             return
         elsewhere = words[self.ends[:, 1:]].any()
         if words.all() or (elsewhere and 2 * words[self.ends].sum() > self.ends.size):
@@ -70,7 +75,9 @@ class AmbiguityCheck:
             if self.layout.header and words[self.ends[:, 0]].all():
                 raise self._refusal(words, "may be a unit or a second header, above numbers")
         name, line = self._first_use(words)
-        self.source.note(f"The ids mix numbers with names, first {name} on line {line}.")
+        # Where a whole side is named, the graph joins two kinds of node.
+        tell = self.source.note if words[self.ends].all(axis=1).any() else self.source.guess
+        tell(f"The ids mix numbers with names, first {name} on line {line}; {AS_WRITTEN}.")
 
     def _check_comments(self, hashtags: list[tuple[int, str]]) -> None:
         keys = "set graph.comments=true if it is a comment, and graph.comments=false if not"
@@ -93,6 +100,8 @@ class AmbiguityCheck:
         """A header of unknown words reads as an edge whose ends appear nowhere else."""
         row, names = self.layout.rows[0], self.ids.take(self.ends[:, 0]).to_pylist()
         wordy = all(re.fullmatch(r"[^\W\d]{2}\D*[12]?", name) for name in names)
+        if all(re.fullmatch("[A-Za-z]", name) for name in names):  # `x,y` above longer names
+            wordy = matches(self.ids, ".").sum() == 2
         if not wordy or names[0] == names[1] or not self._first_is_apart():
             return
         if pc.sum(pc.starts_with(self.ids, names[0][:-1])).as_py() > 2 and names[0][-1].isdigit():
@@ -103,7 +112,19 @@ class AmbiguityCheck:
         paired = names[1] == names[0].removesuffix("1") + "2"
         if connected or set_off or paired or any(map(vocabulary.is_heading, names)):
             raise self.source.error(f"{cause}; {_HEADER_KEY}", row.line)
-        self.source.note(f"Line {row.line} was read as an edge, but {cause}; {_HEADER_KEY}.")
+        self.source.guess(f"Line {row.line} was read as an edge, but {cause}; {_HEADER_KEY}.")
+
+    def _may_be_pandas_header(self) -> bool:
+        """`0,1` is also the first edge of many a sorted list, and there it fits the rest."""
+        cells, (sources, targets) = self.layout.rows[0].cells, self.ends[:, 1:]
+        if self.layout.separator == " " or cells != list(map(str, range(len(cells)))):
+            return False
+        if self._first_is_apart():
+            return True
+        if len(cells) == 2 and (np.maximum(sources, targets) == 1).any():
+            return False  # the edge is there either way
+        both_ways = np.array_equal(np.bincount(sources), np.bincount(targets))
+        return both_ways or all((np.diff(side) < 0).any() for side in (sources, targets))
 
     def _check_first_numbers(self) -> None:
         row, (one, other) = self.layout.rows[0], self.ids.take(self.ends[:, 0]).to_pylist()
@@ -111,12 +132,12 @@ class AmbiguityCheck:
         cause = f"{shown(row.text)} may count the nodes and edges below it; {_HEADER_KEY}"
         beyond = min(one, other) >= top and max(one, other) > top + 1
         counting = edges in (one, other) and 0 <= len(self.ids) - (one + other - edges) <= 2
-        if edges >= 20 and (beyond or counting):  # in a small file, these happen by chance
+        if edges >= BY_CHANCE and (beyond or counting):
             raise self.source.error(cause, row.line)
         if other == edges and one >= top and max(one, other) > 1:
-            self.source.note(f"Line {row.line} was read as an edge, but {cause}.")
-        elif (one, other) == (0, 1) and self.layout.separator != " " and self._first_is_apart():
-            self.source.note(
+            self.source.guess(f"Line {row.line} was read as an edge, but {cause}.")
+        elif self._may_be_pandas_header():
+            self.source.guess(
                 f"Line {row.line} was read as an edge, but may be pandas' default header; "
                 f"{_HEADER_KEY}."
             )

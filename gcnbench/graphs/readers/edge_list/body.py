@@ -14,7 +14,7 @@ from gcnbench.graphs.readers.rows import Rows, first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, counted
 
 _NUMERIC = rf"{NUMBER}|[-+]?\d+,\d+"
-_LISTS = "; if rows list a node's neighbours, set graph.format=adjlist or metis"
+IF_NEIGHBOURS = "; if rows list a node's neighbours, set graph.format=adjlist or metis"
 
 
 @dataclass
@@ -64,7 +64,7 @@ def _missing_end(layout: Layout, width: int) -> str:
         return "one end of the edge is missing"
     name = NAMES.get(layout.separator, layout.separator)
     cause = f"one value, where an edge needs two (parted by {name}; graph.separator sets that)"
-    return cause + ("" if layout.header else _LISTS)
+    return cause + ("" if layout.header else IF_NEIGHBOURS)
 
 
 def _without_headers(source: Source, layout: Layout, rows: Rows) -> Rows:
@@ -118,9 +118,14 @@ class _Widths:
             raise self.source.error(f"it is truncated: {cause}", line)
         if len(wider) > 1 and not self.layout.header and not self.source.options.columns:
             self._refuse_uneven()
-        self.source.note(
-            f"Rows have {narrowest} to {wider[-1][0]} cells; the extra ones are ignored."
-        )
+        uneven = f"Rows have {narrowest} to {wider[-1][0]} cells, and the extra ones are ignored"
+        if self.layout.header or self.source.options.columns:
+            self.source.note(f"{uneven}.")
+        else:
+            ends = f"{self.layout.columns.source + 1}:{self.layout.columns.target + 1}"
+            self.source.guess(
+                f"{uneven}; set graph.columns={ends} if that is right{IF_NEIGHBOURS}."
+            )
 
     def _refuse_uneven(self) -> None:
         (usual, usual_line), (width, line), *_ = sorted(
@@ -133,7 +138,7 @@ class _Widths:
         raise self.source.error(
             f"{counted(width, 'value')}, but {expected}; quote names that hold the separator, or "
             f"set graph.columns={columns.source + 1}:{columns.target + 1} to ignore the rest"
-            + ("" if self.layout.header else _LISTS),
+            + ("" if self.layout.header else IF_NEIGHBOURS),
             line,
         )
 

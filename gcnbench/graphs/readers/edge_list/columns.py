@@ -4,13 +4,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.header import Row
-from gcnbench.graphs.readers.edge_list.sample import SAMPLE_LINES
-from gcnbench.graphs.readers.npy import is_adjacency
-from gcnbench.graphs.readers.numerals import NUMBER, is_number
+from gcnbench.graphs.readers.edge_list.matrix import IF_LIST, find_matrix, has_matrix_columns
+from gcnbench.graphs.readers.numerals import is_number
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source, listed
@@ -36,8 +33,14 @@ def choose_columns(source: Source, header: Row | None, rows: list[Row], separato
         if chosen.source == chosen.target:
             raise source.error("graph.columns names one column for both ends", line)
     else:
-        _refuse_matrix(source, names, table, line)
+        if find_matrix(source, [header, *rows] if header else rows):
+            raise source.error(f"this looks like an adjacency matrix; {IF_LIST}", line)
+        if not names:
+            _refuse_long_rows(source, table, line)
         ends = _by_name(source, names, table, line) if names else _by_place(source, table, rows[0])
+        if not source.options.format and has_matrix_columns(names, table, ends):
+            cause = "this looks like a matrix; put its rows' names first, and delete other columns"
+            raise source.error(f"{cause}, or {IF_LIST}", line)
         if not names and width > 2:
             refuse_other_ends(source, _spread(source, rows[-1], separator), *ends, line)
         chosen = Columns(*ends)
@@ -65,11 +68,13 @@ def find_column(
 ) -> int:
     if re.fullmatch("[0-9]{1,6}", column) and 1 <= int(column) <= width:
         return int(column) - 1
+    if column in names:
+        return names.index(column)
     folded = [name.casefold() for name in names]
     if column.casefold() in folded:
         return folded.index(column.casefold())
-    header = "header" if key == "columns" else "table_header"
-    known = listed(names, 12) if names else f"1 to {width}; graph.{header}=true reads names"
+    hint = "" if key == "columns" else "; graph.table_header=true reads names"
+    known = listed(names, 12) if names else f"1 to {width}{hint}"
     raise source.error(f"graph.{key} names {column!r}, but the columns are {known}", line)
 
 
@@ -88,6 +93,11 @@ def _by_name(
     if len(names) == 2 and all(names) and not any(map(vocabulary.is_attribute, names[:2])):
         return 0, 1
     if not pairs and (len(able) == 2 or (len(able) > 2 and _share(*(table[k] for k in able[:2])))):
+        ids = {*table[able[0]], *table[able[1]]}
+        rival = any(2 * len(ids.intersection(table[k])) > len(ids) for k in able[2:])
+        if rival and names[able[0]] != "0":  # pandas' default names say no more than places do
+            ends = listed(names[k] for k in able[:2])
+            source.guess(f"Took {ends} as the ends, but another column has the same ids; {_PICK}.")
         return able[0], able[1]
     raise source.error(f"cannot tell the two ends among the columns {listed(names)}; {_PICK}", line)
 
@@ -112,15 +122,20 @@ def _by_place(source: Source, table: list[list[str]], top: Row) -> tuple[int, in
     indexed = _counts(one) and numeric[1] == numeric[2] and all(three) and not _has_fractions(three)
     if indexed and _share(two, three) and not (source.options.weighted and len(used) == 3):
         if not _share(one, two) and not _share(one, three):
-            source.note(
-                f"Took the column {used[0] + 1} as row numbers; graph.columns overrides it."
+            a, b, c = (k + 1 for k in used[:3])
+            source.guess(
+                f"Took the column {a} as row numbers; "
+                f"set graph.columns={b}:{c} if so, and graph.columns={a}:{b} if not."
             )
             return used[1], used[2]
         if one[1:] != two[:-1] and len(set(three)) > 1:  # a path or a ring counts upwards too
-            cause = "the first column counts the rows, so it may be an index; set graph.columns=2:3"
+            cause = (
+                "the first column counts the rows, so it may be an index; "
+                "set graph.columns=2:3 if it is, and graph.columns=1:2 if not"
+            )
             if re.search(r'[,;\t"]', top.text):  # as pandas and R write
-                raise source.error(f"{cause} if it is, and graph.columns=1:2 if not", line)
-            source.note(f"The ends are the first two columns, but {cause} if it is.")
+                raise source.error(cause, line)
+            source.guess(f"The ends are the first two columns, but {cause}.")
     return used[0], used[1]
 
 
@@ -162,28 +177,12 @@ def _weight(
     return able[0] if able else None
 
 
-def _refuse_matrix(source: Source, names: list[str], table: list[list[str]], line: int) -> None:
-    height = len(table[0])
-    labelled = len(names) > 3 and names[1 : height + 1] == table[0]
-    labelled &= names != ["", "0", "1", "2"]  # which is also how pandas heads weighted edges
-    values = table[1:] if names and vocabulary.is_row_number(names[0]) else table
-    square = len(values) == height or len(values) > height >= SAMPLE_LINES - 1
-    plain = square and not vocabulary.named_ends(names)
-    if plain and all(re.fullmatch(NUMBER, cell) for cells in values[:height] for cell in cells):
-        labelled |= is_adjacency(np.array(values[:height], float))
-    if (
-        not (names or labelled)
-        and len(table) > max(8, 2 * height)
-        and all(map(is_number, table[8]))
-    ):
+def _refuse_long_rows(source: Source, table: list[list[str]], line: int) -> None:
+    if len(table) > max(8, 2 * len(table[0])) and all(map(is_number, table[8])):
         raise source.error(
             "the rows are few and long; set graph.columns=rows if each column is an edge, "
             "and graph.columns=1:2 if each row is",
             line,
-        )
-    if labelled:
-        raise source.error(
-            f"this looks like an adjacency matrix, not an edge list; if it is a list, {_PICK}", line
         )
 
 

@@ -36,7 +36,9 @@ def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | No
     """The header and the rows below it. What stands above is skipped with a note."""
     table, wanted = _Table(rows, spaced), source.options.header
     candidates = range(min(len(rows), MAX_TITLES))
-    at = next((k for k in candidates if table.names_ends(k)), None)
+    at = named = next((k for k in candidates if _has_names(source, rows[k])), None)
+    if named is None:
+        at = named = next((k for k in candidates if table.names_ends(k)), None)
     start = next((k for k in candidates if not table.is_prose(rows[k])), 0)
     if wanted is False:
         at, start = None, next((k for k in candidates if len(rows[k].filled) > 1), 0)
@@ -46,20 +48,40 @@ def find_header(source: Source, rows: list[Row], spaced: bool) -> tuple[Row | No
         if at is None and (wanted or table.is_pandas_header(start)):
             at = start
     if at is not None:
-        start = max(start, at + 1) if not table.names_ends(at) else at + 1
+        start = at + 1 if at == named else max(start, at + 1)
     if at is not None and len(rows[at].cells) < 2:
         at = None  # it names no columns, so it goes with the titles
     if titles := [row.text.strip(" \t,;") for k, row in enumerate(rows[:start]) if k != at]:
-        source.note(f"Skipped {listed(titles, 3)} above the data.")
+        skipped = f"Skipped {listed(titles, 3)} above the data"
+        # Above a header or numbers, words are no edge.
+        plain = at is not None or wanted or 0 in table.numeric
+        if plain or all(len(row.filled) == 1 for row in rows[:start]):
+            source.note(f"{skipped}.")
+        else:
+            source.guess(
+                f"{skipped}; set graph.skip_lines={rows[start - 1].line} if that is right, and "
+                "graph.header=false if not, or graph.format=adjlist if rows list neighbours."
+            )
     if at is None:
         return None, rows[start:]
     header = rows[at]
-    if not vocabulary.named_ends(header.cells):
+    if not (wanted or _has_names(source, header) or vocabulary.named_ends(header.cells)):
         source.note(
             f"Took line {header.line}, {shown(header.text)}, as a header; "
             "if it is an edge, set graph.header=false."
         )
     return header, rows[start:]
+
+
+def column_names(source: Source) -> set[str]:
+    """The columns that `graph.columns` gives by name, which shows that there is a header."""
+    given = () if source.options.transposed else source.options.columns or ()
+    return {name.casefold() for name in given if not name.isdigit()}
+
+
+def _has_names(source: Source, row: Row) -> bool:
+    names = column_names(source)
+    return bool(names) and names <= {cell.casefold() for cell in row.cells}
 
 
 def with_row_names(source: Source, header: Row, rows: list[Row]) -> Row:
@@ -78,14 +100,16 @@ def with_row_names(source: Source, header: Row, rows: list[Row]) -> Row:
     return header
 
 
-def commented_header(sample: Sample, separator: str, first: Row) -> Row | None:
+def commented_header(source: Source, sample: Sample, separator: str, first: Row) -> Row | None:
     """NumPy's savetxt writes its header as a comment."""
     line = max((line for line in sample.comments if line < first.line), default=0)
     header = Row.parse(line, sample.comments.get(line, "").lstrip("#% "), separator)
-    fits = len(header.cells) == len(first.cells) and vocabulary.named_ends(header.cells)
+    if len(header.cells) != len(first.cells):
+        return None
     # A sentence may have as many words: `# from a to b`.
     plain = separator != " " or all(map(vocabulary.is_heading, header.cells))
-    return header if fits and plain else None
+    named = _has_names(source, header) or (plain and vocabulary.named_ends(header.cells))
+    return header if named else None
 
 
 class _Table:

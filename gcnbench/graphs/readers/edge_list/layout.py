@@ -7,6 +7,7 @@ from gcnbench.graphs.readers.edge_list.columns import Columns, choose_columns
 from gcnbench.graphs.readers.edge_list.comments import HASHTAG
 from gcnbench.graphs.readers.edge_list.header import (
     Row,
+    column_names,
     commented_header,
     find_header,
     with_row_names,
@@ -26,11 +27,16 @@ class Layout:
     transposed: bool = False  # two long rows, as NumPy saves 2 x E
 
 
-def find_layout(source: Source, sample: Sample) -> Layout:
-    options = source.options
-    separator = options.separator or sample.separator or find_separator(source, sample.lines)
+def split_sample(source: Source, sample: Sample) -> tuple[str, list[Row]]:
+    """The separator, and the rows that are not empty."""
+    separator = source.options.separator or sample.separator or find_separator(source, sample.lines)
     rows = [Row.parse(line, text, separator) for line, text in sample.lines.items()]
-    header, rows = None, [row for row in rows if row.filled]
+    return separator, [row for row in rows if row.filled]
+
+
+def find_layout(source: Source, sample: Sample) -> Layout:
+    options, header = source.options, None
+    separator, rows = split_sample(source, sample)
     if rows:
         header, rows = find_header(source, rows, separator == " ")
     if not rows:
@@ -40,9 +46,15 @@ def find_layout(source: Source, sample: Sample) -> Layout:
     if header:
         header = with_row_names(source, header, rows)
     elif options.header is None:
-        header = commented_header(sample, separator, rows[0])
+        header = commented_header(source, sample, separator, rows[0])
+        if not header and column_names(source):  # a wrong name is refused with the right ones
+            header = rows[0]
     if options.transposed or (not header and not options.columns and _two_long_rows(rows)):
-        source.note("Read the rows as 2 x E: each column is an edge.")
+        read_as = "Read the rows as 2 x E: each column is an edge"
+        if options.transposed or len(rows[0].filled) > 8:
+            source.note(f"{read_as}.")
+        else:
+            source.guess(f"{read_as}; set graph.columns=rows if so, and graph.columns=1:2 if not.")
         return Layout(separator, None, rows, Columns(0, 1), transposed=True)
     if sample.dictionary:  # the cleaner puts its weight in its place
         plain = choose_columns(source.with_options(weighted=False), header, rows, separator)

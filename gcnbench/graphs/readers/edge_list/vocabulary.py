@@ -9,7 +9,7 @@ _PAIRED = (
     "source/target src/dst from/to source/destination source/dest src/dest src/tgt src/trg "
     "source/sink origin/destination origin/dest sender/receiver sender/recipient citing/cited "
     "follower/followee follower/followed parent/child head/tail ego/alter start/end quelle/ziel "
-    "von/nach source/cible origen/destino"
+    "von/nach source/cible origen/destino subject/object"
 )
 _PAIRS = [pair.split("/") for pair in _PAIRED.split()]
 _MIXED = [[a, b] for a in ("source", "src", "from") for b in ("target", "dst", "to", "destination")]

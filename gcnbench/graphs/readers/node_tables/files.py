@@ -1,22 +1,16 @@
 """`graph.features_from`, `labels_from` and `split_from`: node data in files of its own."""
 
 import os
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.archives import Folder, open_path
 from gcnbench.graphs.readers.formats import binary_reader, check_members, refuse_text
-from gcnbench.graphs.readers.node_files.arrays import read_array
-from gcnbench.graphs.readers.node_files.join import ids_as_text, join
-from gcnbench.graphs.readers.node_files.layout import IsNode
-from gcnbench.graphs.readers.node_files.table import NodeRows, read_table
-from gcnbench.graphs.readers.numbering import composed
-from gcnbench.graphs.readers.rows import to_numpy
+from gcnbench.graphs.readers.node_tables.arrays import read_array
+from gcnbench.graphs.readers.node_tables.layout import IsNode, TableLayout
+from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, asked_names, read_table
+from gcnbench.graphs.readers.node_tables.text import read_layout
 from gcnbench.graphs.readers.source import Expansion, Source, listed
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
@@ -24,36 +18,40 @@ from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
 _NODE_FILES = "nodes", "node", "vertices"
 
 
-def add_node_files(graph: Source, dataset: Dataset) -> None:
-    files: dict[str, dict[str, str | None]] = {}
+def read_files(graph: Source, given: Container[str], is_node: IsNode) -> Iterator[NodeRows]:
+    """What is `given` in memory replaces a file."""
+    files: dict[str, Wanted] = {}
     spellings: dict[str, str] = {}  # one file that serves several keys is read once
     for key in REFERENCE_KEYS:
-        if reference := getattr(graph.options, key):
+        what = key.removesuffix("_from")
+        if (reference := getattr(graph.options, key)) and what not in given:
             path, column = split_reference(reference)
             path = spellings.setdefault(os.path.realpath(path), path)
-            files.setdefault(path, {})[key.removesuffix("_from")] = column
-    known, tables = ids_as_text(dataset), []
-
-    def is_node(cells: list[str]) -> np.ndarray:
-        spelt = pa.array([cell.removesuffix(".0") for cell in cells], pa.string())
-        return to_numpy(pc.is_in(composed(spelt), known))
-
+            files.setdefault(path, {})[what] = column
     for path, wanted in files.items():
-        source = replace(graph, name=path, notes=dataset.notes, expansion=Expansion())
+        source = replace(graph, name=path, expansion=Expansion())
         file = _node_file(open_path(source.with_options(separator=None), Path(path)))
         if isinstance(file, Folder) or file.data.startswith(b"\x93NUMPY"):
-            tables += [read_array(file, what, name) for what, name in wanted.items()]
+            yield from (read_array(file, what, name) for what, name in wanted.items())
         else:
-            tables.append(_read_text(file, wanted, is_node))
-    join(dataset, tables)
+            yield _read_table(file, wanted, is_node, "labels" in given)
 
 
-def _read_text(file: Source, wanted: dict[str, str | None], is_node: IsNode) -> NodeRows:
+def _read_table(file: Source, wanted: Wanted, is_node: IsNode, witness: bool) -> NodeRows:
+    if file.data.startswith(b"PAR1"):
+        from gcnbench.graphs.readers.parquet import parquet_table
+
+        table = parquet_table(file)
+        layout = TableLayout(table.source, table.names, table.top(), index=table.index)
+        return read_table(layout, table, wanted, is_node, witness)
     if binary_reader(file):
         raise file.error("node data is read from tables and NumPy's files; save it as one of them")
     file = decode(file)
+    if file.data.lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n")):
+        raise file.error("this is JSON; save node data as a table with a row for each node")
     refuse_text(file)
-    return read_table(file, wanted, is_node)
+    layout, blocks = read_layout(file, is_node, list(asked_names(file, wanted)))
+    return read_table(layout, blocks, wanted, is_node, witness)
 
 
 def _node_file(opened: Source | Folder) -> Source | Folder:

@@ -1,0 +1,102 @@
+"""Columns of a table of features that hold the labels, which a model would simply read off."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from gcnbench.errors import UsageError
+from gcnbench.graphs.dataset import UNLABELLED
+from gcnbench.graphs.readers.classes import FEW, Labels
+from gcnbench.graphs.readers.labels import read_labels
+from gcnbench.graphs.readers.node_tables.layout import LABEL_NAMES
+from gcnbench.graphs.readers.node_tables.table import Candidates, column_labels
+
+SAMPLE_ROWS = 256
+
+
+class Likeness(IntEnum):
+    NONE = 0
+    FINER = 1  # each of its values has one class
+    RECODED = 2  # and each class has one value
+    EQUAL = 3
+
+
+def likenesses(table: Candidates, labels: Labels) -> dict[int, Likeness]:
+    """Of the columns that plainly have one. `labels` are in the order of the table's rows."""
+    layout, found = table.numbers.layout, {}
+    called = layout.called(LABEL_NAMES)
+    for column, values in _suspects(table, labels, called):
+        likeness, rows = _likeness(values, labels)
+        if column in called or layout.holds_words(column):
+            least = Likeness.FINER if column in called else Likeness.RECODED
+        else:
+            least = Likeness.RECODED if rows >= FEW else Likeness.EQUAL
+        if likeness >= least:
+            found[column] = likeness
+    return found
+
+
+def _suspects(table: Candidates, labels: Labels, called: list[int]) -> Iterator[tuple[int, Labels]]:
+    """A table may be very wide, so a few rows rule most columns of numbers out."""
+    layout, x = table.numbers.layout, table.numbers.values
+    source = replace(layout.source, notes=[])
+    rows = np.flatnonzero(labels.certain())
+    firsts = np.unique(labels.numbers[rows], return_index=True)[1][:SAMPLE_ROWS]
+    rows = np.union1d(rows[:: len(rows) // SAMPLE_ROWS + 1], rows[firsts])
+    rows = rows[np.argsort(labels.numbers[rows])]
+    sample, alike = x[rows], np.diff(labels.numbers[rows]) == 0
+    varies = (sample != sample[:1]).any(axis=0)
+    sample[~(np.isfinite(sample) & (sample >= 0))] = np.nan  # which may mark a held-out label
+    with np.errstate(over="ignore"):
+        steady = ~(np.abs(np.diff(sample, axis=0))[alike] > 0).any(axis=0)
+    for column, (place, *more) in table.numbers.places().items():
+        if not more and (column in called or (varies[place] and steady[place])):
+            with suppress(UsageError):
+                yield column, read_labels(source, pa.array(x[:, place]))
+    for column, cells in table.others.items():
+        with suppress(UsageError):
+            yield column, column_labels(layout, source, cells)
+
+
+def _likeness(column: Labels, labels: Labels) -> tuple[Likeness, int]:
+    """And the number of rows that show it."""
+    both = column.certain() & labels.certain()
+    rows, width = int(both.sum()), len(labels.names)
+    if rows < min(FEW, np.count_nonzero(labels.numbers != UNLABELLED) / 2):
+        return Likeness.NONE, rows
+    pairs = np.unique(column.numbers[both].astype(np.int64) * width + labels.numbers[both])
+    own, classes = np.divmod(pairs, width)
+    if len(set(own)) < len(pairs) or len(set(classes)) < 2:
+        return Likeness.NONE, rows
+    named = [(column.names[a], labels.names[b]) for a, b in zip(own, classes, strict=True)]
+    if all(a == b or str(a).casefold() == str(b).casefold() for a, b in named):
+        return Likeness.EQUAL, rows
+    if 2 * len(pairs) > rows:  # values that hardly repeat match anything
+        return Likeness.NONE, rows
+    return Likeness.RECODED if len(set(classes)) == len(pairs) else Likeness.FINER, rows
+
+
+def label_columns(table: Candidates, labels: Labels) -> list[int]:
+    """Those that are to be left out. The user is told of each."""
+    layout, found = table.numbers.layout, likenesses(table, labels)
+    source = layout.source
+    found = {k: likeness for k, likeness in found.items() if k in table.columns}
+    plain = [k for k in found if k in layout.called(LABEL_NAMES) or k in table.others]
+    recoded = [k for k in found if k not in plain and found[k] < Likeness.EQUAL]
+    if len(recoded) > 1:  # indicators of two groups, which may be honest features
+        source.guess(
+            f"Kept {layout.labels(recoded)} as features, though each tells every label; "
+            "graph.drop_columns leaves columns out."
+        )
+        found = {k: likeness for k, likeness in found.items() if k not in recoded}
+    for k in found:
+        tell = source.note if k in plain or found[k] == Likeness.EQUAL else source.guess
+        tell(
+            f"Left the column {layout.label(k)} out of the features, since it holds the labels; "
+            "graph.feature_columns keeps the columns that it lists."
+        )
+    return list(found)
