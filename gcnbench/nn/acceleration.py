@@ -1,12 +1,13 @@
 """`gcnbench.nn.accelerate`: move the layers of any module onto our kernels."""
 
+import functools
 import sys
 from typing import Any, NamedTuple, TypeVar
 
 from torch import nn
 
 from gcnbench.nn.layers import between
-from gcnbench.nn.layers.base import Conv
+from gcnbench.nn.layers.base import Conv, has_hooks
 from gcnbench.nn.layers.gat_conv import GATConv
 from gcnbench.nn.layers.gcn_conv import GCNConv
 from gcnbench.nn.layers.sage_conv import SAGEConv
@@ -74,7 +75,7 @@ def _is_graph_layer(module: nn.Module) -> bool:
     if pyg is None or type(module) is pyg.BatchNorm:  # which holds one of torch's
         return False
     is_norm = type(module).__module__.startswith("torch_geometric.nn.norm")
-    return is_norm or isinstance(module, pyg.MessagePassing)
+    return is_norm or (isinstance(module, pyg.MessagePassing) and not isinstance(module, Conv))
 
 
 def _lack(twin: Any) -> str | None:
@@ -88,9 +89,10 @@ def _swap(module: Any, twin: type) -> str | None:
         return "its forward is replaced"
     if issubclass(twin, Conv):
         hooks = (f"_{part}_forward{when}_hooks" for part in _PYG_HOOKS for when in ("", "_pre"))
-        if module.explain or any(getattr(module, name) for name in hooks):
+        hooked = any(getattr(module, name) for name in hooks) or has_hooks(module.aggr_module)
+        if module.explain or hooked:
             return "it has hooks or an explainer inside its message passing"
-        if module.node_dim != (0 if twin is GATConv else -2):
+        if module.node_dim != twin.node_dim:
             return "there is no kernel for its node_dim"
         if getattr(module, "_cached_adj_t", None) is not None:
             return "it has cached a torch_sparse matrix; accelerate it before its first call"
@@ -102,10 +104,16 @@ def _swap(module: Any, twin: type) -> str | None:
     return lack
 
 
-def _forget_message_passing(conv: nn.Module) -> None:
+def _forget_message_passing(conv: Any) -> None:
     """What PyG left on the layer refers to methods that it no longer has, and would not pickle."""
-    bare = sys.modules["torch_geometric.nn"].MessagePassing()
-    theirs = {*vars(bare), "propagate", "edge_updater"} - {*vars(nn.Module()), "aggr", "flow"}
-    for name in theirs:
+    conv.explain = conv._explain  # False keeps explainers away from it
+    for name in _message_passing_state():
         vars(conv).pop(name, None)
     del conv.aggr_module
+
+
+@functools.cache
+def _message_passing_state() -> set[str]:
+    # Not the class itself: PyG gives an instance's class a `propagate`, which all would inherit.
+    bare = type("Bare", (sys.modules["torch_geometric.nn"].MessagePassing,), {})()
+    return {*vars(bare), "propagate", "edge_updater"} - {*vars(nn.Module()), "aggr", "flow"}

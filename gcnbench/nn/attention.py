@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gcnbench.nn.dense import first_order_only
 from gcnbench.nn.dropout import Dropout
 from gcnbench.nn.edges import NEGATIVE_SLOPE
 from gcnbench.nn.sparse import Kernel, Rows, with_values
@@ -114,5 +115,6 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        first_order_only()
         found = context.edges.backward(*gradients, *context.saved_tensors, context.gain)
         return None, *found, None, None

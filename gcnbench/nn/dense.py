@@ -22,6 +22,12 @@ def is_emulated(h: Tensor) -> bool:
     return h.dtype == torch.bfloat16 and h.is_cpu and not CPU_HAS_BFLOAT16
 
 
+def first_order_only() -> None:
+    """For a backward pass that autograd cannot follow, and would take for a constant."""
+    if torch.is_grad_enabled():
+        raise NotImplementedError("the engines' own backward passes have no create_graph=True")
+
+
 class WidenedProduct(torch.autograd.Function):
     """h @ weight in float32, a few rows at a time, so that h and the result stay in bfloat16."""
 
@@ -33,6 +39,7 @@ class WidenedProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor]:
+        first_order_only()
         (h, weight), (gradient,) = context.saved_tensors, gradients
         to_weight = torch.zeros_like(weight)
         for rows in _spans(h):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gcnbench.nn.dense import first_order_only
 from gcnbench.nn.sparse import Rows, writable
 
 Draw = Callable[[Sequence[int], float, torch.device], Tensor]  # which values of a shape are kept
@@ -99,6 +100,7 @@ class _ActivatedDropout(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+        first_order_only()
         (out, kept), gain, aten = context.saved_tensors, context.gain, torch.ops.aten
         if kept is None:
             for piece, result in _pieces(gradients[0], out):

@@ -12,7 +12,6 @@ from gcnbench.graphs.graph import Graph
 from gcnbench.kernels import forked
 from gcnbench.kernels.cpu.csr import CsrMatrix
 from gcnbench.nn.layouts import MAX_SIDE, checked_csr
-from gcnbench.nn.sparse import Product
 
 
 class SparseProduct(torch.nn.Module):
@@ -49,10 +48,36 @@ class SparseProduct(torch.nn.Module):
             raise TypeError(f"x must be dense float32 on the CPU, not {x.dtype} on {x.device}")
         if x.ndim != 2 or len(x) != self.shape[1]:
             raise ValueError(f"x must be {self.shape[1]} x width, not {tuple(x.shape)}")
-        return Product.apply(times, self._matrix, self._transposed, x)
+        return _Times.apply(self._matrix, self._transposed, x)
 
     def extra_repr(self) -> str:
         return f"{self.shape[0]} x {self.shape[1]}, {len(self._matrix.sparse.indices)} entries"
+
+
+class _Times(torch.autograd.Function):
+    """In the form that `torch.func` follows, whose calls cost more than the engines should pay."""
+
+    @staticmethod
+    def forward(matrix: CsrMatrix, transposed: CsrMatrix, x: Tensor) -> Tensor:
+        return times(matrix, x)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.matrices = inputs[:2]
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, _Times.apply(*ctx.matrices[::-1], *gradients)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Tensor:
+        return _Times.apply(*ctx.matrices, tangents[-1])
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *inputs: Any) -> tuple[Tensor, int]:
+        side_by_side = inputs[-1].movedim(in_dims[-1], 1)
+        out = _Times.apply(*inputs[:2], side_by_side.flatten(1))
+        return out.unflatten(1, side_by_side.shape[1:]), 1
 
 
 def as_csr_matrix(matrix: sp.csr_array) -> CsrMatrix:

@@ -186,6 +186,7 @@ def test_a_schedule_covers_each_row_once_and_shares_the_work(seed):
     assert np.ptp(np.diff(bounds)) <= 1
 
 
+@pytest.mark.slow
 def test_the_models_run_where_torch_cannot_be_imported(tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("raise ImportError('no torch here')")
     monkeypatch.setenv("PYTHONPATH", ":".join([str(tmp_path), *sys.path]))

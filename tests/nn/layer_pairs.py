@@ -14,6 +14,9 @@ pyg = pytest.importorskip("torch_geometric.nn")
 
 NAMES = "GCNConv", "SAGEConv", "GATConv"
 
+# The first layer of a class decides for the whole process whether PyG can multiply by a matrix.
+pyg.GCNConv(1, 1), pyg.SAGEConv(1, 1)
+
 
 def awkward_graph(seed, nodes=None):
     """Directed, with repeats, self-loops and isolated nodes. Some have no edges at all."""

@@ -121,6 +121,52 @@ def test_lazy_layers_are_swapped_before_their_first_call():
     assert_same(*({"out": out.detach()} for out in outputs))
 
 
+@pytest.mark.parametrize("name", STOCK)
+def test_pygs_tools_find_the_layers(name):
+    from torch_geometric.explain import Explainer, GNNExplainer
+    from torch_geometric.utils import get_embeddings, get_num_hops
+
+    model, found = stock(name).eval(), []
+    task = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
+    for m in (fast := accelerated_copy(model)), model:
+        torch.manual_seed(1)
+        masks = Explainer(m, GNNExplainer(3), "model", task, "object", "object")(X, EDGES, index=7)
+        embeddings = dict(enumerate(get_embeddings(m, X, EDGES)))
+        found.append({"nodes": masks.node_mask, "edges": masks.edge_mask} | embeddings)
+    assert_same(*found)
+    assert get_num_hops(fast) == 3
+    with our_operators() as called:
+        fast(X, EDGES)
+    assert called.count("attend" if name == "GAT" else "convolve") >= 3
+
+
+def test_it_leaves_pygs_own_classes_alone():
+    accelerate(pyg.GCNConv(2, 2))
+    assert pyg.MessagePassing.propagate.__module__ == pyg.MessagePassing.__module__
+
+
+def test_to_hetero_after_the_swap():
+    class One(nn.Module):
+        def forward(self, x, edges):
+            return self.conv(x, edges)
+
+    model = One()
+    model.conv = pyg.SAGEConv(19, 5)
+    kinds, found = [("a", "to", "b"), ("b", "to", "a")], []
+    for m in accelerated_copy(model), model:
+        m = pyg.to_hetero(m, (["a", "b"], kinds))
+        for parameter in m.parameters():
+            nn.init.normal_(parameter, generator=torch.Generator().manual_seed(2))
+        with torch.no_grad():
+            found.append(m({"a": X, "b": X.flip(0)}, dict.fromkeys(kinds, EDGES)))
+    assert_same(*found)
+
+
+def test_hooks_inside_message_passing_are_refused_after_the_swap():
+    with pytest.raises(AttributeError, match="_message_forward_hooks"):
+        accelerate(pyg.GCNConv(2, 2)).register_message_forward_hook(print)
+
+
 def test_it_says_what_it_swapped_and_left(capsys):
     class Own(pyg.GCNConv):
         pass
@@ -308,6 +354,7 @@ def test_swapping_twice_changes_nothing():
     assert swap_layers(model) == swap_layers(model)
 
 
+@pytest.mark.slow
 def test_threads_forks_and_workers_without_pyg():
     command = [sys.executable, "-m", "tests.nn.concurrent_layers"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)

@@ -1,5 +1,7 @@
 """`GCNConv`, `SAGEConv` and `GATConv` give PyG's outputs and gradients."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -16,6 +18,8 @@ from tests.nn.layer_pairs import (
     pyg,
     results,
 )
+
+EdgeIndex = pytest.importorskip("torch_geometric").EdgeIndex
 
 SEEDS = range(12)
 WIDTHS = (5, 19), (19, 5)  # the input is gathered, and the product
@@ -122,6 +126,61 @@ def test_two_kinds_of_nodes(name, own_features):
     assert_alike(*pair(name, (6, 3), 4), x, edges, size=(30, 12))
 
 
+@pytest.mark.parametrize("count", [2, 50])
+def test_sage_refuses_edge_weights_as_pyg_does(count):
+    inputs = torch.randn(9, 19), torch.randint(9, (2, count)), torch.rand(count)
+    for layer in pair("SAGEConv", 19, 5):
+        with pytest.raises(ValueError, match="size"):
+            layer(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("GCNConv", {"normalize": False}),
+        ("SAGEConv", {"root_weight": False}),
+        ("GATConv", {"add_self_loops": False}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("receivers", [5, 12])
+def test_a_rectangular_graph_gives_a_row_for_each_receiver(name, options, receivers):
+    edges, x = torch.stack([torch.randint(n, (30,)) for n in (9, 5)]), torch.randn(9, 19)
+    matrix = torch.sparse_coo_tensor(edges.flip(0), torch.rand(30), (receivers, 9)).to_sparse_csr()
+    ours, theirs = pair(name, 19, 5, **options)
+    for graph in matrix, EdgeIndex(edges, sparse_size=(9, receivers)):
+        alone = name == "GCNConv" or (name == "SAGEConv" and graph is matrix)
+        assert_alike(ours, theirs, x if alone else (x, None), graph)
+        assert len(ours(x if alone else (x, None), graph)) == receivers
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape"),
+    [
+        ("GATConv", {"edge_dim": 2}, (2,)),
+        ("GATConv", {"edge_dim": 1}, ()),
+        ("SAGEConv", {"aggr": "std"}, ()),
+        ("SAGEConv", {"aggr": ["mean", "max"]}, ()),
+        ("SAGEConv", {"aggr": "max"}, ()),
+    ],
+    ids=str,
+)
+def test_a_matrixs_values_count_where_they_do_in_pyg(name, options, shape):
+    entries = torch.randint(9, (2, 40)), torch.rand(40, *shape), (9, 9, *shape)
+    matrix = torch.sparse_coo_tensor(*entries).to_sparse_csr()
+    assert_alike(*pair(name, 19, 5, **options), torch.randn(9, 19), matrix)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("GCNConv", "lin"), ("SAGEConv", "lin_r"), ("GATConv", "lin")]
+)
+def test_a_linear_map_that_was_given_a_bias(name, part):
+    layers, lin = pair(name, 19, 5), torch.nn.Linear(19, 5)
+    for layer in layers:
+        setattr(layer, part, copy.deepcopy(lin))
+    assert_alike(*layers, torch.randn(40, 19), awkward_graph(3, 40)[1])
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_coo])
 def test_a_sparse_matrix_in_place_of_edge_index(name, layout):
@@ -210,6 +269,26 @@ def test_the_paths_of_large_graphs(name, limits, monkeypatch):
         monkeypatch.setattr(adjacency, constant, value)
     nodes, edges, _ = awkward_graph(3 * len(limits), 300)
     assert_alike(*pair(name, 19, 19), torch.randn(nodes, 19), edges)
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, pytest.param(torch.bfloat16, marks=pytest.mark.slow)]
+)
+def test_repeats_of_an_edge_lose_their_attention_apart(dtype):
+    """Node 0 sends four times to each other one. So does each to itself, once, but with zeros."""
+    nodes = 2001
+    edges = torch.stack([torch.zeros(8000).long(), torch.arange(1, nodes).repeat(4)])
+    x = torch.eye(nodes, 1).expand(-1, 19).requires_grad_()
+    layer = gcnbench.nn.GATConv(19, 5, heads=3, dropout=0.5)
+    for parameter in layer.parameters():
+        torch.nn.init.constant_(parameter, 1 / 19 if parameter.dim() == 2 else 0)
+    with our_operators() as called, torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+        out = layer(x.to(dtype), edges)[1:, 0].float()
+    shares = (out * 2.5).round().long().bincount() / len(out)  # each kept edge gives 2 / 5
+    assert called == ["attend"]
+    torch.testing.assert_close(shares, torch.tensor([1, 4, 6, 4, 1]) / 16, atol=0.03, rtol=0)
+    (gradient,) = torch.autograd.grad(out.sum(), x)
+    assert gradient[0].sum().item() == pytest.approx(out.sum().item(), rel=0.02)
 
 
 def test_dropped_attention_is_unbiased_and_its_gradient_uses_the_same_mask():

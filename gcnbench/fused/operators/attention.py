@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcnbench.fused.operators.call import Call, Gradients
+from gcnbench.fused.operators.call import Call, Gradients, narrowed, widened
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.attention import Attention
 from gcnbench.fused.tiled.parameters import Weight
@@ -59,3 +59,29 @@ class AttentionLayer:
             "sending": attention.sending.total_gradient(),
             "receiving": attention.receiving.total_gradient(),
         }
+
+
+@dataclass
+class WithCopies:
+    """A layer on a graph `without_repeats`, with the results of the original nodes alone.
+
+    A dropout mask goes by an edge's two ends, so repeats would otherwise be dropped together.
+    """
+
+    layer: AttentionLayer
+    originals: np.ndarray
+
+    def forward(self) -> tuple[np.ndarray, np.ndarray]:
+        (out, records), copies = self.layer.forward(), len(self.originals)
+        return out[:-copies], records.reshape(len(out), -1)[:-copies].reshape(-1)
+
+    def backward(self, gradient: np.ndarray, records: np.ndarray, wanted: set[str]) -> Gradients:
+        nodes, copies = len(gradient), len(self.originals)
+        records = records.reshape(nodes, -1)  # a copy's own result is unused, so any will do
+        records = np.concatenate([records, records[self.originals]]).reshape(-1)
+        found = self.layer.backward(np.pad(gradient, ((0, copies), (0, 0))), records, wanted)
+        if "x" in found:
+            total = widened(found["x"])
+            np.add.at(total, self.originals, total[nodes:].copy())
+            found["x"] = narrowed(total[:nodes], self.layer.x.dtype)
+        return found

@@ -71,5 +71,17 @@ class Call(Program):
         return self.write(total, x.shape[1], x.dtype)
 
 
+def widened(array: np.ndarray) -> np.ndarray:
+    """As float32."""
+    return (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
+
+
+def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """From float32, to the nearest."""
+    if dtype != np.uint16:
+        return array
+    return ((array.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
+
+
 def dropout(rate: float, keys: np.ndarray | None) -> Dropout:
     return NO_DROPOUT if keys is None else dropout_of(rate, keys.astype(np.uint32))

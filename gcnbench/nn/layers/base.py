@@ -1,25 +1,40 @@
 """What the three convolutions share: PyG's `MessagePassing` arguments, and their linear maps."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
 from gcnbench.nn.layers import plain
+from gcnbench.nn.layers.edges import Edges
+
+if TYPE_CHECKING:
+    MessagePassing = nn.Module
+else:
+    try:
+        from torch_geometric.nn import MessagePassing
+    except ImportError:
+        MessagePassing = nn.Module
 
 REDUCTIONS = {"add": "sum", "sum": "sum", "mean": "mean", "max": "max", "min": "min"}
 
 
-class Conv(nn.Module):
+class Conv(MessagePassing):
+    """PyG's tools find graph layers by that class. Only its explainers' mask is used here."""
+
     in_channels: Any
     out_channels: int
+    node_dim = -2
+    explain: bool | None = None  # set by the explainers, with the mask for `explain_message`
+    explain_message: Any
+    __repr__, __setstate__ = nn.Module.__repr__, nn.Module.__setstate__
 
     def __init__(
         self, aggr: Any, *, aggr_kwargs: dict[str, Any] | None = None,
         flow: str = "source_to_target", decomposed_layers: int = 1,
     ) -> None:  # fmt: skip
         """`decomposed_layers` only saves PyG memory, and has no effect here."""
-        super().__init__()
+        nn.Module.__init__(self)
         if flow not in ("source_to_target", "target_to_source"):
             raise ValueError(f"flow must be 'source_to_target' or 'target_to_source', not {flow!r}")
         self.aggr, self.flow = aggr if isinstance(aggr, str) else None, flow
@@ -32,10 +47,22 @@ class Conv(nn.Module):
     def reduction(self) -> str | None:
         return REDUCTIONS.get(str(self.aggr))
 
+    def multiplies(self, edges: Edges) -> bool:
+        """Whether PyG would take a matrix product, in place of sending messages."""
+        return edges.is_matrix and bool(self.reduction) and not self.explain
+
     def aggregate(self, messages: Tensor, receivers: Tensor, nodes: int) -> Tensor:
-        if self.reduction:
-            return plain.scatter(messages, receivers, nodes, self.reduction)
-        return self.aggr_module(messages, receivers, dim_size=nodes, dim=-2)
+        """The edges run along `node_dim`."""
+        if self.explain:
+            messages = self.explain_message(messages, nodes)
+        if not self.reduction:
+            # With int32 indices, torch gets the gradient of PyG's scatter wrong.
+            return self.aggr_module(messages, receivers.long(), dim_size=nodes, dim=self.node_dim)
+        out = plain.scatter(messages.movedim(self.node_dim, -2), receivers, nodes, self.reduction)
+        return out.movedim(-2, self.node_dim)
+
+    def on_kernels(self) -> bool:
+        return not (self.explain or self.lacks_kernels())
 
     def lacks_kernels(self) -> str | None:
         """The argument for whose sake this layer always runs in plain torch."""
@@ -73,10 +100,12 @@ def has_hooks(module: nn.Module) -> bool:
     return bool(forward or module._backward_pre_hooks or module._backward_hooks)
 
 
-def can_bypass(lin: nn.Module, x: Tensor) -> bool:
-    """Whether its weight says all that it does, as it would not once pruned or wrapped."""
+def can_bypass(lin: nn.Module, x: Tensor, bias: bool = False) -> bool:
+    """Whether its weight, with its `bias`, says all that it does. Not once pruned or wrapped."""
     kind = type(lin)
     if not (kind in _LINEAR or (kind.__module__, kind.__name__) == _PYG_LINEAR):
+        return False
+    if "forward" in vars(lin) or not (bias or lin.bias is None):
         return False
     if lin._forward_pre_hooks:  # a lazy layer's removes itself
         with torch.no_grad():
@@ -86,10 +115,3 @@ def can_bypass(lin: nn.Module, x: Tensor) -> bool:
 
 _LINEAR = nn.Linear, nn.LazyLinear, GlorotLinear, _LazyGlorotLinear
 _PYG_LINEAR = "torch_geometric.nn.dense.linear", "Linear"
-
-
-def receiver_count(pair: Any, size: Any, senders: int) -> int:
-    """From the features of the receivers, or else from `size`."""
-    if pair[1] is not None:
-        return pair[1].shape[-2]
-    return senders if size is None or size[1] is None else size[1]

@@ -22,7 +22,7 @@ class Dropout(nn.Dropout):
         return float(self.p) if self.training else 0.0
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.lacks_kernels() or not (0 < self.rate() < 1 and functional.is_dense_matrix(input)):
+        if self.lacks_kernels() or not (0 < self.rate() < 1 and functional.kernels_take(input)):
             return super().forward(input)
         return _activate(input, "none", self.rate())
 
@@ -76,7 +76,7 @@ def _unusual(norm: LayerNorm | BatchNorm1d) -> str | None:
 
 
 def _takes(norm: LayerNorm | BatchNorm1d, x: Tensor) -> bool:
-    if norm.lacks_kernels() or not functional.is_dense_matrix(x):
+    if norm.lacks_kernels() or not functional.kernels_take(x):
         return False
     return functional.are_weights((norm.weight, x.shape[1:]), (norm.bias, x.shape[1:]))
 
@@ -102,12 +102,12 @@ def in_one_pass(x: Tensor, norm: Any, activation: Any, dropout: Any) -> Tensor:
     """dropout(activation(norm(x))). A module that the kernels cannot stand in for is called."""
     function = function_of(activation)
     ours = type(dropout) is Dropout and not has_hooks(dropout) and dropout.rate() < 1
-    if not (function and ours and functional.is_dense_matrix(x)):
+    if not (function and ours and functional.kernels_take(x)):
         x = norm(x)
         return dropout(x if activation is None else activation(x))
     if type(norm) in (LayerNorm, BatchNorm1d) and not has_hooks(norm) and norm.takes(x):
         return norm.activate(x, function, dropout.rate())
     x = norm(x)
-    if not functional.is_dense_matrix(x):
+    if not functional.kernels_take(x):
         return dropout(x if activation is None else activation(x))
     return _activate(x, function, dropout.rate())

@@ -5,11 +5,14 @@ from torch import Tensor
 
 from gcnbench.kernels.cpu.steps.tiles import padded
 from gcnbench.nn.layers import operators, plain
+from gcnbench.nn.layers.registration import is_transformed
 
 _NO_GRAPH = None, None, "sum", 0.0
 
 
-def is_dense_matrix(x: Tensor) -> bool:
+def kernels_take(x: Tensor) -> bool:
+    if is_transformed():
+        return False
     on_cpu = x.device.type == "cpu" and x.layout == torch.strided and not x.is_nested
     return on_cpu and x.dim() == 2 and x.numel() > 0 and x.dtype in operators.STORAGE
 
@@ -27,7 +30,7 @@ def are_weights(*pairs: tuple[Tensor | None, tuple[int, ...]]) -> bool:
 def result_type(x: Tensor, edges: Tensor) -> torch.dtype | None:
     """Of a layer on the kernels, or None if they cannot run it."""
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-    fits = is_dense_matrix(x) and edges.device.type == "cpu" and dtype in operators.STORAGE
+    fits = kernels_take(x) and edges.device.type == "cpu" and dtype in operators.STORAGE
     return dtype if fits and x.dtype in (torch.float32, dtype) else None
 
 

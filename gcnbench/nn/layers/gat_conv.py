@@ -9,8 +9,10 @@ from torch.nn.functional import dropout, leaky_relu
 from gcnbench.kernels import MAX_ATTENTION_WIDTH
 from gcnbench.kernels.cpu.steps.attention import NEGATIVE_SLOPE
 from gcnbench.nn.layers import functional, operators, plain
-from gcnbench.nn.layers.base import REDUCTIONS, Conv, can_bypass, glorot_linear, receiver_count
-from gcnbench.nn.layers.edges import as_edges
+from gcnbench.nn.layers.base import REDUCTIONS, Conv, can_bypass, glorot_linear
+from gcnbench.nn.layers.edges import Edges, as_edges
+
+FILLS = REDUCTIONS | {"mul": "mul"}
 
 
 class GATConv(Conv):
@@ -18,6 +20,7 @@ class GATConv(Conv):
 
     bias: Tensor | None
     att_edge: Tensor | None
+    node_dim = 0
 
     def __init__(
         self, in_channels: int | tuple[int, int], out_channels: int, heads: int = 1,
@@ -77,34 +80,60 @@ class GATConv(Conv):
         self, x: Any, edge_index: Any, edge_attr: Tensor | None = None, size: Any = None,
         return_attention_weights: bool | None = None,
     ) -> Any:  # fmt: skip
-        senders, own = pair = (x, x) if isinstance(x, Tensor) else x
+        senders, own = (x, x) if isinstance(x, Tensor) else x
         if senders.dim() != 2:
             raise ValueError(f"x must be nodes x features, not {tuple(senders.shape)}")
         if self.flow != "source_to_target" and senders is not own:
             raise NotImplementedError("a pair of features needs flow='source_to_target'")
-        edges, _, shape = as_edges(edge_index, self.flow)
-        rate, bias = self.dropout if self.training else 0.0, self.bias
-        side_by_side = self.concat or self.heads == 1
-        dtype = functional.result_type(senders, edges) if senders is own else None
-        if dtype and rate < 1 and not return_attention_weights and self._fits_kernels(own):
-            fused, bias = (bias, None) if side_by_side else (None, bias)
-            inputs = own, self.lin.weight, self.att_src, self.att_dst, fused, edges
-            out, _ = operators.attend(*inputs, functional.dropout_keys(rate), rate, dtype)
+        edges = self._edges(edge_index, edge_attr, size)
+        if not self.add_self_loops:
+            loops = 0
+        elif edges.is_matrix or size is not None:
+            loops = min(edges.size if edges.is_matrix else size)
         else:
-            nodes = receiver_count(pair, size or shape, len(senders))
-            out, edges, weights = self._attend_plainly(senders, own, edges, edge_attr, nodes)
-        if not side_by_side:
-            out = out.unflatten(1, (self.heads, -1)).mean(1)
+            loops = min(senders.shape[0], (senders if own is None else own).shape[0])
+        nodes = edges.grown(loops).receivers(senders, own)
+        rate, bias = self.dropout if self.training else 0.0, self.bias
+        usual = senders is own and loops == nodes and rate < 1 and not return_attention_weights
+        dtype = functional.result_type(senders, edges.ends) if usual else None
+        if dtype and self._fits_kernels(own):
+            fused, bias = (bias, None) if self.concat or self.heads == 1 else (None, bias)
+            ends = (edges.merged() if edges.form == "torch" else edges).ends
+            inputs = own, self.lin.weight, self.att_src, self.att_dst, fused, ends
+            out, _ = operators.attend(*inputs, functional.dropout_keys(rate), rate, dtype)
+            if not (self.concat or self.heads == 1):
+                out = out.unflatten(1, (self.heads, -1)).mean(1)
+        else:
+            edges = self._looped(edges, loops) if self.add_self_loops else edges
+            out, weights = self._attend_plainly(senders, own, edges, nodes)
+            out = out.flatten(1) if self.concat else out.mean(1)
         if self.res is not None and own is not None:
             out = out + self.res(own)
         if bias is not None:
             out = out + bias
         if return_attention_weights:
-            return out, (edges if self.flow == "source_to_target" else edges.flip(0), weights)
+            return out, self._attention(edge_index, edges, weights)
         return out
 
+    def _edges(self, graph: Any, edge_attr: Tensor | None, size: Any) -> Edges:
+        """Their values are the features of the edges, if this layer reads any."""
+        in_torch = isinstance(graph, Tensor) and graph.layout != torch.strided
+        if in_torch and self.add_self_loops and edge_attr is not None:
+            raise ValueError(
+                "to gain self-loops, a sparse matrix must hold edge_attr as its values"
+            )
+        fills = self.add_self_loops and self.lin_edge is not None
+        if in_torch and fills and graph.is_sparse and not graph.requires_grad:
+            graph = graph.clone()._coalesced_(True)  # `fill_value` sees repeats before they merge
+        edges = as_edges(graph, self.flow, size)
+        if edge_attr is None and edges.values is not None and edges.values.dim() > 1:
+            edge_attr = edges.values  # one number an entry is a weight, which PyG ignores
+        if self.lin_edge is None or edge_attr is None:
+            return edges._replace(values=None)
+        return edges._replace(values=edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr)
+
     def _fits_kernels(self, x: Tensor) -> bool:
-        if self.lacks_kernels() or not can_bypass(self.lin, x):
+        if not (self.on_kernels() and can_bypass(self.lin, x)):
             return False
         width, vector = self.heads * self.out_channels, (1, self.heads, self.out_channels)
         bias = self.bias, (width if self.concat else self.out_channels,)
@@ -112,43 +141,41 @@ class GATConv(Conv):
         return functional.are_weights((self.lin.weight, (width, x.shape[1])), bias, *vectors)
 
     def _attend_plainly(
-        self, senders: Tensor, own: Tensor | None, edges: Tensor, edge_attr: Tensor | None,
-        nodes: int,
-    ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
-        """The heads side by side, the edges with their self-loops, and each edge's weights."""
-        by_head = self.heads, self.out_channels
-        if self.lin_edge is None:
-            edge_attr = None
-        elif edge_attr is not None and edge_attr.dim() == 1:
-            edge_attr = edge_attr[:, None]
-        if self.add_self_loops:
-            edges, edge_attr = self._looped(edges, edge_attr, min(len(senders), nodes))
+        self, senders: Tensor, own: Tensor | None, edges: Edges, nodes: int
+    ) -> tuple[Tensor, Tensor]:
+        """Nodes x heads x width, and each edge's weights."""
+        by_head, (sending, receiving) = (self.heads, self.out_channels), edges.ends
         z = (self.lin_src if self.lin is None else self.lin)(senders).unflatten(1, by_head)
-        scores = (z * self.att_src).sum(-1).index_select(0, edges[0])
+        scores = (z * self.att_src).sum(-1).index_select(0, sending)
         if own is not None:
             lin = self.lin_dst if self.lin is None else self.lin
-            same = own is senders and self.lin is not None
-            receiving = z if same else lin(own).unflatten(1, by_head)
-            scores = scores + (receiving * self.att_dst).sum(-1).index_select(0, edges[1])
-        if edge_attr is not None:
-            along = self.lin_edge(edge_attr).unflatten(1, by_head)
+            z_own = z if own is senders and self.lin is not None else lin(own).unflatten(1, by_head)
+            scores = scores + (z_own * self.att_dst).sum(-1).index_select(0, receiving)
+        if edges.values is not None:
+            along = self.lin_edge(edges.values).unflatten(1, by_head)
             scores = scores + (along * self.att_edge).sum(-1)
-        weights = plain.softmax(leaky_relu(scores, self.negative_slope), edges[1], nodes)
+        weights = plain.softmax(leaky_relu(scores, self.negative_slope), receiving, nodes)
         weights = dropout(weights, self.dropout, self.training)
-        messages = z.index_select(0, edges[0]) * weights[..., None]
-        return self.aggregate(messages.flatten(1), edges[1], nodes), edges, weights
+        messages = z.index_select(0, sending) * weights[..., None]
+        return self.aggregate(messages, receiving, nodes), weights
 
-    def _looped(
-        self, edges: Tensor, edge_attr: Tensor | None, nodes: int
-    ) -> tuple[Tensor, Tensor | None]:
-        other = edges[0] != edges[1]
-        edges = edges[:, other]
-        if edge_attr is not None:
-            edge_attr = edge_attr[other]
-            if isinstance(self.fill_value, str):
-                ends = edges[1 if self.flow == "source_to_target" else 0]
-                filled = plain.scatter(edge_attr, ends, nodes, REDUCTIONS[self.fill_value])
-            else:
-                filled = torch.as_tensor(self.fill_value).to(edge_attr)
-            edge_attr = torch.cat([edge_attr, filled.expand(nodes, edge_attr.shape[1])])
-        return torch.cat([edges, plain.loops(nodes, edges)], 1), edge_attr
+    def _looped(self, edges: Edges, loops: int) -> Edges:
+        edges, filled = edges.without_loops(), None
+        if edges.values is not None and isinstance(self.fill_value, str):
+            ends = edges.ends[1 if self.flow == "source_to_target" else 0]
+            filled = plain.scatter(edges.values, ends, loops, FILLS[self.fill_value])
+        elif edges.values is not None:
+            filled = torch.as_tensor(self.fill_value, dtype=edges.values.dtype).to(edges.values)
+        edges = edges.with_loops(loops, filled)
+        return edges.merged() if edges.form == "torch" else edges
+
+    def _attention(self, graph: Any, edges: Edges, weights: Tensor) -> Any:
+        """The edges with their self-loops, in the form that `graph` has, and their weights."""
+        (senders, receivers), shape = edges.ends, edges.size[::-1]
+        if edges.form == "torch_sparse":
+            return type(graph)(row=receivers, col=senders, value=weights, sparse_sizes=shape)
+        if not edges.is_matrix:
+            return edges.ends if self.flow == "source_to_target" else edges.ends.flip(0), weights
+        entries = edges.ends.flip(0), weights, (*shape, self.heads)
+        matrix = torch.sparse_coo_tensor(*entries, is_coalesced=True, check_invariants=False)
+        return matrix.to_sparse(layout=graph.layout), weights

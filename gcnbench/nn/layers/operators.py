@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnbench.fused.operators.activation import NormActivation
-from gcnbench.fused.operators.attention import AttentionLayer
+from gcnbench.fused.operators.attention import AttentionLayer, WithCopies
 from gcnbench.fused.operators.call import dropout
 from gcnbench.fused.operators.convolution import Convolution
 from gcnbench.kernels.cpu.steps.attention import FIELDS, NEGATIVE_SLOPE
@@ -49,12 +49,17 @@ convolve = register(
 )
 
 
-def _attention(threads: int, *inputs: Any) -> AttentionLayer:
+def _attention(threads: int, *inputs: Any) -> AttentionLayer | WithCopies:
     *tensors, edges, keys, rate, dtype = inputs
     x, weight, sending, receiving, bias = map(as_array, tensors)
-    graph = matrix_of(edges, None, len(x), "sum", 1.0, threads).adjacency
-    rest = graph, dropout(rate, as_array(keys)), STORAGE[dtype], threads
-    return AttentionLayer(x, weight, sending, receiving, bias, *rest)
+    graph: Any = matrix_of(edges, None, len(x), "sum", 1.0, threads).adjacency
+    rest = dropout(rate, as_array(keys)), STORAGE[dtype], threads
+    if keys is not None and graph.without_repeats:
+        graph, originals = graph.without_repeats
+        copied = np.concatenate([x, x[originals]])
+        layer = AttentionLayer(copied, weight, sending, receiving, bias, graph, *rest)
+        return WithCopies(layer, originals)
+    return AttentionLayer(x, weight, sending, receiving, bias, graph, *rest)
 
 
 def _attended(x: Tensor, weight: Tensor, sending: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
@@ -66,8 +71,8 @@ def _attend_plainly(*inputs: Any) -> Tensor:
     x, weight, sending, receiving, bias, edges, keys, _, dtype = inputs
     if keys is not None:
         raise NotImplementedError(
-            "gcnbench.nn.GATConv has no create_graph=True while it drops attention weights; "
-            "set its dropout to 0, or use PyG's layer"
+            "gcnbench.nn.GATConv has no create_graph=True or batched gradients while it drops "
+            "attention weights; set its dropout to 0, or use torch.func or PyG's layer"
         )
     with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
         return plain.attend(x, weight, sending, receiving, bias, edges, NEGATIVE_SLOPE)

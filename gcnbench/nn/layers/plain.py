@@ -8,10 +8,12 @@ FUNCTIONS = {"none": lambda x: x, "relu": torch.relu, "elu": functional.elu, "ta
 
 
 def scatter(messages: Tensor, receivers: Tensor, nodes: int, reduce: str = "sum") -> Tensor:
-    """Over the second axis from the end. A node that receives nothing gets 0."""
+    """Over the second axis from the end. A node that receives nothing gets 0, or 1 by `mul`."""
     out = messages.new_zeros(*messages.shape[:-2], nodes, messages.shape[-1])
-    if reduce in ("max", "min"):
+    if reduce in ("max", "min", "mul"):
         index = receivers.long()[:, None].expand_as(messages)
+        if reduce == "mul":
+            return (out + 1).scatter_reduce_(-2, index, messages, "prod")
         return out.scatter_reduce_(-2, index, messages, f"a{reduce}", include_self=False)
     out = out.index_add_(-2, receivers, messages)
     if reduce == "mean":

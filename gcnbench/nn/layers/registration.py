@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
+from torch.autograd import forward_ad
 
 from gcnbench.kernels.cpu.threads import borrowed
+
+
+def is_transformed() -> bool:
+    """Under `torch.func` or forward-mode autograd, which takes an operator's derivative for 0."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
 def as_array(tensor: Tensor | None) -> Any:
@@ -64,11 +71,14 @@ def register(
             return (None,) * len(names)
         kept, *inputs = ctx.saved_tensors + ctx.options
         places = [k for k, needed in enumerate(ctx.needs_input_grad) if needed]
-        if torch.is_grad_enabled():  # create_graph=True
-            wanted = [inputs[k].view_as(inputs[k]) for k in places]  # apart, if one feeds another
-            for k, tensor in zip(places, wanted, strict=True):
-                inputs[k] = tensor
-            found = torch.autograd.grad(plain(*inputs), wanted, gradient, create_graph=True)
+        create_graph = torch.is_grad_enabled()
+        if create_graph or is_transformed() or is_legacy_batchedtensor(gradient):
+            with torch.enable_grad():
+                for k in places:
+                    inputs[k] = inputs[k].view_as(inputs[k])  # apart, if one feeds another
+                out = plain(*inputs)
+            wanted = [inputs[k] for k in places]
+            found = torch.autograd.grad(out, wanted, gradient, create_graph=create_graph)
         else:
             found = backward_operator(gradient, kept, places, *inputs)
         return tuple(map(dict(zip(places, found, strict=True)).get, range(len(names))))

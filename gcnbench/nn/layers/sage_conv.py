@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import normalize as unit_rows
 
 from gcnbench.nn.layers import functional, plain
-from gcnbench.nn.layers.base import Conv, can_bypass, linear, receiver_count
+from gcnbench.nn.layers.base import Conv, can_bypass, linear
 from gcnbench.nn.layers.edges import as_edges
 
 
@@ -39,21 +39,26 @@ class SAGEConv(Conv):
         return "project=True" if self.project else super().lacks_kernels()
 
     def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
-        senders, own = pair = (x, x) if isinstance(x, Tensor) else x
-        edges, values, shape = as_edges(edge_index, self.flow)
-        weights = values if isinstance(edge_index, Tensor) else None  # torch_sparse's do not count
+        senders, own = (x, x) if isinstance(x, Tensor) else x
+        edges = as_edges(edge_index, self.flow, size)
         if self.flow != "source_to_target" and senders is not own:
             raise NotImplementedError("a pair of features needs flow='source_to_target'")
-        linears = [self.lin_l, self.lin_r] if self.root_weight else [self.lin_l]
-        if senders is own and not self.lacks_kernels() and all(can_bypass(m, own) for m in linears):
+        product = self.multiplies(edges)
+        nodes = edges.receivers(senders, None if product else own)
+        weights = edges.values if product and edges.form == "torch" else None
+        if senders is own and nodes == own.shape[-2] and self._fits_kernels(own):
             root = self.lin_r.weight if self.root_weight else None
-            graph = edges, weights, self.reduction or ""
+            graph = edges.ends, weights, self.reduction or ""
             out = functional.convolve(own, self.lin_l.weight, root, self.lin_l.bias, *graph)
         else:
-            nodes = receiver_count(pair, size or shape, senders.shape[-2])
             sent = self.lin(senders).relu() if self.project else senders
-            out = self.aggregate(plain.messages_of(sent, edges, weights), edges[1], nodes)
+            out = self.aggregate(plain.messages_of(sent, edges.ends, weights), edges.ends[1], nodes)
             out = self.lin_l(out)
             if self.root_weight and own is not None:
                 out = out + self.lin_r(own)
         return unit_rows(out, dim=-1) if self.normalize else out
+
+    def _fits_kernels(self, x: Tensor) -> bool:
+        if not (self.on_kernels() and can_bypass(self.lin_l, x, bias=True)):
+            return False
+        return not self.root_weight or can_bypass(self.lin_r, x)
