@@ -3,12 +3,17 @@
 import hashlib
 import json
 from bisect import bisect_left
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
+from gcnbench.hiding import remember_hidden
 from gcnbench.keys import Key, keys_of
 
 MAX_NODES = 2**31 - 1  # node numbers are int32; edge offsets are int64
+_FREE = "graph.options", "model.options", "engine.options", "engine.env"  # a user's own keys
+
+FreeValues = dict[str, dict[str, Any]]
 
 
 def pairs(nodes: int) -> int:
@@ -60,6 +65,7 @@ class GraphSpec:
     ] = False
     generated: bool = True  # if not, it is read, and its size and `content` come from the source
     content: str | None = None
+    encoding: str | None = None  # a hash of its names for classes, columns and nodes
     takes: list[str] = field(default_factory=list)  # fields that `target` gets too, or data_dir
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
 
@@ -194,6 +200,8 @@ class Case:
         Literal["train", "inference"],
         Key("`inference`: an epoch is one forward pass, without gradients or dropout"),
     ] = "train"
+    # What stands in for those of `free_values` that hold a secret, in the same layout.
+    hidden: FreeValues = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Case":
@@ -204,7 +212,37 @@ class Case:
             "train": TrainSpec(**data["train"]),
             "limits": Limits(**data["limits"]),
         }
-        return cls(**{**data, **parts})
+        case = cls(**{**data, **parts})
+        case.remember_secrets()
+        return case
+
+    def remember_secrets(self) -> None:
+        """For a process that was sent the case, so that its messages hide them too."""
+        for key, own in self.secrets().items():
+            for name, value in own.items():
+                remember_hidden(value, self.hidden[key][name])
+
+    def free_values(self) -> FreeValues:
+        return {key: attrgetter(key)(self) for key in _FREE}
+
+    def secrets(self) -> FreeValues:
+        """The values that `hidden` stands in for."""
+        whole = self.free_values()
+        return {
+            key: {name: value for name, value in whole[key].items() if name in own}
+            for key, own in self.hidden.items()
+        }
+
+    def shown(self) -> "Case":
+        return self.with_values(self.hidden)
+
+    def with_values(self, values: FreeValues) -> "Case":
+        case = self
+        for key, own in values.items():
+            part, _, name = key.partition(".")
+            merged = {k: own.get(k, value) for k, value in attrgetter(key)(case).items()}
+            case = replace(case, **{part: replace(getattr(case, part), **{name: merged})})
+        return case
 
     @property
     def inference(self) -> bool:
@@ -217,9 +255,10 @@ class Case:
     def definition(self) -> dict[str, Any]:
         """All that defines the case. Fields at their defaults are left out, so that a release
         can add a field without changing the id of every stored case."""
-        data = asdict(self)
+        data = asdict(self.shown())  # an id is a plain hash, and is published
+        del data["hidden"]
         data["engine"] |= {"install": None, "ranks": None}
-        data["model"]["working_dir"] = None
+        data["model"]["working_dir"] = data["graph"]["encoding"] = None
         for name, blank in _BLANK.items():
             if isinstance(blank, dict):
                 data[name] = {key: v for key, v in data[name].items() if v != blank[key]}
@@ -240,3 +279,4 @@ class Case:
 
 
 _BLANK = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))
+del _BLANK["hidden"]

@@ -10,6 +10,7 @@ FAILURES = ("incorrect", "crashed")
 NO_NODE = {"cpu": "no node", "cores": 0, "memory_bytes": 0, "gpu": None}  # a job that never began
 NOT_INSTALLED = "not installed"  # how the error of an engine that lacks its library begins
 CANNOT_FIT = "cannot fit"  # and that of an `oom` that was foreseen, not observed
+MESSAGES = ("error", "model_error", "profile_error")  # fields that may quote any value
 MOST_OPERATIONS = 10  # that a result keeps of a profile
 
 
@@ -29,6 +30,7 @@ Bytes = Annotated[int, Bounds("a number of bytes, 0 or more", 0)]
 Seconds = Annotated[float, Bounds("a time in seconds, 0 or more", 0)]
 EpochSeconds = Annotated[float, Bounds("a time in seconds, above 0", 1e-12)]  # it has a logarithm
 Share = Annotated[float, Bounds("a share from 0 to 1", 0, 1)]
+ResultKey = tuple[str, int, str]  # the case's id, the repeat and the code
 
 
 class Operation(TypedDict):
@@ -100,6 +102,7 @@ class Result:
     disturbed: bool | None = None
     log: str | None = None
     model_file: str | None = None
+    model_encoding: str | None = None
     model_error: str | None = None
     profile_file: str | None = None
     profile_operations: list[Operation] | None = None
@@ -112,8 +115,14 @@ class Result:
     machine: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def key(self) -> tuple[str, int]:
-        return self.case_id, self.repeat
+    def key(self) -> ResultKey:
+        """A folder holds one row for each."""
+        return self.case_id, self.repeat, self.code
+
+    @property
+    def code(self) -> str:
+        """The code of gcnbench that measured it, such as `0.2.0+1a2b3c4d5e6f`."""
+        return code_of(self.machine, self.sweep_id)
 
     @property
     def precision(self) -> str:
@@ -149,6 +158,14 @@ class Result:
     def from_dict(cls, data: dict[str, Any]) -> "Result":
         """Unchecked: `validation.parse_result` checks. A later release's fields are passed over."""
         return cls(**{name: value for name, value in data.items() if name in FIELDS})
+
+
+def code_of(machine: dict[str, Any], sweep_id: str = "") -> str:
+    """Release 0.1.0 recorded only a commit, and nothing of the edits on top of it."""
+    source = machine.get("source") or machine.get("commit")
+    if str(source).endswith("-dirty") and sweep_id:
+        source = f"{source}.{sweep_id[:6]}"
+    return "+".join(str(part) for part in (machine.get("gcnbench"), source) if part)
 
 
 FIELDS = tuple(item.name for item in fields(Result))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from gcnbench.hiding import HIDDEN
+
 DEFAULT_URI, DEFAULT_EXPERIMENT = "sqlite:///mlflow.db", "gcnbench"
-HIDDEN = "***"
 # Greedy, since people leave "@" and "/" in passwords unescaped.
 _USER = re.compile(r"^([\w+.-]+://)(.*)@", re.DOTALL)
 _QUERY_VALUE = re.compile(r"([?&;][\w.-]+=)([^&;#]+)")

@@ -167,4 +167,6 @@ def public_data(*parts):
     """A path within the folder of public graphs and data sets that GCNBENCH_DATA names."""
     if not os.environ.get("GCNBENCH_DATA"):
         pytest.skip("GCNBENCH_DATA is not set")
-    return Path(os.environ["GCNBENCH_DATA"], *parts)
+    path = Path(os.environ["GCNBENCH_DATA"], *parts)
+    assert path.exists(), f"GCNBENCH_DATA lacks {path}"
+    return path

@@ -17,6 +17,7 @@ VARIABLES = {
     "SBATCH_GRES": "gres", "SBATCH_JOB_NAME": "job-name", "SBATCH_MEM_PER_CPU": "mem-per-cpu",
     "SBATCH_OUTPUT": "output", "SBATCH_PARTITION": "partition", "SBATCH_TIMELIMIT": "time",
     "SBATCH_WAIT": "wait", "SBATCH_WCKEY": "wckey", "SLURM_CLUSTERS": "clusters",
+    "SBATCH_EXPORT": "export",
 }  # fmt: skip
 
 
@@ -49,13 +50,14 @@ def sbatch(site, words):
     for job_id in [f"{number}_{n}" for n in range(count)] if "array" in options else [number]:
         site["jobs"].append({**options, "id": job_id, "state": "PENDING"})
         if site.get("runs"):
-            start(words[0], job_id)
+            start(words[0], job_id, options.get("export", "ALL").split(","))
     STATE.write_text(json.dumps(site))
     print(f"Submitted batch job {number}")
 
 
-def start(script, job_id):
-    env = {**os.environ, "SLURM_JOB_ID": job_id, "SLURM_MEM_PER_NODE": "2048"}
+def start(script, job_id, exported):
+    env = {k: v for k, v in os.environ.items() if "ALL" in exported or k in ("PATH", *exported)}
+    env |= {"SLURM_JOB_ID": job_id, "SLURM_MEM_PER_NODE": "2048"}
     if "_" in job_id:
         env["SLURM_ARRAY_JOB_ID"], env["SLURM_ARRAY_TASK_ID"] = job_id.split("_")
     # submitit moves a job's files into place only after sbatch has returned.

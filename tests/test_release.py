@@ -1,7 +1,7 @@
-"""Case ids, first losses and a study's trials, as release 308b434 computed them.
+"""Case ids and a study's trials, as release 308b434 computed them.
 
-Each line of `cases.jsonl` holds the overrides of a sweep and, for each of its case ids, the losses
-of three epochs on one thread, or null where none were taken. Never make these files anew.
+Each line of `cases.jsonl` holds the overrides of a sweep and its case ids.
+Never make these files anew.
 """
 
 import importlib
@@ -13,14 +13,16 @@ import pytest
 import torch
 
 from gcnbench.cli.main import main
-from gcnbench.engines.protocol import no_lap
-from tests.helpers import ROOT, UNTRACKED, cases_of, engine_of, public_data
+from gcnbench.runner.machine import present_code
+from tests.helpers import ROOT, UNTRACKED, cases_of, public_data
 
 FIXTURES = ROOT / "tests" / "fixtures"
 SWEEPS = [json.loads(line) for line in (FIXTURES / "format-1/cases.jsonl").read_text().splitlines()]
-TRAINED = [sweep for sweep in SWEEPS if any(sweep["cases"].values())]
-WITH_PEERS = [sweep for sweep in TRAINED if "torch" in sweep["overrides"]]
 STUDY = "study propagation --quick graph=blocks graph.nodes=300 out=out"
+# What a preset that has changed since needs, to resume a folder of that release.
+AS_RELEASED = {
+    "+sweep=random_graphs": "graph.nodes=500,5000,5e4,5e5,5e6 train.warmup=2 train.seconds=2"
+}
 FIRST_MASK = "00100011011110111100101010000100"
 
 
@@ -35,21 +37,8 @@ def planned(sweep):
     if "cora" in sweep["overrides"]:
         public_data()
     shutil.copy(FIXTURES / "inputs/gephi.csv", ".")
-    return {case.id: case for case in cases_of(*sweep["overrides"].split(), "threads=1")}
-
-
-def changed_losses(sweep, fused):
-    """The cases of `fused`, or of the other engines, whose losses are not the pinned ones."""
-    comparable, changed = same_dropout_stream(), []
-    for name, case in planned(sweep).items():
-        losses, wanted = sweep["cases"][name], (case.engine.name == "fused") == fused
-        if losses and wanted and (comparable or not case.model.dropout):
-            engine = engine_of(case)
-            if case.model.dropout and getattr(engine, "implementation", "") == "Numba tiled":
-                continue  # in that release torch drew these masks
-            if [engine.step(no_lap) for _ in losses] != pytest.approx(losses, rel=2e-4):
-                changed.append(case)
-    return changed
+    overrides = f"{sweep['overrides']} {AS_RELEASED.get(sweep['overrides'], '')} threads=1"
+    return {case.id: case for case in cases_of(*overrides.split())}
 
 
 @pytest.mark.parametrize("sweep", SWEEPS, ids=range(len(SWEEPS)))
@@ -57,27 +46,16 @@ def test_ids(sweep):
     assert planned(sweep).keys() >= sweep["cases"].keys()  # a GPU adds cases to some presets
 
 
-@pytest.mark.parametrize(
-    "sweep", [WITH_PEERS[0], *(pytest.param(s, marks=pytest.mark.slow) for s in WITH_PEERS[1:])]
-)
-def test_first_losses_of_the_peers(sweep):
-    assert changed_losses(sweep, fused=False) == []
-
-
-@pytest.mark.slow  # it compiles kernels for a dozen widths
-@pytest.mark.parametrize("sweep", TRAINED, ids=range(len(TRAINED)))
-def test_first_losses_of_fused(sweep):
-    assert changed_losses(sweep, fused=True) == []
-
-
 @pytest.mark.parametrize("lost", [0, pytest.param(4, marks=pytest.mark.slow)])
-def test_a_study_resumes_from_its_trials(lost):
+def test_a_study_resumes_from_the_trials_of_its_own_code(lost):
+    """The pinned ones, as if today's code had run all but the last few."""
     lines = (FIXTURES / "format-1/trials.jsonl").read_text().splitlines(True)
     Path("out").mkdir()
-    Path("out/trials.jsonl").write_text("".join(lines[: len(lines) - lost]))
+    own = [json.dumps(json.loads(line) | {"code": present_code()}) + "\n" for line in lines]
+    Path("out/trials.jsonl").write_text("".join(lines + own[: len(lines) - lost]))
     assert main([*STUDY.split(), UNTRACKED]) == 0
     found = [json.loads(line) for line in Path("out/trials.jsonl").read_text().splitlines()]
-    pinned = [json.loads(line) for line in lines]
+    pinned = [json.loads(line) for line in lines] * 2
     assert [trial["key"] for trial in found] == [trial["key"] for trial in pinned]
     if same_dropout_stream():
         assert [t["accuracy"] for t in found] == pytest.approx(

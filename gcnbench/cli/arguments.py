@@ -50,7 +50,7 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     command = add("size", "size:run", "say whether a case of any size fits, and how long it takes")
     _add_overrides(command)
     command.add_argument("--memory", help="such as 64GB; by default limits.memory, or what is free")
-    command.add_argument("--budget", default="3m", help="the time to measure for (%(default)s)")
+    command.add_argument("--budget", default="3m", help="the most time to take (%(default)s)")
     command.add_argument("--json", action="store_true")
     _add_config_options(command)
 
@@ -70,7 +70,7 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     command.add_argument("old", type=Path, metavar="OLD", help="or the one sweep, with --by")
     command.add_argument("new", type=Path, metavar="NEW", nargs="?")
     command.add_argument("--by", metavar="KEY", help="compare each later value with the first")
-    strict = "also exit 1 if a case is inconclusive, or NEW lacks one of OLD"
+    strict = "exit 3 if a regression is not ruled out, or NEW lacks a case of OLD"
     command.add_argument("--strict", action="store_true", help=strict)
     command.add_argument("--json", action="store_true")
     command.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")

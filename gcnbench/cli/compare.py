@@ -1,4 +1,4 @@
-"""Compare two sweeps, or the sides of one, case by case. The exit status is 1 on a regression."""
+"""Compare two sweeps, or the sides of one, case by case."""
 
 import json
 from argparse import Namespace
@@ -11,6 +11,7 @@ from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.sides import compare_by
 from gcnbench.results.analysis.software import code_path, differences, installation
+from gcnbench.results.analysis.time_ratio import CONFIDENCE
 from gcnbench.results.analysis.verdict import Change, Finding
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.wording import (
@@ -47,7 +48,7 @@ def run(options: Namespace) -> int:
     if options.json:
         lacking = [Change(p, p, Finding("inconclusive", "missing")) for p in comparison.missing]
         print(json.dumps([_entry(change) for change in changes + lacking], indent=2))
-    return int(comparison.fails(options.strict))
+    return comparison.exit_status(options.strict)
 
 
 def _compare(options: Namespace, threshold: float, display: Display) -> Comparison:
@@ -84,7 +85,9 @@ def _row(change: Change) -> list[str]:
     status = old if old == new else f"{old} -> {new}"
     verdict = ", ".join(change.regressions) or change.finding.verdict
     ratios = map(shown, (change.time, change.memory, change.yardstick))
-    return [describe(change.new), status, *ratios, verdict, change.finding.rule]
+    _, rule, repeats = change.finding
+    rule += f"; needs {repeats} repeats" * bool(repeats)
+    return [describe(change.new), status, *ratios, verdict, rule]
 
 
 def _changed_software(change: Change) -> Iterator[str]:
@@ -99,7 +102,7 @@ def _show(comparison: Comparison, sides: tuple[str, str], display: Display) -> N
     rows += map(_row, changes)
     if not any(change.yardstick for change in changes):
         rows = [row[:4] + row[5:] for row in rows]
-    title = f"{sides[1][0].upper()}{sides[1][1:]} over {sides[0]}, with 95% intervals"
+    title = f"{sides[1][0].upper()}{sides[1][1:]} over {sides[0]}, with {CONFIDENCE:.0%} intervals"
     display.table(Table(title, rows[0], rows[1:]))
     if changed := dict.fromkeys(line for change in changes for line in _changed_software(change)):
         display.say(f"Software that changed: {'; '.join(changed)}")
@@ -117,8 +120,6 @@ def _warn(comparison: Comparison, sides: tuple[str, str], strict: bool, display:
             f"{len(comparison.missing)} case(s) of {sides[0]} are not in {sides[1]}, and were not "
             f"compared. Run them too{'' if strict else ', or give --strict to fail on this'}."
         )
-    if any(change.time and change.time.low is None for change in changes):
-        display.warn("Cases without repeats have no interval. Run both sides with repeats=5.")
     olds: dict[int, Point] = {id(change.old): change.old for change in changes}
     for side, points in zip(sides, ([*olds.values()], [c.new for c in changes]), strict=True):
         for line in diagnostic_warnings(points):

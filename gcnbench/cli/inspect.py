@@ -13,7 +13,8 @@ from gcnbench.runner.display import Display
 def run(options: Namespace) -> int:
     path = options.path.removeprefix("graph.path=")
     try:
-        found = describe(read_graph(path, **dict(map(_reader_option, options.overrides))))
+        dataset = read_graph(path, **dict(map(_reader_option, options.overrides)))
+        found = describe(dataset)
     except MemoryError:
         raise UsageError(f"{path}: there is not enough memory to read it") from None
     if options.json:
@@ -23,9 +24,7 @@ def run(options: Namespace) -> int:
         "Nodes: {nodes:,}. Edges: {edges:,}, undirected and {kind}. Self-loops: {self_loops:,}. "
         "Largest degree: {max_degree:,}."
     ).format(**found, kind="weighted" if found["weighted"] else "unweighted")
-    display = Display()
-    for line in (path, size, *provenance(found), *found["notes"]):
-        display.say(line)
+    Display().notes([path, size, *provenance(found), *dataset.notes])
     return 0
 
 

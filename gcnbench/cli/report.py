@@ -1,18 +1,22 @@
 """Rebuild tables and figures from results.jsonl, in each folder or for all of them together."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gcnbench.case import digest
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.analysis.subset import subset
 from gcnbench.results.report.export import ALWAYS, FORMATS
 from gcnbench.results.report.study import build_study_report
-from gcnbench.results.report.sweep import build_report
+from gcnbench.results.report.sweep import build_report, holds_full_report
 from gcnbench.results.store import read_results, read_study
 from gcnbench.runner.display import Display
+
+LONGEST_NAME = 80
 
 
 def run(options: Namespace) -> int:
@@ -36,14 +40,24 @@ def run(options: Namespace) -> int:
             choice = f"choose from {', '.join(engines)}" if engines else "no case has finished"
             raise UsageError(f"--baseline {options.baseline}: {choice}")
         with _writing_to(folder, "name a writable folder with --out DIR"):
-            folder.mkdir(parents=True, exist_ok=True)
+            place = _folder_for(folder, options)
+            place.mkdir(parents=True, exist_ok=True)
             report = build_report(
-                results, folder, options.baseline, x=options.x, only=options.only, formats=formats
+                results, place, options.baseline, x=options.x, only=options.only, formats=formats
             )
         display.summary(report)
     if len(reports) > 1:
         display.say("For one report on all of them, add --out DIR.")
     return 0
+
+
+def _folder_for(folder: Path, options: Namespace) -> Path:
+    """A report on some of the rows keeps out of the way of the one on all of them."""
+    taken = not options.out or (folder / "results.jsonl").exists() or holds_full_report(folder)
+    if not (options.only and taken):
+        return folder
+    name = re.sub(r"[^\w.]+", "-", " ".join(["only", *sorted(options.only)])).rstrip("-.")
+    return folder / (name if len(name.encode()) <= LONGEST_NAME else f"only-{digest(name)}")
 
 
 def _formats(listed: str) -> list[str]:

@@ -9,16 +9,16 @@ from gcnbench.cli.predict import read_memory
 from gcnbench.cli.sweep import config_files, only_shown
 from gcnbench.distributed.launcher import LOCAL
 from gcnbench.errors import UsageError
-from gcnbench.result import FAILURES
+from gcnbench.result import FAILURES, Result
+from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.prediction import FAR
 from gcnbench.results.report.output import Report
+from gcnbench.results.report.wording import diagnostic_warnings
 from gcnbench.runner.display import Display
 from gcnbench.runner.planning import plan_sweep
 from gcnbench.sizing.search import size_cases
 from gcnbench.sizing.targets import SizeSweep
-from gcnbench.units import format_seconds, parse_seconds
-
-OVERRUN = 1.2  # of the budget, from which the user is told
+from gcnbench.units import parse_seconds
 
 
 class _Brief(Display):
@@ -26,7 +26,7 @@ class _Brief(Display):
 
     def summary(self, report: Report, hint: str | None = None) -> None:
         for warning in report.warnings:
-            self.warn(warning)
+            self.warn_once(warning)
 
 
 def run(options: Namespace) -> int:
@@ -37,26 +37,39 @@ def run(options: Namespace) -> int:
     if only_shown(asked, options):
         return 0
     display = _Brief(quiet=options.json)
-    found = size_cases(
-        plan_sweep(asked), memory, start + budget, display, options.launcher or LOCAL
+    plan = plan_sweep(asked)
+    if not all(planned.case.graph.generated for planned in plan.cases):
+        start = time.monotonic()  # planning has read the graph, which no probe can stand in for
+    try:
+        found = size_cases(plan, memory, start + budget, display, options.launcher or LOCAL)
+    except KeyboardInterrupt:
+        display.interrupted(plan.settings.out)
+        raise
+    more_time = (
+        f"--budget {options.budget} ran out before two probes had finished. Raise it, and add "
+        f"out={plan.settings.out} to keep what was measured"
     )
     lacking = [
-        f"{label} has no answer, since its probe of {probe.nodes:,} nodes ended as {probe.status}: "
-        f"{probe.error}"
+        f"{label} has no answer, since {_failure(probe) if probe else more_time}"
         for label, probe in found.unanswered
     ]
     failed = any(result.status in FAILURES for result in found.results)
     if not (found.answers or failed):
         raise UsageError("; ".join(lacking))
-    for line in lacking:
-        display.warn(line)
+    for line in [*lacking, *diagnostic_warnings(make_points(found.results))]:
+        display.warn_once(line)
     if (reach := max((answer.extrapolation for answer in found.answers), default=1)) > FAR:
         display.warn(f"This extrapolates {reach:,.0f}×. For a firmer answer, raise --budget.")
-    if (taken := time.monotonic() - start) > OVERRUN * budget:
-        display.warn(f"The fewest probes that give an answer took {format_seconds(taken)}.")
+    if not found.concluded:
+        commands = "gcnbench report" + " and gcnbench sync" * bool(plan.settings.tracking)
+        display.say(f"The budget left no time for {commands} on {plan.settings.out}.")
     for answer in found.answers:
         display.say()
         display.say(answer.sentence())
     if options.json:
         print(json.dumps([asdict(answer) for answer in found.answers], indent=2))
     return int(failed)
+
+
+def _failure(probe: Result) -> str:
+    return f"its probe of {probe.nodes:,} nodes ended as {probe.status}: {probe.error}"

@@ -20,7 +20,7 @@ from gcnbench.results.tracking.connection import (
     Connection,
     TrackingError,
 )
-from gcnbench.results.tracking.sync import report_files, tracking_of
+from gcnbench.results.tracking.sync import current_report, report_files, tracking_of
 from gcnbench.runner.display import Display
 from gcnbench.runner.session import locked
 
@@ -51,9 +51,13 @@ def sync(options: Namespace) -> int:
         store = f"a new store, {shown}" if file and not file.exists() else shown
         try:
             with Connection(tracking, display.warn, folder) as connection:
-                files = report_files(folder) + [folder / STUDY] * bool(study)
-                logged = connection.log_study(study, files) if study else connection.log(results)
-                names = connection.attach(results, files)
+                if study:
+                    files = [*report_files(folder), folder / STUDY]
+                    logged, names = int(connection.log_study(study, files)), []
+                else:
+                    logged = connection.log(results)
+                    with current_report(folder, results) as files:
+                        names = connection.attach(results, files)
         except TrackingError as error:
             raise UsageError(
                 f"tracking.uri={shown} cannot be used ({error}); mend it or name another"
@@ -61,9 +65,6 @@ def sync(options: Namespace) -> int:
     display.say(f"Logged {logged:d} of {len(results) or 1} results to {store}.")
     for name in names:
         display.say(f"There, this sweep is named {name}.")
-    if names and not files:
-        report = shlex.join(["gcnbench", "report", str(folder)])
-        display.say(f"It has no report yet. To add one, run {report} and sync again.")
     if connection.refused:
         raise UsageError(f"{shown} refused {connection.refused} of them; mend the cause above")
     return 0

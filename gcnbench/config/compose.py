@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from gcnbench.config import own_model
 from gcnbench.config.private_hydra import DEFAULTS, PrivateHydra, unresolved
 from gcnbench.config.schema import GROUPS, KEYS, suggestion, usual_choices
+from gcnbench.config.secrets import Secrets
 from gcnbench.errors import UsageError, one_line
 from gcnbench.result import flatten
 
@@ -69,11 +70,13 @@ class Composer:
             self.folders.append(self.primary.resolve().parent)
         ahead = 1 if files.path else 0
         self.hydra = PrivateHydra(self.folders[:ahead], self.folders[ahead:])
+        self.secrets = Secrets()
         self.name, self.groups = "config", {*GROUPS}  # the groups that it has a choice for
         self._own_model: str | None = None  # that the primary config names
         with self.hydra.active(), _reading():
             add_resolver("gcnbench.pick", lambda key, table, otherwise: table.get(key, otherwise))
             add_resolver("gcnbench.ratio", lambda part, whole: part / whole)
+            add_resolver("oc.env", self.secrets.read_variable)
             add_resolver("hydra", lambda key, _root_: OmegaConf.select(_root_.hydra, key))
             if self.primary:
                 self._adopt(self.primary)

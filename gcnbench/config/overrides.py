@@ -14,6 +14,7 @@ from hydra.errors import HydraException
 from gcnbench.config.schema import KEYS
 from gcnbench.errors import UsageError, one_line
 from gcnbench.graphs.readers.options import Options
+from gcnbench.hiding import hide_override
 from gcnbench.keys import keys_of
 from gcnbench.uris import redact
 
@@ -48,9 +49,10 @@ def unquoted(value: str) -> str:
 
 
 def shown(override: str) -> str:
-    """Without credentials."""
-    key, _, value = override.rstrip("\r\n").partition("=")
-    return f"{key}={redact(value)}"
+    """Without secrets, which messages hide from now on too."""
+    key, equals, value = override.rstrip("\r\n").partition("=")
+    word = hide_override(key + equals + value)
+    return f"{key}={redact(value)}" if key.lstrip("+") == "tracking.uri" else word
 
 
 def parse_axes(overrides: Iterable[str]) -> Axes:
@@ -81,7 +83,7 @@ def _verbatim(key: str, value: str) -> list[Any]:
 
 
 def _parsed(parser: OverridesParser, key: str, value: str) -> list[Any]:
-    typed = f"{key}={one_line(redact(value), 200)}"
+    typed = one_line(shown(f"{key}={redact(value)}"), len(key) + 201)
     try:
         values = _values(parser.parse_override(f"{key}={value}"), typed)
     except UsageError:

@@ -58,7 +58,7 @@ class SweepSpec:
     save_model: Annotated[bool, Key("Write each case's trained model into `out`")] = False
     profile: Annotated[bool, Key("After the timed epochs, run one more under a profiler")] = False
     name: Annotated[
-        str | None, Key("The report's title; by default the preset's name", verbatim=True)
+        str | None, Key("Leads the report's title; by default the preset's", verbatim=True)
     ] = None
     out: Annotated[
         Path | None, _folder("By default `runs/NAME-TIME`. Naming an existing folder resumes it")

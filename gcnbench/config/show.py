@@ -4,6 +4,7 @@ import copy
 import logging
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
@@ -11,6 +12,7 @@ from gcnbench.config.private_hydra import unresolved
 from gcnbench.config.schema import DECLARED_BY, GROUPS
 from gcnbench.config.sweep import Sweep, naming_the_key
 from gcnbench.errors import UsageError
+from gcnbench.hiding import stars
 from gcnbench.uris import redact
 
 
@@ -58,5 +60,19 @@ def _configs(sweep: Sweep, part: str, resolve: bool) -> Iterator[DictConfig]:
                 config[group].pop(DECLARED_BY, None)
         if uri := unresolved(config.tracking)["uri"]:
             config.tracking.uri = redact(str(uri))
+        _hide_secrets(config, sweep)
         config.hydra.run.dir = config.hydra.sweep.dir = unresolved(config)["out"] or ""
         yield config
+
+
+def _hide_secrets(config: DictConfig, sweep: Sweep) -> None:
+    written = unresolved(config)
+    _update(config, written, sweep.composer.secrets.hidden(written, stars))
+
+
+def _update(node: DictConfig, written: dict[str, Any], shown: dict[str, Any]) -> None:
+    for key, value in shown.items():
+        if isinstance(value, dict):
+            _update(node[key], written[key], value)
+        elif value != written[key]:
+            node[key] = value

@@ -12,7 +12,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Glob
 from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 
 from gcnbench.config import launcher, own_model
 from gcnbench.config.compose import Composer, ConfigFiles, add_resolver
@@ -20,8 +20,10 @@ from gcnbench.config.inference import drop_training_keys
 from gcnbench.config.overrides import MAX_RUNS, Axes, parse_axes, shown
 from gcnbench.config.private_hydra import unresolved
 from gcnbench.config.schema import DECLARED_BY, GROUPS, RANKS, own_keys, suggestion
+from gcnbench.config.secrets import require_whole
 from gcnbench.config.variants import take_variants
 from gcnbench.errors import UsageError
+from gcnbench.hiding import stars
 from gcnbench.result import flatten, is_sweep_wide
 
 EDGE_KEYS = ("graph.edges_per_node", "graph.edges", "graph.density")
@@ -39,9 +41,9 @@ class Sweep:
     preset_group = "sweep"
 
     def __init__(self, overrides: Sequence[str], files: ConfigFiles) -> None:
-        self.given = parse_axes([*self.defaults, *overrides])
         words = ["gcnbench", *self.verb.split(), *files.options(), *map(shown, overrides)]
         self.command = shlex.join(words)
+        self.given = parse_axes([*self.defaults, *overrides])
         self.composer = Composer(files)
         if "graph.path" in self.given:
             self.given.setdefault("graph", ["file"])
@@ -119,6 +121,8 @@ class Sweep:
             configs = [_resolved(config) for config in self.expand(self.axes(auto_threads))]
         for config in configs:
             config["name"] = str(config["name"])  # YAML reads a name such as 2017 as a number
+            self.composer.secrets.hidden(config, stars)  # before any message can quote them
+            require_whole(config)
             self.check(config)
         notes = drop_training_keys(configs, self.given)
         self.notes += [note for note in notes if note not in self.notes]
@@ -203,7 +207,8 @@ def naming_the_key() -> Iterator[None]:
         yield
     except OmegaConfBaseException as error:
         cause = str(error).splitlines()[0]
-        if error.full_key == "tracking.uri" and "Environment variable" not in cause:
+        may_be_private = error.full_key == "tracking.uri" or isinstance(error, GrammarParseError)
+        if may_be_private and "Environment variable" not in cause:
             cause = r"cannot resolve it; write \${ for a plain ${"  # the cause may quote a password
         raise UsageError(f"{error.full_key}: {cause}") from None
 

@@ -21,9 +21,6 @@ from gcnbench.training.problem import Problem
 
 PRECISIONS = "float32", "bfloat16"  # what the shared modules can train in
 
-# Undocumented methods of the first release. Ignored in silence, an override would mislead.
-_NEVER_CALLED = "convolve", "convolve_features", "multiply_features", "dropout", "relu"
-
 
 class TorchBase:
     """A subclass either defines `propagate`, for the plain GCN, or brings a backend, for all.
@@ -32,11 +29,6 @@ class TorchBase:
     """
 
     fused_adam = False
-    notice: Any = None
-
-    def __init_subclass__(cls) -> None:
-        if unused := [name for name in _NEVER_CALLED if name in vars(cls)]:
-            cls.notice = f"{cls.__name__}.{unused[0]} is not called; only propagate is"
 
     def __init__(
         self, problem: Problem, backend: Backend | None = None, *, compile: bool = False

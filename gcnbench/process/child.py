@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
+from gcnbench.folders import stand_in_home
 from gcnbench.process import bootstrap
 
 LOG_BYTES = 2**20
@@ -28,7 +29,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, **(env or {})},
+            env={**os.environ, **stand_in_home(), **(env or {})},
             start_new_session=True,  # Ctrl-C reaches only us, and we end the child in order
         )
         self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()

@@ -57,6 +57,13 @@ def resident_bytes(pid: int) -> int:
         return 0
 
 
+def reserved_bytes(pid: int) -> tuple[int, int]:
+    """The private memory that `ulimit -d` counts, and the part of it that was never touched."""
+    status = _read(f"/proc/{pid}/status")
+    reserved = _field(status, "VmData")
+    return reserved, reserved - _field(status, "RssAnon") - _field(status, "VmSwap")
+
+
 def private_bytes(pid: int) -> int:
     """Resident, and shared with no other process."""
     if HAS_PROC:

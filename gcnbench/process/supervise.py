@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gcnbench.errors import means_out_of_memory, one_line
+from gcnbench.process.allocation_cap import AllocationCap
 from gcnbench.process.child import Child
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.process.procfs import oom_kills
@@ -92,6 +93,7 @@ class _Monitor:
         self.measurements: dict[str, Any] = {"limit_bytes": job.limit}
         self.end: Outcome | None = None
         self.limit: int | None = None  # the job's own, while the child is measuring
+        self.cap: AllocationCap | None = None
         self.elapsed, self.polled, self.paused = 0.0, time.monotonic(), False
         self.child = stack.enter_context(Child(job.target, job.python, job.env))
         self.usage = Usage(self.child.process.pid)
@@ -102,6 +104,8 @@ class _Monitor:
             message = self.child.receive(seconds)
         except TimeoutError:
             self._hold_to_limit(self.usage.sample())
+            if self.cap:
+                self.cap.follow()
         else:
             if message is None:
                 self.end = self._death()
@@ -115,6 +119,13 @@ class _Monitor:
         usage = self.usage
         if "pid" in report:
             usage.follow(report.pop("pid"))
+        if "cap" in report:  # its limit and threads, or None to lift it
+            if self.cap:
+                self.cap.lift()
+            asked = report.pop("cap")
+            self.cap = AllocationCap(usage.worker, *asked) if asked else None
+        elif self.cap:
+            self.cap.follow()
         if "baseline_cpu_bytes" in report:
             usage.start(report["baseline_cpu_bytes"])
             self.limit = self.job.limit

@@ -3,12 +3,15 @@
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gcnbench.atomic import write_whole
+from gcnbench.case import digest
 from gcnbench.errors import UsageError
 from gcnbench.result import Result
+from gcnbench.results.secrets import hide_in_row, hide_in_study
 from gcnbench.results.validation import check_study, parse_result
 
 RESULTS = "results.jsonl"
@@ -51,7 +54,7 @@ def read_study(folder: Path) -> dict[str, Any] | None:
         raise UsageError(
             f"cannot read {file}: {error}; mend it, or move it away and run the study again"
         ) from error
-    return study
+    return hide_in_study(study)
 
 
 def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
@@ -80,6 +83,7 @@ class ResultStore:
         content = self.file.read_bytes() if self.file.exists() else b""
         results, fragment = _parse(content, self.file)
         self.results = {result.key: result for result in results}
+        self.measured: dict[tuple[str, int], Result] = {}  # by this run; by case and repeat
         if fragment:
             with (folder / SET_ASIDE).open("ab") as aside:
                 aside.write(fragment + b"\n")
@@ -87,16 +91,42 @@ class ResultStore:
             warn(f"The last line of {self.file} was incomplete. It is set aside in {SET_ASIDE}.")
         elif content and not content.endswith(b"\n"):
             self._append(b"\n")
+        if results:
+            self._hide_secrets()
 
-    def add(self, result: Result) -> None:
-        """Store a result, in place of an earlier try at the same case and repeat."""
+    def _hide_secrets(self) -> None:
+        """Those that release 0.1.0 stored. Other lines stay as they were written."""
+
+        def shown(line: bytes) -> bytes:
+            row = json.loads(line)
+            return line if (own := hide_in_row(row)) == row else json.dumps(own).encode() + b"\n"
+
+        lines = self._lines()
+        if (without := list(map(shown, lines))) != lines:
+            write_whole(self.file, b"".join(without))
+
+    def add(self, result: Result, measured: bool = True) -> None:
+        """Store a result, in place of an earlier try at the same case and repeat by its code."""
         line = result.to_json().encode() + b"\n"
         replaces = self.results.pop(result.key, None)
         self.results[result.key] = result
+        if measured:
+            self.measured[result.case_id, result.repeat] = result
         if replaces:
             write_whole(self.file, self._lines_without([result]) + line)
         else:
             self._append(line)
+
+    def move_files_aside(self, result: Result) -> None:
+        """Before other code writes a model and a profile of the same case under their names."""
+        moved: dict[str, Any] = {}
+        for field, kind in ("model_file", "models/{}.npz"), ("profile_file", "profiles/{}.json"):
+            usual = kind.format(result.case_id)
+            if getattr(result, field) == usual and (self.file.parent / usual).is_file():
+                moved[field] = kind.format(f"{result.case_id}-{digest(result.code)}")
+                (self.file.parent / usual).replace(self.file.parent / moved[field])
+        if moved:
+            self.add(replace(result, **moved), measured=False)
 
     def remove(self, results: list[Result]) -> None:
         write_whole(self.file, self._lines_without(results))
@@ -106,8 +136,11 @@ class ResultStore:
     def _lines_without(self, results: list[Result]) -> bytes:
         """The others stay as they were written, with any fields of a later release."""
         keys = {result.key for result in results}
-        lines = [line for line in self.file.read_bytes().splitlines(True) if line.strip()]
+        lines = self._lines()
         return b"".join(one for one in lines if Result.from_dict(json.loads(one)).key not in keys)
+
+    def _lines(self) -> list[bytes]:
+        return [line for line in self.file.read_bytes().splitlines(True) if line.strip()]
 
     def _append(self, content: bytes) -> None:
         with self.file.open("ab", buffering=0) as stream:

@@ -29,6 +29,7 @@ from gcnbench.result import (
     Result,
     flatten,
 )
+from gcnbench.results.secrets import hide_in_row
 
 _STRICT = pydantic.ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 _WANTED = {  # by the type of pydantic's error
@@ -117,6 +118,7 @@ _MACHINE: dict[str, Any] = {
     "job_memory_bytes": Bytes | None,
     "job_minutes": float,
     "libraries": dict,
+    "source": str | None,
 }
 _Flag = _described(bool | float | None, "true or false")  # pandas saves 1.0 beside nulls
 _OPERATION = get_type_hints(Operation, include_extras=True)
@@ -164,7 +166,7 @@ _Study = _object(required=_STUDY, **_STUDY)
 
 
 def parse_result(data: Any) -> Result:
-    """From a line of results.jsonl, decoded."""
+    """From a line of results.jsonl, decoded. Any secrets in it are hidden."""
     if not isinstance(data, dict) or not isinstance(data.get("format"), int):
         raise UsageError("it is not a gcnbench result")
     if data["format"] > FORMAT:
@@ -174,7 +176,7 @@ def parse_result(data: Any) -> Result:
         )
     _check_result(data, needed=("epoch_median_seconds", "epoch_seconds", "peak_cpu_bytes"))
     counts = {"repeat", "threads", "seed", "nodes", "edges"} & data.keys()  # they go into names
-    return Result.from_dict(data | {name: int(data[name]) for name in counts})
+    return Result.from_dict(hide_in_row(data) | {name: int(data[name]) for name in counts})
 
 
 def check_result(result: Result) -> None:

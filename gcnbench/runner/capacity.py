@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from gcnbench.case import MAX_NODES, digest
 from gcnbench.distributed.launcher import LOCAL, RankLauncher
+from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.analysis.bracket import Bracket
 from gcnbench.results.analysis.settings import measured_settings
@@ -13,6 +14,7 @@ from gcnbench.runner.capacity_file import Capacity, CapacityFile
 from gcnbench.runner.display import Display
 from gcnbench.runner.plan import Plan, Planned
 from gcnbench.runner.session import Session, open_session
+from gcnbench.source import EDITED
 from gcnbench.units import format_bytes, format_seconds
 
 
@@ -51,6 +53,9 @@ def _search(session: Session, start: Planned) -> Capacity:
         label = f"[probe {found.probes}] {found.engine} {case.device} {sizes}"
         repeats = [session.run(probe, n, label) for n in range(session.settings.repeats)]
         result = next((result for result in repeats if result.status != "ok"), repeats[0])
+        found.code = found.code or result.code
+        if any(repeat.code != found.code for repeat in repeats):
+            raise UsageError(f"{EDITED}, and a search cannot mix two codes; run the command again")
         found.limit_bytes = result.device_limit_bytes or found.limit_bytes
         if result.status == "ok":
             bracket.fits(nodes, max(map(_share_of_limit, repeats)))

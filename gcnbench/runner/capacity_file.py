@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.atomic import write_whole
+from gcnbench.hiding import hide
+from gcnbench.marks import mark
 from gcnbench.result import Result
 from gcnbench.results.analysis.settings import (
     case_settings,
@@ -33,6 +35,7 @@ class Capacity:
     probes: int = 0
     stopped_by: str | None = None  # the status of a probe that ended the search early
     case: dict[str, Any] | None = None  # all else that defines the search
+    code: str | None = None  # of gcnbench, as in `Result.code`
 
 
 class CapacityFile:
@@ -46,11 +49,12 @@ class CapacityFile:
             warn(kept_warning(out / NAME, self.path))
         self._entries, probes = entries or [], list(probes)
         for entry in self._entries:
-            if entry.case is None and (probe := _probe_of(entry, probes)):
-                entry.case = measured_settings(probe.config)
+            if not (entry.case and entry.code) and (probe := _probe_of(entry, probes)):
+                entry.case = entry.case or measured_settings(probe.config)
+                entry.code = probe.code
 
     def add(self, found: Capacity) -> None:
-        """In place of an earlier run of the same search. All `settings` are worked out anew."""
+        """In place of its code's earlier run of this search. All `settings` are worked out anew."""
         searches = list(map(_search, self._entries))
         place = searches.index(_search(found)) if _search(found) in searches else len(searches)
         self._entries[place : place + 1] = [found]
@@ -58,6 +62,8 @@ class CapacityFile:
         varying = varying_settings([(entry.engine, entry.case or {}) for entry in known])
         for entry, own in zip(known, varying, strict=True):
             entry.settings = _edge_rule(entry) | own
+            if len({other.code for other in known}) > 1:
+                entry.settings["gcnbench"] = entry.code or "unknown"
         content = json.dumps([asdict(entry) for entry in self._entries], indent=2)
         write_whole(self.path, content.encode() + b"\n")
 
@@ -68,6 +74,8 @@ def _read(file: Path) -> list[Capacity] | None:
         return []
     try:
         entries = [Capacity(**entry) for entry in json.loads(file.read_bytes())]
+        for entry in entries:  # release 0.1.0 stored secrets
+            entry.settings, entry.case = (hide("", x, mark) for x in (entry.settings, entry.case))
         varying_settings([(entry.engine, entry.case or {}) for entry in entries])
         set(map(_search, entries))
     except (OSError, ValueError, TypeError, AttributeError):
@@ -80,11 +88,11 @@ def _edge_rule(entry: Capacity) -> dict[str, Any]:
 
 
 def _search(entry: Capacity) -> Hashable:
-    return entry.engine, entry.device, hashable(_edge_rule(entry) | (entry.case or {}))
+    return entry.engine, entry.device, entry.code, hashable(_edge_rule(entry) | (entry.case or {}))
 
 
 def _probe_of(entry: Capacity, probes: list[Result]) -> Result | None:
-    """For an entry without `case`: the earliest result that can have ended its search."""
+    """For an entry without `case` or `code`: the earliest result that can have ended its search."""
 
     def matches(probe: Result) -> bool:
         if entry.largest_ok_nodes:

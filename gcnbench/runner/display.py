@@ -1,7 +1,7 @@
 """What a sweep prints. Nothing redraws on a timer, which would take a core from the case."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from gcnbench.case import Case
+from gcnbench.graphs.dataset import Guess
 from gcnbench.process import procfs
 from gcnbench.process.resources import memory_limit, memory_room, usable_cores
 from gcnbench.process.supervise import OnPhase, ignore
 from gcnbench.result import Result
 from gcnbench.results.analysis.settings import varying_settings
+from gcnbench.results.analysis.swept import values_by_key, with_defaults
 from gcnbench.results.report.output import Report
 from gcnbench.results.report.tables import Table, plain
 from gcnbench.runner.plan import Plan
@@ -67,6 +69,10 @@ class Display:
             self._warned.add(text)
             self.warn(text)
 
+    def notes(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            (self.warn_once if isinstance(note, Guess) else self.say)(note)
+
     def interrupted(self, out: Path) -> None:
         self.warn(f"Interrupted. To resume, add out={out} to the same command.")
 
@@ -74,8 +80,7 @@ class Display:
         cases, settings = [planned.case for planned in plan.cases], plan.settings
         repeats = f" x {settings.repeats} repeats" if settings.repeats > 1 else ""
         plural = "" if len(cases) == 1 else "es" if noun.endswith("ch") else "s"
-        for note in plan.notes:
-            self.say(note)
+        self.notes(plan.notes)
         self.say(f"Plan: {len(cases)} {noun}{plural}{repeats}, into {settings.out}")
         room = memory_room()
         axes = {
@@ -91,9 +96,10 @@ class Display:
             axes["memory limit"] = [format_bytes(n) if n else "what the job has" for n in limits]
             sizes = (launcher.request(case).describe() for case in cases)
             axes[f"{launcher.cluster} jobs"] = [f"({size})" for size in sizes]
-        for varying in varying_settings([(p.case.engine.name, p.config) for p in plan.cases]):
-            for key, value in varying.items():
-                axes.setdefault(key, []).append(str(value))
+        varying = varying_settings([(p.case.engine.name, p.config) for p in plan.cases])
+        swept = with_defaults([(p.config, own) for p, own in zip(plan.cases, varying, strict=True)])
+        for key, own in values_by_key(swept).items():
+            axes.setdefault(key, []).extend(map(str, own))
         for name, values in axes.items():
             distinct = list(dict.fromkeys(values))
             more = f", … ({len(distinct)} values)" if len(distinct) > MOST_VALUES else ""
@@ -162,6 +168,8 @@ class Display:
         self.say()
         for table in report.headline:
             self.table(table)
+        if report.summary:
+            self.say(f"In short: {report.summary}")
         for warning in report.warnings:
             self.warn(warning)
         for file in report.files:

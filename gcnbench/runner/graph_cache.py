@@ -14,20 +14,20 @@ from typing import Any
 from gcnbench.case import Case, GraphSpec, digest
 from gcnbench.errors import UsageError
 from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
+from gcnbench.hiding import hide, scrub
+from gcnbench.marks import mark
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.process.procfs import is_running
 from gcnbench.process.resources import memory_room
 from gcnbench.process.supervise import Job, ignore, supervise
 from gcnbench.runner.fingerprint import path_hash, target_hash
 from gcnbench.runner.plan import Settings
-from gcnbench.version import __version__
+from gcnbench.source import source_hash
 
-LAYOUT = 2  # raise it when the file's layout or a generator's output changes
-READING = 2  # raise it when a file may be read as another graph than before
 MAKE_GRAPH = "gcnbench.worker.jobs:make_graph"
 _DESCRIPTION = (
-    "content", "nodes", "edges", "features", "feature_density", "classes", "labelled", "train",
-    "validation", "test", "notes",
+    "content", "encoding", "nodes", "edges", "features", "stored_density", "classes", "labelled",
+    "train", "validation", "test", "notes", "guesses",
 )  # fmt: skip
 _FACTS = "nodes", "edges", "max_degree", "graph_seconds"  # what a result says of its graph
 _CACHED = re.compile(r"[0-9a-f]{16}\.npz")
@@ -51,17 +51,19 @@ class GraphCache:
 
     def _key(self, graph: GraphSpec, arguments: dict[str, Any]) -> str:
         source = target_hash(graph.target, self.settings.import_paths)
-        return digest([LAYOUT, graph.target, arguments, [source] if source else []])
+        shown = hide("graph", arguments, mark)  # a file's name is a plain hash
+        return digest([source_hash("graphs"), graph.target, shown, source])
 
     def file(self, case: Case) -> Path:
-        name = case.graph.content or self._key(case.graph, case.graph.arguments(case.seed))
-        return self.folder / f"{name}.npz"
+        if (graph := case.shown().graph).content:
+            return self.folder / f"{digest([graph.content, graph.encoding])}.npz"
+        return self.folder / f"{self._key(graph, graph.arguments(case.seed))}.npz"
 
     def read(self, graph: GraphSpec, seconds: float) -> dict[str, Any]:
         """The description of a graph that is not generated. A file is parsed only once."""
         arguments = graph.arguments(0)
         if path := arguments.pop("path", None):
-            arguments["source"] = __version__, READING, path_hash(Path(path))
+            arguments["source"] = path_hash(Path(path))
         for name in filter(arguments.get, REFERENCE_KEYS):
             file = Path(split_reference(arguments[name])[0])
             arguments[name] = arguments[name], path_hash(file, f"graph.{name}")
@@ -125,7 +127,7 @@ class GraphCache:
         if not made.ok:
             told = {"phase": "graph", "limit_bytes": found["limit_bytes"]}
             return self._failures.setdefault(attempt, replace(made, measurements=told))
-        if found.get("content") != graph.content:
+        if (found.get("content"), found.get("encoding")) != (graph.content, graph.encoding):
             name = graph.options.get("path", graph.name)
             raise UsageError(f"{name} changed during the sweep; run the command again")
         for note in found["notes"] if graph.generated else ():
@@ -133,7 +135,7 @@ class GraphCache:
         return Outcome(measurements=_pick(found, _FACTS))
 
     def _make(self, graph: GraphSpec, seed: int, seconds: float, file: Path) -> Outcome:
-        """A graph that is read gets the hash of its content as its name, in place of `file`'s."""
+        """A graph that is read is named by its two hashes, in place of `file`'s."""
         arguments, unfinished = graph.arguments(seed), _held_name(file, "part")
         if "data_dir" in graph.takes:
             arguments["data_dir"] = str(self.settings.data_dir)
@@ -152,6 +154,8 @@ class GraphCache:
         if made.cause is Cause.BAD_INPUT:
             raise UsageError(made.error)
         if made.ok:
+            for name in "notes", "guesses":
+                made.measurements[name] = list(map(scrub, made.measurements[name]))
             file = Path(made.measurements["file"])
             file.with_suffix(".json").write_text(json.dumps(_pick(made.measurements, _FACTS)))
             self.trim(keep=file)

@@ -12,6 +12,8 @@ from typing import Any
 
 from gcnbench.process.resources import total_memory, usable_cores
 from gcnbench.process.supervise import Job, supervise
+from gcnbench.result import code_of
+from gcnbench.source import source_hash
 from gcnbench.version import __version__
 
 PROBE_SECONDS = 120
@@ -25,9 +27,18 @@ def describe_machine() -> dict[str, Any]:
         "memory_bytes": total_memory(),
         "gpu": None,
         "system": f"{platform.system()} {platform.machine()}",
-        "gcnbench": __version__,
+        **describe_code(),
         "commit": _commit(),
     }
+
+
+def describe_code() -> dict[str, str]:
+    return {"gcnbench": __version__, "source": source_hash()}
+
+
+def present_code() -> str:
+    """The `code` of a row that is measured now."""
+    return code_of(describe_code())
 
 
 @functools.cache

@@ -21,7 +21,7 @@ class Settings:
     skip_larger: bool
     save_arrays: bool
     import_paths: tuple[str, ...]
-    command: str  # without credentials
+    command: str  # without secrets
     data_dir: Path = Path()
     cache_grace: float = 0  # seconds after its last use in which a graph is not evicted
     redo: bool = False
@@ -38,8 +38,15 @@ class Settings:
 @dataclass(frozen=True)
 class Planned:
     case: Case
-    config: dict[str, Any]  # as it is stored with the result
+    config: dict[str, Any]  # as it is stored with the result, so without secrets
     edge_rule: EdgeRule
+
+    def __post_init__(self) -> None:
+        """A config that is derived from the case may have taken over its environment."""
+        if marks := self.case.hidden.get("engine.env"):
+            env = {name: marks.get(name, v) for name, v in self.config["engine"]["env"].items()}
+            config = self.config | {"engine": self.config["engine"] | {"env": env}}
+            object.__setattr__(self, "config", config)
 
     def resized(self, nodes: int) -> "Planned":
         edges = self.edge_rule.edges(nodes)

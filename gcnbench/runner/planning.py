@@ -20,9 +20,12 @@ from gcnbench.config.compose import ConfigFiles
 from gcnbench.config.launcher import LauncherSpec
 from gcnbench.config.overrides import MAX_RUNS
 from gcnbench.config.schema import GROUPS, ReportSpec, SweepLimits, SweepSpec, TrackingSpec
+from gcnbench.config.secrets import Secrets
 from gcnbench.config.sweep import Sweep
 from gcnbench.config.validation import read_spec, refuse
 from gcnbench.errors import UsageError
+from gcnbench.folders import users_folder
+from gcnbench.hiding import hide_command, scrub
 from gcnbench.process.resources import USABLE_SHARE, WORKER_BASELINE
 from gcnbench.result import is_sweep_wide
 from gcnbench.runner.cluster.auto_threads import auto_threads, recorded_auto_threads
@@ -59,7 +62,8 @@ def plan_sweep(sweep: Sweep) -> Plan:
 
     settings = _settings(configs[0], sweep)
     sources = Sources(settings, set(sweep.given))
-    planned = [_planned(config, threads, sources, launcher) for config in configs]
+    secrets = sweep.composer.secrets
+    planned = [_planned(config, threads, sources, launcher, secrets) for config in configs]
     featureless = any(map(_lacks_features, planned))
     cases = list({item.case.id: item for item in map(_with_features, planned)}.values())
     if len(cases) * settings.repeats > MAX_RUNS:
@@ -71,8 +75,8 @@ def plan_sweep(sweep: Sweep) -> Plan:
     baseline = read_spec(ReportSpec, configs[0]["report"], "report.").baseline
     if "report.baseline" in sweep.given and baseline not in (None, *engines):
         refuse("report.baseline", baseline, f"name an engine of this sweep: {', '.join(engines)}")
-    for config in configs:
-        config |= {key: value for key, value in configs[0].items() if is_sweep_wide(key)}
+    for item in cases:
+        item.config.update({k: v for k, v in planned[0].config.items() if is_sweep_wide(k)})
 
     uses_auto = any(n in ("auto", None) for n in sweep.given.get("threads", [None]))
     notes = [*sources.notes, *sweep.notes, *(thread_notes if uses_auto else ())]
@@ -85,13 +89,15 @@ def plan_sweep(sweep: Sweep) -> Plan:
     return Plan(cases, settings, notes, launcher, threads if uses_auto else None)
 
 
-def _planned(config: Config, threads: int, sources: Sources, launcher: Launcher | None) -> Planned:
+def _planned(
+    config: Config, threads: int, sources: Sources, launcher: Launcher | None, secrets: Secrets
+) -> Planned:
     case, edge_rule = make_case(config, threads)
     if not (launcher and launcher.remote):  # a node looks for its GPU itself
         _require_gpu(case)
     if not case.graph.generated:
         case = sources.resolve(case, config)
-    return Planned(case, config, edge_rule)
+    return Planned(secrets.marked(case), secrets.hidden(config), edge_rule)
 
 
 def _lacks_features(planned: Planned) -> bool:
@@ -149,9 +155,9 @@ def _launcher_notes(launcher: Launcher, cases: list[Planned], sweep: Sweep) -> l
 def _settings(config: Config, sweep: Sweep) -> Settings:
     """What is chosen here also goes into the config."""
     spec = read_spec(SweepSpec, config, "")
-    out = spec.out or _new_folder(config["name"])
+    out = spec.out or _new_folder(scrub(config["name"]))
     config["out"] = str(Path(config["out"] or out))
-    users_cache = platformdirs.user_cache_path("gcnbench")
+    users_cache = users_folder(platformdirs.user_cache_path)
     data_dir = Path(os.path.expanduser(os.environ.get("GCNBENCH_DATA") or users_cache))
     return Settings(
         out=out,
@@ -162,7 +168,7 @@ def _settings(config: Config, sweep: Sweep) -> Settings:
         skip_larger=read_spec(SweepLimits, config["limits"], "limits.").skip_larger,
         save_arrays=spec.save_arrays,
         import_paths=tuple(str(d / g) for d in sweep.composer.folders for g in ("", *GROUPS)),
-        command=sweep.command,
+        command=hide_command(sweep.command),
         data_dir=spec.data_dir or data_dir,
         redo=spec.redo,
         save_model=spec.save_model,

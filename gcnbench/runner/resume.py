@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from gcnbench.case import Case
 from gcnbench.process.resources import memory_limit, memory_room, ulimit
-from gcnbench.result import CANNOT_FIT, NOT_INSTALLED, Result
+from gcnbench.result import CANNOT_FIT, NOT_INSTALLED, Result, ResultKey
 from gcnbench.results.store import ResultStore
 from gcnbench.runner.fingerprint import code_hash
-from gcnbench.runner.machine import free_gpu_memory
+from gcnbench.runner.machine import free_gpu_memory, present_code
 from gcnbench.runner.plan import Settings
 
 MORE_ROOM = 1.05  # free memory wavers by less than this on an idle machine
@@ -19,21 +19,34 @@ class Resume:
     def __init__(self, store: ResultStore, settings: Settings, in_jobs: bool) -> None:
         """`in_jobs`: a launcher runs the cases, so this process's limits say nothing of theirs."""
         self.store, self.settings, self.in_jobs = store, settings, in_jobs
-        self.earlier = dict(store.results)
+        self.earlier, self.code = dict(store.results), present_code()
+        self._other_codes = sorted({r.code for r in self.earlier.values()} - {self.code})
         self._time_limits = sorted({r.time_limit for r in self.earlier.values() if r.time_limit})
         self._free_gpu_memory = functools.cache(free_gpu_memory)
 
     def standing(self, case: Case, repeat: int) -> Result | None:
         """The stored result, unless another try could end differently."""
-        if own := self.store.results.get((case.id, repeat)):
+        if own := self._own(case, repeat):
             return own if self._holds(own, case) else None
         finished = (r for r in self._with_less_time(case, repeat) if r.status != "timeout")
         return next((result for result in finished if self._holds(result, case)), None)
 
     def latest(self, case: Case, repeat: int) -> Result:
         """Of a case that a sweep is done with."""
-        own = self.store.results.get((case.id, repeat))
+        own = self._own(case, repeat)
         return own or self.standing(case, repeat) or self._with_less_time(case, repeat)[0]
+
+    def of_other_code(self, case: Case, repeat: int) -> list[Result]:
+        """Rows that an earlier run stored, which stay beside those of the present code."""
+        rows = (self.store.results.get((case.id, repeat, code)) for code in self._other_codes)
+        return [row for row in rows if row and row is not self._new(case, repeat)]
+
+    def _own(self, case: Case, repeat: int) -> Result | None:
+        return self._new(case, repeat) or self.store.results.get((case.id, repeat, self.code))
+
+    def _new(self, case: Case, repeat: int) -> Result | None:
+        """This run's own row counts whatever its code: there may be edits, or a node's install."""
+        return self.store.measured.get((case.id, repeat))
 
     def smaller_oom(self, case: Case, among: Iterable[Result]) -> Result | None:
         """The reason to skip a case: the same one on a smaller graph, whose `oom` still holds."""
@@ -47,23 +60,23 @@ class Resume:
         return None
 
     def superseded(self, runs: list[tuple[Case, int]]) -> list[Result]:
-        """The rows of these runs under a lower time limit, where they have now been run again."""
-        asked = {(case.id, repeat) for case, repeat in runs}
-        rerun = [(case, repeat) for case, repeat in runs if self._is_new((case.id, repeat))]
+        """Where these runs were made again: their rows under a lower time limit and, with
+        `redo=true`, those of other code."""
+        asked = {(case.id, repeat, self.code) for case, repeat in runs}
+        rerun = [run for run in runs if self._new(*run)]
         earlier = {result.key: result for run in rerun for result in self._with_less_time(*run)}
+        if self.settings.redo:
+            earlier |= {result.key: result for run in rerun for result in self.of_other_code(*run)}
         return [result for key, result in earlier.items() if key not in asked]
 
     def _with_less_time(self, case: Case, repeat: int) -> list[Result]:
         """What an earlier run stored for this case under a lower `limits.seconds`."""
         lower = [seconds for seconds in self._time_limits if seconds < case.limits.seconds]
-        keys = [(_with_seconds(case, seconds).id, repeat) for seconds in reversed(lower)]
+        keys = [(_with_seconds(case, seconds).id, repeat, self.code) for seconds in reversed(lower)]
         return [self.earlier[key] for key in keys if self._is_earlier(key)]
 
-    def _is_earlier(self, key: tuple[str, int]) -> bool:
+    def _is_earlier(self, key: ResultKey) -> bool:
         return key in self.earlier and self.store.results.get(key) is self.earlier[key]
-
-    def _is_new(self, key: tuple[str, int]) -> bool:
-        return key in self.store.results and not self._is_earlier(key)
 
     def _holds(self, result: Result, case: Case) -> bool:
         if result.status == "crashed":
@@ -73,9 +86,9 @@ class Resume:
             return False
         if result.code_hash and result.code_hash != code_hash(case, self.settings.import_paths):
             return False
-        if self._is_new(result.key):
+        if result is self._new(case, result.repeat):
             return True
-        if self.settings.redo or self._lacks_a_file(result, case):
+        if result.code != self.code or self.settings.redo or self._lacks_a_file(result, case):
             return False
         if (result.error or "").startswith(CANNOT_FIT) and not self.settings.skip_larger:
             return False
@@ -87,7 +100,8 @@ class Resume:
         """A file that the row does not name is from an earlier measurement."""
         settings, wanted = self.settings, []
         if settings.saves_model(case, result.repeat) and not result.model_error:
-            wanted.append(result.model_file)
+            renamed = result.model_encoding != case.graph.encoding
+            wanted.append(None if renamed else result.model_file)
         if settings.profiles(result.repeat):
             wanted.append(result.profile_file)
         present = all(name and (settings.out / name).is_file() for name in wanted)

@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.atomic import replacing
-from gcnbench.case import Case
+from gcnbench.case import Case, digest
 from gcnbench.distributed.launcher import LOCAL, RankLauncher
+from gcnbench.hiding import scrub
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.process.supervise import Job, OnPhase, engine_environment, ignore, supervise
-from gcnbench.result import Result
+from gcnbench.result import MESSAGES, Result
 from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.graph_cache import GraphCache
 from gcnbench.runner.least_memory import cannot_fit
 from gcnbench.runner.machine import describe_machine
 from gcnbench.runner.plan import Planned, Settings
+from gcnbench.source import source_hash
 
-OF_THE_MACHINE = "gpu", "libraries", "blas", "ulimit_bytes"
+OF_THE_MACHINE = "gpu", "libraries", "blas", "ulimit_bytes", "source"
 
 Run = Callable[[Case, dict[str, Any], OnPhase], Outcome]
 
@@ -44,19 +46,20 @@ class CaseRunner:
             told = {"status": foreseen.status, "error": foreseen.error, **foreseen.measurements}
             return self.result(planned, repeat, **told, code_hash=code)
         on_phase("graph")
+        source = source_hash()
         outcome = self.graphs.run_with(
-            [case], lambda files: self._measure(case, repeat, files[0], bool(code), on_phase)
+            [case], lambda files: self._measure(case, repeat, files[0], on_phase)
         )
         fields = {**outcome.measurements, "status": outcome.status, "error": outcome.error}
         for notice in fields.pop("notices", ()):
-            self.warn(f"{notice}.")
+            self.warn(f"{scrub(notice)}.")
+        if (after := source_hash()) != source:  # the child may have imported some of each
+            source = digest([source, after])[: len(source)]
         if outcome.status not in ("ok", "unsupported"):
             fields["log"] = self.write_log(case, repeat, outcome.output or outcome.error or "")
-        return self.result(planned, repeat, **fields, code_hash=code)
+        return self.result(planned, repeat, **fields, code_hash=code, source=source)
 
-    def _measure(
-        self, case: Case, repeat: int, graph_file: Path, own_code: bool, on_phase: OnPhase
-    ) -> Outcome:
+    def _measure(self, case: Case, repeat: int, graph_file: Path, on_phase: OnPhase) -> Outcome:
         request = {
             "case": asdict(case),
             "graph_file": str(graph_file),
@@ -71,7 +74,7 @@ class CaseRunner:
         if outcome.cause is Cause.DIVERGED and outcome.measurements["phase"] == "train":
             outcome = _with_second_opinion(outcome, case, request)
         if self.settings.save_arrays and outcome.cause is not Cause.DAMAGED_GRAPH:
-            self._save_arrays(case, request, own_code)
+            self._save_arrays(case, request)
         return outcome
 
     def _run_and_save(self, case: Case, request: dict[str, Any], on_phase: OnPhase) -> Outcome:
@@ -85,7 +88,7 @@ class CaseRunner:
             failure = outcome.measurements.pop("save_failure", None)
             refusal = outcome.measurements.get("model_error")
             if outcome.ok and not (failure or refusal):
-                return outcome.with_defaults(model_file=name)
+                return outcome.with_defaults(model_file=name, model_encoding=case.graph.encoding)
             unfinished.unlink(missing_ok=True)
         if refusal:
             self.warn(f"save_model=true saves nothing for engine={case.engine.name}: {refusal}.")
@@ -109,11 +112,10 @@ class CaseRunner:
             self.warn(f"engine={case.engine.name} was measured, but not profiled: {failure}")
         return outcome
 
-    def _save_arrays(self, case: Case, request: dict[str, Any], own_code: bool) -> None:
+    def _save_arrays(self, case: Case, request: dict[str, Any]) -> None:
         """In a child of its own, so that the copies are not charged to the engine."""
         file = self.settings.out / "arrays" / f"{case.id}.npz"
-        # The user's own code may have changed since an earlier run wrote the file.
-        if file.exists() and (case.id in self._saved or not own_code):
+        if file.exists() and case.id in self._saved:  # an earlier run may have had other code
             return
         self._saved.add(case.id)
         file.parent.mkdir(exist_ok=True)
@@ -125,19 +127,21 @@ class CaseRunner:
                 unfinished.unlink(missing_ok=True)
                 self.warn(f"Could not write {file}: {saved.error}")
 
-    def write_log(self, case: Case, repeat: int, text: str, append: bool = False) -> str:
-        """Keep the output of a run that failed. Returns the path within `out`, for its `log`."""
-        name = f"logs/{case.id}-{repeat}.log"
+    def write_log(self, case: Case, repeat: int, text: str, after: str | None = None) -> str:
+        """Keep the output of a run that failed. Returns the path within `out`, for its `log`.
+        `after` is the path of a log to add to."""
+        name = after or f"logs/{case.id}-{repeat}-{source_hash()}.log"
         file = self.settings.out / name
         file.parent.mkdir(exist_ok=True)
-        with file.open("a" if append else "w", encoding="utf-8") as stream:
-            stream.write(f"\n{text}" if append else text)
+        with file.open("a" if after else "w", encoding="utf-8") as stream:
+            stream.write("\n" * bool(after) + scrub(text))
         return name
 
     def result(self, planned: Planned, repeat: int, **fields: Any) -> Result:
         """With `fields`, which hold a status at least, and all that is known without a run."""
         case = planned.case
         seen = {name: fields.pop(name) for name in OF_THE_MACHINE if name in fields}
+        fields |= {name: scrub(fields[name]) for name in MESSAGES if fields.get(name)}
         if "code_hash" not in fields:
             fields["code_hash"] = code_hash(case, self.settings.import_paths)
         return Result(
@@ -154,7 +158,7 @@ class CaseRunner:
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             command=self.settings.command,
             config=planned.config,
-            machine={**self.machine, **seen},
+            machine={**self.machine, "source": source_hash(), **seen},
         )
 
 

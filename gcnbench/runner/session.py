@@ -45,9 +45,10 @@ class Session:
         case = planned.case
         result = self.stored(case, repeat)
         if result is None:
+            self.tracker.begin(self.sweep_id)
             if smaller := self.resume.smaller_oom(case, self._out_of_memory):
                 size = "{:,} nodes, {:,} edges".format(*asked_size(smaller))
-                error = f"case {smaller.case_id} ({size}) ran out of memory"
+                error = f"case {smaller.case_id} ({size}) did not fit in memory"
                 result = self.runner.result(planned, repeat, status="skipped", error=error)
             else:
                 with self.display.running(label) as on_phase:
@@ -88,7 +89,10 @@ def open_session(
         session = Session(settings, display, tracker, in_jobs, launcher)
         try:
             session.track_stored()
+            if in_jobs:
+                tracker.begin(session.sweep_id)
             yield session
+            tracker.complete()
             session.conclude()
         except KeyboardInterrupt:
             display.interrupted(settings.out)

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from gcnbench.case import Case, digest
-from gcnbench.graphs.dataset import provenance
+from gcnbench.graphs.dataset import Guess, provenance
+from gcnbench.hiding import scrub
 from gcnbench.result import SIZE_KEYS
 from gcnbench.runner.graph_cache import GraphCache
 from gcnbench.runner.plan import Settings
@@ -32,22 +33,24 @@ class Sources:
         key = digest([graph.target, graph.options, graph.weighted])
         if key not in self._descriptions:
             self._descriptions[key] = GraphCache(self.settings).read(graph, case.limits.seconds)
-            self._note(str(graph.options.get("path", graph.name)), self._descriptions[key])
+            self._note(scrub(str(graph.options.get("path", graph.name))), self._descriptions[key])
         found = self._descriptions[key]
         facts = {name: found[name] for name in ("nodes", "edges", "content")}
         if found["features"]:
-            facts |= {name: found[name] for name in ("features", "feature_density")}
+            facts |= {"features": found["features"], "feature_density": found["stored_density"]}
         if found["classes"]:
             facts |= {"classes": max(2, found["classes"]), "labels": "source"}
         if found["train"]:
             facts["train_share"] = found["train"] / found["nodes"]
         config["graph"].update(facts, edges_per_node=found["edges"] / found["nodes"], density=None)
-        return replace(case, graph=replace(graph, **facts))
+        return replace(case, graph=replace(graph, **facts, encoding=found["encoding"]))
 
     def _note(self, name: str, found: dict[str, Any]) -> None:
         self.notes.append(f"{name}: {found['nodes']:,} nodes, {found['edges']:,} edges.")
-        lines = [*found["notes"], *provenance(found)]
+        lines = [note for note in found["notes"] if note not in found["guesses"]]
+        lines += provenance(found)
         overruled = (key for fact, keys in _OVERRULED.items() if found[fact] for key in keys)
         if ignored := [key for key in overruled if key in self.given]:
             lines.append(f"Ignored for this graph, which has its own: {', '.join(ignored)}.")
         self.notes += [f"  {line}" for line in lines]
+        self.notes += [Guess(f"{name}: {guess}") for guess in found["guesses"]]

@@ -7,18 +7,22 @@ import uuid
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from gcnbench.atomic import write_whole
 from gcnbench.errors import UsageError
+from gcnbench.hiding import scrub
 from gcnbench.process.outcome import Cause, Outcome
 from gcnbench.process.supervise import Job, engine_environment, supervise
+from gcnbench.result import code_of
 from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.report.output import Output
 from gcnbench.results.report.study import build_study_report
 from gcnbench.results.store import RESULTS, STUDY, read_study
 from gcnbench.runner.display import Display
+from gcnbench.runner.fingerprint import code_hash
 from gcnbench.runner.graph_cache import GraphCache
-from gcnbench.runner.machine import describe_machine
+from gcnbench.runner.machine import describe_machine, present_code
 from gcnbench.runner.plan import Plan
 from gcnbench.runner.session import open_folder
 
@@ -30,8 +34,7 @@ EXPERIMENT = "gcnbench.studies.study:run_experiment"
 def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
     """Whether it finished. Trials that are already in `out` are not run again."""
     settings, out = plan.settings, plan.settings.out
-    for note in plan.notes:
-        display.say(note)
+    display.notes(plan.notes)
     display.say(f"Study: {name}, into {out}")
     if (out / RESULTS).exists():
         raise UsageError(f"out={out} holds a sweep, whose report would be lost; name another")
@@ -52,7 +55,7 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
                 "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
                 "command": settings.command,
                 "configs": [planned.config for planned in plan.cases],
-                "machine": {**describe_machine(), "libraries": outcome.measurements["libraries"]},
+                "machine": _machine(outcome),
             }
             write_whole(out / STUDY, json.dumps(study, allow_nan=False).encode() + b"\n")
             report = build_study_report(study, out)
@@ -63,6 +66,15 @@ def run_study(name: str, plan: Plan, quick: bool, display: Display) -> bool:
         tracker.log_study(study, report.files)
         display.summary(report, tracker.hint())
     return True
+
+
+def _machine(outcome: Outcome) -> dict[str, Any]:
+    """With the code of the trials, which is an earlier one if only stored trials are reported."""
+    machine = {**describe_machine(), "libraries": outcome.measurements["libraries"]}
+    if (code := outcome.measurements["code"].partition(" ")[0]) != code_of(machine):
+        version, _, source = code.partition("+")
+        machine |= {"gcnbench": version, "source": source or None, "commit": None}
+    return machine
 
 
 def _study_id(name: str, out: Path) -> str:
@@ -85,12 +97,14 @@ def _run(plan: Plan, display: Display) -> Outcome:
     # That process has one environment too, and one engine's must not act on another.
     own_env = engine.env if all(case.engine.env == engine.env for case in cases) else {}
     env = engine_environment(max(case.threads for case in cases), own_env)
+    own_code = {code_hash(case, plan.settings.import_paths) for case in cases}
 
     def run_child(graph_files: list[Path]) -> Outcome:
         request = {
             "cases": [asdict(case) for case in cases],
             "graph_files": [str(file) for file in graph_files],
             "options": {**plan.cases[0].config["study"], "names": _names(plan)},
+            "code": " ".join([present_code(), *sorted(filter(None, own_code))]),
             "trials": str(plan.settings.out / TRIALS),
             "import_paths": plan.settings.import_paths,
         }
@@ -105,7 +119,7 @@ def _run(plan: Plan, display: Display) -> Outcome:
 
 def _show_failure(outcome: Outcome, out: Path, display: Display) -> None:
     output = Output(out)
-    log = output.add("study.log", outcome.output.encode(errors="backslashreplace"))
+    log = output.add("study.log", scrub(outcome.output).encode(errors="backslashreplace"))
     output.write(remove_others=False)
     display.warn(f"The study ended as {outcome.status}: {outcome.error}")
     display.say(f"Its output is in {log}.")

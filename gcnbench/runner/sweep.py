@@ -5,8 +5,8 @@ from gcnbench.result import Result
 from gcnbench.runner.cluster.auto_threads import record_auto_threads
 from gcnbench.runner.cluster.dispatch import check_launcher, collect_left_over, run_as_jobs
 from gcnbench.runner.display import Display, case_labels
-from gcnbench.runner.plan import Plan
-from gcnbench.runner.session import open_session
+from gcnbench.runner.plan import Plan, Planned
+from gcnbench.runner.session import Session, open_session
 
 
 def run_sweep(plan: Plan, display: Display, launcher: RankLauncher = LOCAL) -> list[Result]:
@@ -25,6 +25,7 @@ def run_sweep(plan: Plan, display: Display, launcher: RankLauncher = LOCAL) -> l
         collect_left_over(plan, session)
         if done := sum(session.stored(planned.case, n) is not None for planned, n in runs):
             display.say(f"Resuming: {done} of {len(runs)} are already in {out}.")
+        _keep_rows_of_other_code(runs, session)
         try:
             if in_jobs:
                 run_as_jobs(plan, session)
@@ -36,3 +37,21 @@ def run_sweep(plan: Plan, display: Display, launcher: RankLauncher = LOCAL) -> l
             ]
         finally:
             session.drop_superseded([(planned.case, n) for planned, n in runs])
+
+
+def _keep_rows_of_other_code(runs: list[tuple[Planned, int]], session: Session) -> None:
+    settings, count = session.settings, 0
+    if settings.redo:  # it replaces them
+        return
+    writes_files = settings.save_model or settings.profile
+    for planned, repeat in runs:
+        others = session.resume.of_other_code(planned.case, repeat)
+        if others and not session.stored(planned.case, repeat):
+            count += 1
+            for result in others if writes_files else ():
+                session.store.move_files_aside(result)
+    if count:
+        session.display.say(
+            f"Measuring {count} of {len(runs)} again: other code of gcnbench measured their rows "
+            f"in {settings.out}. Those rows stay, and reports keep them apart."
+        )

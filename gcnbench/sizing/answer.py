@@ -9,6 +9,11 @@ from gcnbench.sizing.remedies import Remedy
 from gcnbench.units import format_bytes, format_count, format_seconds
 
 VERDICTS = {True: "fits in", False: "does not fit in", None: "may or may not fit in"}
+ADVICE = {  # how a list of remedies begins, and what joins them
+    True: ("It would fit", "or"),
+    None: ("Size it again to learn whether it fits", "or"),
+    False: ("It would still not fit", "nor"),
+}
 
 
 @dataclass
@@ -33,13 +38,13 @@ class Answer(Prediction):
         )
 
     def _advice(self) -> str:
-        enough = [_described(remedy) for remedy in self.remedies if remedy.fits]
-        short = [_described(remedy) for remedy in self.remedies if not remedy.fits]
-        text = f" It would fit with {'; or with '.join(enough)}." * bool(enough)
-        return text + f" It would still not fit with {'; nor with '.join(short)}." * bool(short)
+        text = ""
+        for fits, (start, joint) in ADVICE.items():
+            if changes := [_described(remedy) for remedy in self.remedies if remedy.fits is fits]:
+                text += f" {start} with {f'; {joint} with '.join(changes)}."
+        return text
 
 
 def _described(remedy: Remedy) -> str:
-    basis = "measured" if remedy.measured else "estimated"
     note = f": {remedy.note}" if remedy.note else ""
-    return f"{remedy.change} ({format_bytes(remedy.peak_bytes)}, {basis}{note})"
+    return f"{remedy.change} ({format_bytes(remedy.peak_bytes)} {remedy.basis}{note})"

@@ -1,15 +1,18 @@
 """Run ever larger probes, for as long as the time and this machine's memory last."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
 from gcnbench.result import Result
 from gcnbench.results.analysis.points import Point
 from gcnbench.runner.session import Session
+from gcnbench.sizing.cutoff import within
 from gcnbench.sizing.probes import Probes
 from gcnbench.training.loop import MIN_EPOCHS
 
-FEWEST_PROBES, LONGEST_STEP = 3, 3  # a step of three halvings is 8 times the nodes
+FEWEST_PROBES, FITTED_PROBES = 2, 3  # that give an answer, and the most that it is fitted to
+LONGEST_STEP = 3  # three halvings are 8 times the nodes
 FIRST_BYTES, FEWEST_NODES = 2**27, 256  # the rows that the first probe's products read
 SLOWING = 1.3  # a larger graph takes more time per node
 MOST_OF_THE_LIMIT = 0.8
@@ -20,23 +23,30 @@ class Ladder:
     probes: Probes
     session: Session
     label: str
+    cutoff: float = math.inf  # on `time.monotonic`: a probe that still runs then is ended
     rungs: dict[int, Point] = field(default_factory=dict)  # by halvings; the smallest graph first
     failure: Result | None = None  # of the probe that ended it
 
     def climb(self, deadline: float) -> None:
-        """`deadline` is on `time.monotonic`. A later call goes on from where this one stopped."""
+        """Past the fewest, it starts only probes that should end by `deadline`. A later call goes
+        on from where this one stopped."""
         while (halvings := self._next(deadline - time.monotonic())) is not None:
-            point = self.measure(self.probes, halvings)
+            if not (point := self.measure(self.probes, halvings)):
+                return
             if point.failure:
                 self.failure = point.failure
             else:
                 self.rungs[halvings] = point
 
-    def measure(self, probes: Probes, halvings: int, change: str = "") -> Point:
+    def measure(self, probes: Probes, halvings: int, change: str = "") -> Point | None:
+        """None if the cut-off came first."""
         nodes, edges = probes.size(halvings)
         label = f"[probe] {self.label} {nodes:>11,} nodes {edges:>13,} edges {change}".rstrip()
         repeats = range(self.session.settings.repeats)
-        return Point([self.session.run(probes.at(halvings), n, label) for n in repeats], {})
+        return within(
+            self.cutoff - time.monotonic(),
+            lambda: Point([self.session.run(probes.at(halvings), n, label) for n in repeats], {}),
+        )
 
     def seconds(self, halvings: int) -> float:
         """What a probe would take, from the largest that has run."""
@@ -63,7 +73,7 @@ class Ladder:
         largest = next((k for k in possible if self.seconds(k) <= seconds), None)
         if largest is None:
             return top - 1 if possible and len(self.rungs) < FEWEST_PROBES else None
-        if largest and len(self.rungs) < FEWEST_PROBES - 1:  # leave room for the last
+        if largest and len(self.rungs) < FITTED_PROBES - 1:  # leave room for the last
             largest = min(largest + 2, top - 1)
         return max(largest, top - LONGEST_STEP)
 

@@ -56,7 +56,7 @@ class Probes:
         graph, choice = read.case.graph, self.stand_in
         labels = "random" if graph.labels == "source" else graph.labels
         own: dict[str, Any] = {**choice, "labels": labels, "content": None, "takes": []}
-        graph = replace(graph, generated=True, **own)
+        graph = replace(graph, generated=True, encoding=None, **own)
         kept = {item.name for item in fields(GraphSpec)} & read.config["graph"].keys()
         section = {key: value for key, value in asdict(graph).items() if key in kept}
         config = {**read.config, "graph": section | graph.options}

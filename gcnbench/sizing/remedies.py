@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from gcnbench.case import Case
-from gcnbench.results.analysis.scaling import needed_bytes
+from gcnbench.results.analysis.extrapolation import Range, peak_at_most
+from gcnbench.results.analysis.prediction import fits_in
 from gcnbench.sizing import ranks
 from gcnbench.sizing.ladder import Ladder
 from gcnbench.sizing.probes import Probes
 
-PROBES = 2  # that the remedies take
-SPARE = 1.05  # an estimate has to leave this much room to count as fitting
+PROBES = 3  # that the remedies usually take
+SPARE = 1.05  # a peak has to leave this much room, since the next run's will differ
 NARROWEST, MOST_NARROWED, MOST_RANKS = 16, 8, 4096
 GCN, SAGE = "gcnbench.models.gcn:GCN", "gcnbench.models.sage:Sage"
 BATCH, FANOUT, SAMPLES = 1024, 10, 4096  # the defaults of the sampled models
@@ -23,54 +25,63 @@ KEPT_BY_AUTOGRAD = 10  # arrays of a batch's rows, for each layer
 class Remedy:
     change: str  # the keys to add
     peak_bytes: int  # of one rank, if there are several
-    fits: bool
-    measured: bool = False  # at the target's size
+    fits: bool | None  # true only where a probe with the change has shown it
+    basis: Literal["measured", "at most", "counted"]
     note: str | None = None
+    measured: bool = field(init=False)  # at the target's size
+
+    def __post_init__(self) -> None:
+        self.measured = self.basis == "measured"
 
 
-def find_remedies(ladder: Ladder, peak: float, deadline: float) -> list[Remedy]:
-    """`peak` is the target's own. Of several widths or ranks, the first that fits is given."""
+def find_remedies(ladder: Ladder, least: float, deadline: float) -> list[Remedy]:
+    """`least` is the low end of the target's own peak."""
     case, memory = ladder.probes.target.case, ladder.probes.memory
-    found = [*_by_probes(ladder, peak, deadline)]
+    found = _by_probes(ladder, least, deadline)
     if case.device == "cpu" and not case.model.own and not case.inference:
         found += [*_sampling(case, memory), *_ranks(case, memory)]
     return found
 
 
-def _remedy(
-    change: str, peak: float, memory: int, measured: bool = False, note: str = ""
-) -> Remedy:
-    fits = bool(peak * (1 if measured else SPARE) <= memory)
-    return Remedy(change, round(peak), fits, measured, note or None)
-
-
-def _by_probes(ladder: Ladder, peak: float, deadline: float) -> Iterator[Remedy]:
-    """A change is taken to save the same share of the target as it does of a probe."""
+def _by_probes(ladder: Ladder, least: float, deadline: float) -> list[Remedy]:
+    """Each change gets a probe of its own. What it saves of a small graph says little of a large
+    one, whose peak may be set by a phase that the change does not touch."""
     probes, case, memory = ladder.probes, ladder.probes.target.case, ladder.probes.memory
-    sizes = sorted(ladder.rungs)[:-1] or list(ladder.rungs)  # the smallest is mostly fixed costs
-    seconds = (deadline - time.monotonic()) / PROBES
+    sizes, seconds = sorted(ladder.rungs), (deadline - time.monotonic()) / PROBES
     halvings = next((k for k in sizes if ladder.seconds(k) <= seconds), sizes[-1])
+    size = case.graph.nodes, case.graph.edges
+    # The bound counts fixed costs many times over, and no remedy has more of them than the target.
+    slack = peak_at_most(ladder.rungs[halvings], *size) - least
 
-    def peak_with(changed: Probes, change: str) -> float | None:
+    def probed(changed: Probes, change: str) -> Remedy | None:
         point = ladder.measure(changed, halvings, change)
-        if point.failure or not point.memory:
+        if not point or point.failure or not point.memory:
             return None
-        before, after = needed_bytes([ladder.rungs[halvings], point])
-        return peak * after / max(before, 1) if halvings else point.memory.value
+        peak = peak_at_most(point, *size) if halvings else max(point.peaks)
+        fits = fits_in(memory, Range(peak, peak - slack * bool(halvings), peak * SPARE))
+        return Remedy(change, round(peak), fits, "at most" if halvings else "measured")
 
-    change = "precision=bfloat16"
-    if case.precision == "float32" and (halved := peak_with(probes.in_bfloat16(), change)):
-        yield _remedy(change, halved, memory, not halvings)
+    def narrowed(width: int) -> Remedy | None:
+        return probed(probes.narrowed(width), f"model.hidden={width}")
+
     hidden = case.model.hidden
     widths = [w for k in range(1, MOST_NARROWED.bit_length()) if (w := hidden >> k) >= NARROWEST]
-    if widths and (least := peak_with(probes.narrowed(widths[-1]), f"model.hidden={widths[-1]}")):
-        for width in widths:
-            between = least + (peak - least) * (width - widths[-1]) / (hidden - widths[-1])
-            measured = not halvings and width == widths[-1]
-            remedy = _remedy(f"model.hidden={width}", between, memory, measured)
-            if remedy.fits:
-                break
-        yield remedy
+    narrower = narrowed(widths.pop()) if widths else None
+    halved = None
+    if case.precision == "float32":
+        halved = probed(probes.in_bfloat16(), "precision=bfloat16")
+    while narrower and narrower.fits and widths:
+        if time.monotonic() + ladder.seconds(halvings) > deadline:
+            break
+        if not (wider := narrowed(widths.pop())) or not wider.fits:
+            break
+        narrower = wider
+    return [remedy for remedy in (halved, narrower) if remedy]
+
+
+def _counted(change: str, peak: float, memory: int, note: str) -> Remedy:
+    """A count leaves out set-up and the allocator, so it can only rule a change out."""
+    return Remedy(change, round(peak), None if peak <= memory else False, "counted", note)
 
 
 def _sampling(case: Case, memory: int) -> Iterator[Remedy]:
@@ -87,7 +98,7 @@ def _sampling(case: Case, memory: int) -> Iterator[Remedy]:
     batch = 2 * rows[-1] * row + KEPT_BY_AUTOGRAD * sum(rows[1:-1]) * model.hidden * 4
     entries = 2 * graph.edges + graph.nodes
     peak = graph.nodes * (row + 32) + max(MATRIX_BYTES * entries, 12 * entries + batch)
-    yield _remedy(f"model={name}", peak, memory, note="it trains on samples")
+    yield _counted(f"model={name}", peak, memory, "it trains on samples")
 
 
 def _ranks(case: Case, memory: int) -> Iterator[Remedy]:
@@ -101,7 +112,7 @@ def _ranks(case: Case, memory: int) -> Iterator[Remedy]:
     note = "the peak of each rank" + f", without {', '.join(options)}" * bool(options)
     for workers in range(case.ranks + 1, MOST_RANKS + 1):
         peak = ranks.estimate(graph.nodes, graph.edges, workers, widths, features).peak_bytes
-        remedy = _remedy(f"engine=distributed engine.workers={workers}", peak, memory, note=note)
-        if remedy.fits:
+        remedy = _counted(f"engine=distributed engine.workers={workers}", peak, memory, note)
+        if remedy.fits is not False:
             yield remedy
             return

@@ -15,24 +15,28 @@ from gcnbench.results.analysis.extrapolation import (
 from gcnbench.results.analysis.prediction import fits_in
 from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.runner.display import Display
-from gcnbench.runner.machine import free_gpu_memory
+from gcnbench.runner.machine import free_gpu_memory, present_code
 from gcnbench.runner.plan import Plan, Planned
-from gcnbench.runner.session import Session, open_session
+from gcnbench.runner.session import Session, open_folder, open_session
 from gcnbench.sizing import remedies
 from gcnbench.sizing.answer import Answer
-from gcnbench.sizing.ladder import FEWEST_PROBES, Ladder
+from gcnbench.sizing.ladder import FEWEST_PROBES, FITTED_PROBES, Ladder
 from gcnbench.sizing.probes import Probes
-from gcnbench.sizing.stalls import GatherRates
+from gcnbench.sizing.stalls import GatherRates, Stalls
 
-CONCLUDING_SECONDS = 6  # for the report and MLflow
+CONCLUDING_SECONDS = 12  # for the report and MLflow
+MOST_CONCLUDING = 0.25  # of the budget; a shorter one goes to the probes alone
+FOR_RATES = 0.5  # of what the fewest probes leave of a case's time, at most
 FOR_REMEDIES = 0.25  # of a case's time, if it may not fit
 
 
 @dataclass
 class Sizing:
     answers: list[Answer] = field(default_factory=list)
-    unanswered: list[tuple[str, Result]] = field(default_factory=list)  # with the last probe
+    # With the probe that failed, or None if the time ran out.
+    unanswered: list[tuple[str, Result | None]] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+    concluded: bool = False  # there was time to report the probes, and to log them
 
 
 def size_cases(
@@ -40,20 +44,27 @@ def size_cases(
 ) -> Sizing:
     """`deadline` is on `time.monotonic`. What a case leaves of its share goes to the next."""
     found, rates = Sizing(), GatherRates()
-    for note in plan.notes:
-        display.say(note)
+    display.notes(plan.notes)
     display.say(f"Measuring smaller cases, into {plan.settings.out}")
     settings = replace(plan.settings, skip_larger=False)  # only a real run is a probe
-    with open_session(settings, display, launcher=ranks) as session:
+    found.concluded = MOST_CONCLUDING * (deadline - time.monotonic()) >= CONCLUDING_SECONDS
+    cutoff = deadline - CONCLUDING_SECONDS * found.concluded
+    # MLflow takes seconds to start and cannot be cut off, so it gets the probes afterwards.
+    with open_folder(replace(settings, tracking=None), display) as untracked:
+        session = Session(settings, display, untracked, False, ranks)
         for done, (target, label) in enumerate(zip(plan.cases, _labels(plan), strict=True)):
-            ladder = Ladder(probes_for(target, memory, session), session, label)
+            ladder = Ladder(probes_for(target, memory, session), session, label, cutoff)
             now = time.monotonic()
-            share = (deadline - CONCLUDING_SECONDS - now) / (len(plan.cases) - done)
-            if answer := _size(ladder, rates, now + share):
+            if answer := _size(ladder, rates, now + (cutoff - now) / (len(plan.cases) - done)):
                 found.answers.append(answer)
-            elif ladder.failure:
+            else:
                 found.unanswered.append((label, ladder.failure))
-        found.results = list(session.store.results.values())
+        untracked.complete()
+        code = present_code()
+        found.results = [row for row in session.store.results.values() if row.code == code]
+    if found.concluded:
+        with open_session(settings, display):
+            pass
     return found
 
 
@@ -87,13 +98,15 @@ def _size(ladder: Ladder, rates: GatherRates, deadline: float) -> Answer | None:
     case = ladder.probes.target.case
     reserve = FOR_REMEDIES * (deadline - time.monotonic())
     ladder.climb(0)  # the least, which shows whether remedies will be needed
-    if not (answer := answer_from(ladder, rates)):
+    if not (answer := answer_from(ladder)):
         return None
+    spare = FOR_RATES * (deadline - time.monotonic())
+    stalls = None if answer.measured else rates.stalls(case, spare)
     if not answer.fits:
         reserve = max(reserve, remedies.PROBES * ladder.seconds(max(ladder.rungs)))
     ladder.climb(deadline - reserve * (not answer.fits))
-    if (answer := answer_from(ladder, rates)) and not answer.fits:
-        answer.remedies = remedies.find_remedies(ladder, answer.peak_bytes, deadline)
+    if (answer := answer_from(ladder, stalls)) and not answer.fits:
+        answer.remedies = remedies.find_remedies(ladder, answer.peak_bytes_low, deadline)
     if answer and not (answer.measured or case.graph.generated):
         stand_in = ladder.probes.stand_in["name"]
         ladder.session.display.warn_once(
@@ -103,17 +116,17 @@ def _size(ladder: Ladder, rates: GatherRates, deadline: float) -> Answer | None:
     return answer
 
 
-def answer_from(ladder: Ladder, rates: GatherRates) -> Answer | None:
+def answer_from(ladder: Ladder, stalls: Stalls | None = None) -> Answer | None:
     case, memory = ladder.probes.target.case, ladder.probes.memory
     nodes, edges = case.graph.nodes, case.graph.edges
-    points = list(ladder.rungs.values())[-FEWEST_PROBES:]
+    points = list(ladder.rungs.values())[-FITTED_PROBES:]
     if measured := 0 in ladder.rungs:
         seconds, peak = as_measured(points[-1])
-    elif len(points) < 2:
+    elif len(points) < FEWEST_PROBES:
         return None
     else:
         peak = estimate_peak_of_probes(points, nodes, edges)
-        if stalls := rates.stalls(case):
+        if stalls:
             seconds = estimate_with_stalls(points, nodes, edges, stalls)
         else:
             seconds = estimate_seconds(points, nodes, edges)

@@ -10,7 +10,8 @@ from gcnbench.process.resources import memory_room
 from gcnbench.process.supervise import Job, supervise
 
 MEASURE_RATES = "gcnbench.worker.gather_rates:measure_rates"
-SMALLEST_TABLE, LARGEST_TABLE, SECONDS = 2**18, 2**30, 120
+SMALLEST_TABLE, LARGEST_TABLE = 2**18, 2**30
+LEAST_SECONDS, MOST_SECONDS = 5, 120
 
 Stalls = Callable[[float, float], float]  # seconds, given nodes and edges
 
@@ -21,14 +22,15 @@ class GatherRates:
     def __init__(self) -> None:
         self._curves: dict[int, tuple[np.ndarray, np.ndarray] | None] = {}
 
-    def stalls(self, case: Case) -> Stalls | None:
-        """What the case's sparse products lose against a table that stays in the cache."""
+    def stalls(self, case: Case, spare: float = math.inf) -> Stalls | None:
+        """What the case's sparse products lose against a table that stays in the cache. None if
+        the rates are not known yet, and the `spare` seconds are too few to measure them."""
         row = case.model.hidden * (4 if case.precision == "float32" else 2)
         if case.device != "cpu":
             return None
-        if row not in self._curves:
-            self._curves[row] = _measure(row)
-        if (curve := self._curves[row]) is None:
+        if row not in self._curves and spare >= LEAST_SECONDS:
+            self._curves[row] = _measure(row, min(spare, MOST_SECONDS))
+        if (curve := self._curves.get(row)) is None:
             return None
         # Training propagates each hidden layer and its gradient; inference each layer's input.
         products = case.model.layers if case.inference else 2 * max(case.model.layers - 1, 1)
@@ -40,12 +42,12 @@ class GatherRates:
         return seconds
 
 
-def _measure(row: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _measure(row: int, seconds: float) -> tuple[np.ndarray, np.ndarray] | None:
     """The logarithms of the rows, and the seconds per byte above the least."""
     largest = max(min(LARGEST_TABLE, memory_room() // 4), SMALLEST_TABLE)
     doublings = range((largest // SMALLEST_TABLE).bit_length())
     rows = sorted({max(1, (SMALLEST_TABLE << k) // row) for k in doublings})
-    outcome = supervise(Job(MEASURE_RATES, {"row_bytes": row, "rows": rows}, SECONDS))
+    outcome = supervise(Job(MEASURE_RATES, {"row_bytes": row, "rows": rows}, seconds))
     if not outcome.ok:
         return None
     # A larger table is never faster, so a dip shows that the smaller one was disturbed.

@@ -9,8 +9,9 @@ from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.studies.study import Study, Trial, published
 from gcnbench.studies.walks import harmonic_scores
-from gcnbench.training.inputs import USUAL_LABELS_PER_CLASS, make_problem
+from gcnbench.training.inputs import make_problem
 
+USUAL_LABELS_PER_CLASS = 20
 ACCURACY, EPOCHS = "Test accuracy", "Convergence"
 
 

@@ -18,6 +18,7 @@ from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
 from gcnbench.models.model import Model
 from gcnbench.process.supervise import ignore
+from gcnbench.source import EDITED, source_hash
 from gcnbench.targets import load_target
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
@@ -30,6 +31,7 @@ from gcnbench.worker.libraries import libraries
 from gcnbench.worker.measure import load_engine
 
 Change = Callable[[Problem], None]
+FIRST_RELEASE = "0.1.0"  # its trials name no code
 
 
 class Trial(NamedTuple):
@@ -62,22 +64,28 @@ def published(case: Case, *figures: float | None) -> float | None:
 
 
 class TrialLog:
-    """trials.jsonl: each trial is added as it finishes, so that none is run twice."""
+    """trials.jsonl: each trial is added as it finishes, so that its code runs none twice."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, code: str, stored_only: bool) -> None:
+        """If no trial is to be run, and `code` has none, those of the latest code serve."""
         self.file = file
-        self.trials: dict[str, Trial] = {}
+        by_code: dict[str, dict[str, Trial]] = {}
+        latest = code
         for line in file.read_text(errors="replace").splitlines() if file.exists() else ():
             with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
                 entry = json.loads(line)
-                self.trials[entry["key"]] = Trial(
-                    **{k: entry[k] for k in Trial._fields if k in entry}
+                trial = {entry["key"]: Trial(**{k: entry[k] for k in Trial._fields if k in entry})}
+                by_code.setdefault(latest := str(entry.get("code", FIRST_RELEASE)), {}).update(
+                    trial
                 )
+        self.code = latest if stored_only and code not in by_code else code
+        self.trials = by_code.pop(self.code, {})
+        self.of_other_code = sum(map(len, by_code.values()))
 
     def add(self, key: str, label: str, seed: int, trial: Trial) -> None:
         self.trials[key] = trial
         known = {name: value for name, value in trial._asdict().items() if value is not None}
-        entry = {"key": key, "what": label, "seed": seed, **known}
+        entry = {"key": key, "what": label, "seed": seed, **known, "code": self.code}
         with self.file.open("ab+") as stream:
             stream.seek(max(0, stream.tell() - 1))
             torn = stream.read(1) not in (b"", b"\n")
@@ -93,11 +101,16 @@ class Study:
         log: Path,
         progress: Callable[[str], None],
         import_paths: Sequence[str] = (),
+        code: str = "",
     ) -> None:
         """`files` has each case's cached graph, by the case's id. `options` are `study.*`."""
         self.cases, self.options, self.progress = cases, options, progress
         self._files, self._load = files, functools.lru_cache(1)(load_dataset)
-        self._log, self._import_paths = TrialLog(log), import_paths
+        self._log = TrialLog(log, code, options.get("stored_only", False))
+        self._import_paths, self._source = import_paths, source_hash()
+        self.code = self._log.code
+        if others := self._log.of_other_code:
+            progress(f"{others} run(s) of other code stay in {log.name}, and are not counted")
         self._checked: set[str] = set()
 
     def dataset(self, case: Case) -> Dataset:
@@ -154,6 +167,8 @@ class Study:
             "import_paths": self._import_paths,
         }
         outcome = LOCAL.run(variant, request, ignore)
+        if source_hash() != self._source:  # which a fresh process has imported
+            raise UsageError(f"{EDITED}, and a study cannot mix two codes; run the command again")
         if not outcome.ok:
             raise Unfinished(f"{outcome.status} ({outcome.error})")
         found = outcome.measurements
@@ -197,7 +212,7 @@ def run_experiment(request: dict[str, Any], report: Report) -> None:
     """The child's side of `gcnbench study`."""
     cases, options = [Case.from_dict(case) for case in request["cases"]], request["options"]
     files = {case.id: Path(file) for case, file in zip(cases, request["graph_files"], strict=True)}
-    log, paths = Path(request["trials"]), request["import_paths"]
-    study = Study(cases, files, options, log, lambda text: report(phase=text), paths)
+    log, paths, code = Path(request["trials"]), request["import_paths"], request["code"]
+    study = Study(cases, files, options, log, lambda text: report(phase=text), paths, code)
     findings = load_target(options["target"])(study)
-    report(findings=asdict(findings), libraries=libraries())
+    report(findings=asdict(findings), libraries=libraries(), code=study.code)

@@ -45,7 +45,9 @@ TOLERANCE = 2e-4  # of the largest entry
 RUNNING_TOLERANCE = 2e-5  # for the logits after batch norm, whose statistics have hardly moved yet
 UPDATE_TOLERANCE = 2e-3  # of the learning rate
 ROUNDING = 1e-6  # of a stored float32
-OVERFLOW = (float(np.finfo(np.float32).max) / (1 - BETA2)) ** 0.5  # of Adam's second moment
+# Of Adam's second moment. The CPU scales a gradient before it squares it, and CUDA after.
+CUDA_OVERFLOW = float(np.finfo(np.float32).max) ** 0.5
+OVERFLOW = CUDA_OVERFLOW / (1 - BETA2) ** 0.5
 BLOWN_UP, USUAL_LR = 10, 0.01  # a loss that many times the first; a rate that blows up no model
 
 Build = Callable[[Problem], Engine]
@@ -146,7 +148,8 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
             masks = _checked_masks(kept, masks, rates)
         expected = reference.derivatives(weights, masks)
         losses.append(expected.loss)
-        if not all(abs(gradient).max() < OVERFLOW for gradient in expected.gradients):
+        overflow = OVERFLOW if problem.device == "cpu" else CUDA_OVERFLOW
+        if not all(abs(gradient).max() < overflow for gradient in expected.gradients):
             raise Diverged(
                 f"on the check's graph the loss of step {step} is {expected.loss:.3g} in float64, "
                 "and its gradients overflow in a float32 Adam"

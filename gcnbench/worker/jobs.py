@@ -11,17 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.atomic import replacing
-from gcnbench.case import Case
+from gcnbench.case import Case, digest
 from gcnbench.errors import UsageError, one_line
 from gcnbench.graphs.dataset import as_dataset, describe
-from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
+from gcnbench.graphs.encoding import encoding_of
+from gcnbench.graphs.files import content_digest, encoding_digest, load_dataset, save_dataset
 from gcnbench.process.bootstrap import Channel
 from gcnbench.process.outcome import Outcome
+from gcnbench.process.resources import usable_cores
 from gcnbench.targets import load_target
 from gcnbench.training import inputs as problem
 from gcnbench.training.group import SINGLE_PROCESS
 from gcnbench.worker.measure import measure
-from gcnbench.worker.memory import cap_allocations, volunteer_for_the_oom_killer
+from gcnbench.worker.memory import volunteer_for_the_oom_killer
 from gcnbench.worker.own_model import showing_their_line
 
 Report = Callable[..., None]
@@ -66,18 +68,21 @@ def train(request: dict[str, Any], report: Report) -> None:
 @job
 def make_graph(request: dict[str, Any], report: Report) -> None:
     generate = load_target(request["target"])
-    cap_allocations(request["limit"])
+    report(cap=(request["limit"], usable_cores()))
     start = time.perf_counter()
     dataset = as_dataset(generate(**request["arguments"]))
     report(graph_seconds=time.perf_counter() - start, **describe(dataset))
     file = Path(request["file"])
+    encoding = None
     if request["identify"]:
-        file = file.with_stem(content_digest(dataset))
-        report(content=file.stem)
+        encoding = encoding_of(dataset)
+        hashes = {"content": content_digest(dataset), "encoding": encoding_digest(encoding)}
+        file = file.with_stem(digest(list(hashes.values())))
+        report(**hashes)
     report(file=str(file))
     try:
         with replacing(file, Path(request["unfinished"])) as unfinished:
-            save_dataset(dataset, unfinished)
+            save_dataset(dataset, unfinished, encoding)
             if file.exists():  # another host may have made it too, and be reading it
                 unfinished.unlink()
     except OSError as error:

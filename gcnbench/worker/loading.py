@@ -7,8 +7,8 @@ from gcnbench.case import Case
 from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset
 from gcnbench.graphs.graph import Graph, csr
+from gcnbench.graphs.splits import VALIDATION_SHARE
 from gcnbench.training.group import ProcessGroup
-from gcnbench.training.inputs import USUAL_LABELS_PER_CLASS
 from gcnbench.training.partition import node_rows
 
 
@@ -49,6 +49,8 @@ def training_share(case: Case, file: Path) -> float:
     per_class, labelled = spec.labels_per_class, 1 - share("labels", UNLABELLED)
     if not per_class and (given := share("split", TRAIN)):
         return given
-    if per_class or (spec.train_share == 1 and (case.train.stop or case.train.validate)):
-        return min((per_class or USUAL_LABELS_PER_CLASS) * spec.classes / spec.nodes, labelled / 2)
+    if per_class:
+        return min(per_class * spec.classes / spec.nodes, labelled / 2)
+    if spec.train_share == 1 and case.train.validation_key:
+        return (1 - VALIDATION_SHARE) * labelled
     return spec.train_share * labelled

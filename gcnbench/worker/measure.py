@@ -22,7 +22,7 @@ from gcnbench.worker.inference_check import check_inference
 from gcnbench.worker.libraries import blas, libraries
 from gcnbench.worker.live_memory import LiveMemory
 from gcnbench.worker.loading import load_rows, training_share
-from gcnbench.worker.memory import MemoryMeter, cap_allocations, within_ulimits
+from gcnbench.worker.memory import MemoryMeter, collecting_rarely, within_ulimits
 from gcnbench.worker.own_model import engine_for
 from gcnbench.worker.profiling import profile_epoch
 from gcnbench.worker.saving import ModelSaver
@@ -59,12 +59,16 @@ def _measure(
     model_file: str | None,
 ) -> Engine:
     report(phase="setup")
-    build = load_engine(engine_for(case) if case.model.own else case.engine)
+    with collecting_rarely():
+        build = load_engine(engine_for(case) if case.model.own else case.engine)
     planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
     share = training_share(case, graph_file)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
-        checked, check_notice = _check(case, build, make_check_problem(case, planned, share), group)
+        with collecting_rarely():
+            small = make_check_problem(case, planned, share)
+            checked, check_notice = _check(case, build, small, group)
+            del small
     finally:
         report(libraries=libraries())
     report(**checked)
@@ -80,7 +84,8 @@ def _measure(
     if (left := within_ulimits(limit)) < limit:
         report(limit_bytes=(limit := left), ulimit_bytes=min(procfs.ulimits().values()))
     memory = MemoryMeter(limit)
-    lift_cap = (lambda: None) if gpu else cap_allocations(limit)
+    if not gpu:  # CUDA reserves without bound
+        report(cap=(limit, case.threads))
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
@@ -89,7 +94,7 @@ def _measure(
     own_nodes = problem.graph.nodes
     evaluator = None if case.inference else Evaluator(problem, case.train, group)
     loss_of = TrainingLoss(problem, group) if case.inference else None
-    saver = ModelSaver(problem, case, Path(model_file)) if model_file else None
+    saver = ModelSaver(problem, case, graph_file, Path(model_file)) if model_file else None
     group.barrier()  # a slower rank's loading is not this one's set-up
     memory.check()
 
@@ -112,6 +117,7 @@ def _measure(
     on_best = save_best if saver else None
     timed: Any = ForwardPasses(engine) if case.inference else engine
     timer = EpochTimer(timed, case.train, wait, evaluator=evaluator, group=group, on_best=on_best)
+    one_class = None
     try:
         timer.warm_up()
         live_bytes = live.stop()
@@ -119,17 +125,18 @@ def _measure(
         memory.check()
         report(peak_cpu_bytes=memory.peak(), **(gpu.peaks() if gpu else {}))
         accuracy = evaluator.test_accuracy(engine) if evaluator else None
+        if evaluator and (accuracy is not None or saver):  # the model matters, not only its time
+            one_class = evaluator.one_class_notice(engine)
     finally:
         memory.stop()
-        lift_cap()
-        report(measuring=False)  # what follows takes memory for our sake, not the engine's
+        report(measuring=False, cap=None)  # what follows takes memory for our sake
         losses = [] if case.inference else timer.losses.values()
         notice = evaluator.notice() if evaluator else _inference_notice(case, engine)
         report(
             losses=[loss if math.isfinite(loss) else None for loss in losses] or None,
             implementation=_text(engine, "implementation"),
             blas=blas(case.device, _text(engine, "blas_package")),
-            notices=[*filter(None, (check_notice, notice, _text(engine, "notice")))],
+            notices=[*filter(None, (check_notice, notice, one_class, _text(engine, "notice")))],
         )
     if before and (after := time_yardstick(case.threads)):
         report(yardstick_seconds=math.sqrt(before * after))

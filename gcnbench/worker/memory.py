@@ -4,7 +4,7 @@ import ctypes
 import gc
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,18 @@ from gcnbench.process import procfs
 from gcnbench.units import format_bytes
 
 SAMPLE_SECONDS = 0.002
-HEADROOM = 64 * 2**20
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """For importing and compiling, which make many objects and little garbage. Going over them at
+    Python's usual rate takes a fifth to a third of that time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 class MemoryMeter:
@@ -59,23 +70,6 @@ def within_ulimits(limit: int) -> int:
     """A ulimit counts what the libraries have reserved too, so it leaves less than it says."""
     left = (most - procfs.status_bytes(field) for field, most in procfs.ulimits().items())
     return max(0, min([limit, *left]))
-
-
-def cap_allocations(limit: int) -> Callable[[], None]:
-    """Make an allocation far past `limit` fail at once, before it can squeeze the machine.
-
-    Call it after the imports: libraries reserve much that they never touch, and hang if refused.
-    Returns the function that lifts the cap.
-    """
-    if not procfs.HAS_PROC:
-        return lambda: None
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    cap = procfs.status_bytes("VmData") + int(1.1 * limit) + HEADROOM
-    if soft == resource.RLIM_INFINITY or cap < soft:
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
-    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def volunteer_for_the_oom_killer() -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from gcnbench.case import Case
 from gcnbench.errors import Unsupported, one_line
 from gcnbench.fitting.snapshot import Snapshots
+from gcnbench.graphs.files import load_encoding
 from gcnbench.training.engine import Engine
 from gcnbench.training.problem import Problem
 
@@ -15,7 +16,8 @@ from gcnbench.training.problem import Problem
 class ModelSaver:
     """Make it before the engine. A model that cannot be saved is still measured."""
 
-    def __init__(self, problem: Problem, case: Case, file: Path) -> None:
+    def __init__(self, problem: Problem, case: Case, graph_file: Path, file: Path) -> None:
+        self.graph_file = graph_file
         self.file, self.names, self.own = file, problem.names, case.model.own
         self.tried = False
         self.refusal: str | None = None  # another try would end the same way
@@ -38,7 +40,7 @@ class ModelSaver:
 
     def _write(self, engine: Engine) -> None:
         if self.snapshots:
-            self.snapshots.take(engine).save(self.file)
+            self.snapshots.take(engine, load_encoding(self.graph_file)).save(self.file)
             return
         state: dict[str, Any] = dict(zip(self.names, engine.weights(), strict=True))
         with self.file.open("wb") as stream:

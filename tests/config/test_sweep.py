@@ -15,9 +15,9 @@ def sizes(*overrides):
 
 def test_the_main_sweep():
     cases = cases_of("+sweep=random_graphs")
-    nodes = 500, 5000, 50_000, 500_000, 5_000_000
+    nodes, engines = (5000, 50_000, 500_000, 5_000_000), ("fused", "torch", "torch_bag")
     assert sorted((c.graph.nodes, c.graph.edges, c.engine.name) for c in cases) == [
-        (n, n * k, engine) for n in nodes for k in (2, 8, 32) for engine in ("fused", "torch")
+        (n, n * k, engine) for n in nodes for k in (2, 8, 32) for engine in engines
     ]
     assert {case.limits.memory for case in cases} == {4 * 2**30}
 
@@ -33,7 +33,7 @@ def test_the_paper_sweep_is_section_6_3():
 def test_a_gpu_adds_torch_cases_unless_the_device_is_given(gpus):
     gpus(1)
     pairs = {(case.engine.name, case.device) for case in cases_of("+sweep=random_graphs")}
-    assert pairs == {("fused", "cpu"), ("torch", "cpu"), ("torch", "cuda")}
+    assert pairs == {("fused", "cpu"), ("torch_bag", "cpu"), ("torch", "cpu"), ("torch", "cuda")}
     assert {case.device for case in cases_of("+sweep=paper", "device=cpu")} == {"cpu"}
 
 

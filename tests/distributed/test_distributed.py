@@ -124,6 +124,7 @@ def test_ranks_refuse_other_models():
         check_on_two_ranks(DistributedEngine, "model=gin")
 
 
+@pytest.mark.slow
 def test_uneven_parts_give_the_losses_of_one_process_and_are_recorded():
     """With real ranks. The first and the last have no rows to send each other.
 

@@ -10,8 +10,9 @@ import pytest
 import torch
 
 ON_GPU = torch.cuda.is_available()
-if not ON_GPU:
-    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
+os.environ["TRITON_INTERPRET"] = "0" if ON_GPU else "1"  # Triton reads it when it is imported
+if ON_GPU:
+    torch.set_float32_matmul_precision("highest")  # a container's TF32 would fail the check
 if not importlib.util.find_spec("triton") and not os.environ.get("CI"):
     collect_ignore_glob = ["test_*.py"]  # it is built only for Linux
 

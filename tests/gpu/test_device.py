@@ -49,12 +49,12 @@ def test_the_clock_is_read_only_when_the_device_is_idle():
 def test_peaks_count_what_was_freed_but_not_what_came_before():
     allocate(900 * MIB)
     gpu = CudaDevice("cuda", None)
-    held = torch.cuda.memory_allocated()
+    held, reserved = torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
     allocate(100 * MIB)
-    allocate(200 * MIB)  # it does not fit the first block, which stays reserved
+    allocate(200 * MIB)  # in a second block, or with expandable segments in the first
     peaks = gpu.peaks()
     assert peaks["peak_gpu_bytes"] - held == pytest.approx(200 * MIB, abs=2 * MIB)
-    assert 300 * MIB <= peaks["reserved_gpu_bytes"] < 900 * MIB
+    assert peaks["peak_gpu_bytes"] <= peaks["reserved_gpu_bytes"] < reserved + 400 * MIB
 
 
 def test_the_limit_refuses_what_is_over_it():
@@ -71,6 +71,7 @@ def test_an_engine_multiplies_in_full_float32_where_the_container_asks_for_tf32(
         "print((x @ x - x.double() @ x.double()).abs().max().item())"
     )
     container = {**os.environ, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1"}
+    container.pop("NVIDIA_TF32_OVERRIDE", None)  # which would outrank it
 
     def error(env):
         return float(subprocess.check_output([sys.executable, "-c", script], env=env))

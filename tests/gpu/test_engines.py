@@ -119,12 +119,15 @@ def test_validating_and_timing_parts_change_no_loss(device):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's NumPy sees the overflow
-def test_an_overflow_in_adam_gives_torchs_losses(device):
-    def losses(build):
-        engine = build(problem(device, {"nodes": 40, "edges": 50}, train={"weight_decay": 1e30}))
+def test_an_overflow_in_adam_gives_the_losses_of_torch_on_the_cpu(device):
+    """On CUDA, torch's fused Adam takes beta * g^2 from g^2, which is NaN once that overflows."""
+
+    def losses(build, on):
+        engine = build(problem(on, {"nodes": 40, "edges": 50}, train={"weight_decay": 1e30}))
         return [engine.step(no_lap) for _ in range(4)]
 
-    assert losses(FusedCudaEngine) == pytest.approx(losses(TunedCudaEngine), rel=1e-4)
+    expected = losses(TunedCudaEngine, "cpu")
+    assert losses(FusedCudaEngine, device) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_wrong_side_of_the_interpreter_is_refused(device):
@@ -135,7 +138,7 @@ def test_the_wrong_side_of_the_interpreter_is_refused(device):
 def test_only_fused_needs_triton_and_it_says_how_to_get_it():
     script = (
         "import sys; sys.modules['triton'] = None\n"
-        "from bench.gpu import FUSED, TUNED\n"
+        "from bench.gpu.workloads import FUSED, TUNED\n"
         "from gcnbench.worker.measure import load_engine\n"
         "load_engine(TUNED); print('loaded'); load_engine(FUSED)"
     )

@@ -27,10 +27,12 @@ def sparse(lengths, columns, device, index=torch.int32):
 def assert_right(matrix, x, multiply=sparse_product):
     parts = matrix.values().double(), matrix.col_indices(), matrix.crow_indices()
     exact = sp.csr_array(tuple(part.cpu().numpy() for part in parts), matrix.shape)
-    expected = exact @ x.double().cpu().numpy()
+    dense = x.double().cpu().numpy()
+    # A hub's terms may cancel, and cuSPARSE adds them in any order, so the terms set the scale.
+    expected, allowed = exact @ dense, 1e-6 * (abs(exact) @ abs(dense))
     torch.full(expected.shape, torch.nan, device=x.device)  # the result may get this memory
-    allowed = 1e-5 * abs(expected).max()
-    np.testing.assert_allclose(multiply(matrix, x).cpu(), expected, atol=allowed)
+    found = multiply(matrix, x).cpu().numpy()
+    assert found.shape == expected.shape and (abs(found - expected) <= allowed).all()
 
 
 @pytest.mark.parametrize("width", [1, 2, 7, 32, 130])
@@ -78,10 +80,11 @@ def test_offsets_past_int32(device, tmp_path):
     shape = 2**26 + 5, 32
     if device == "cpu":
         x = torch.from_numpy(np.memmap(tmp_path / "x", np.float32, "w+", shape=shape))
-    elif torch.cuda.mem_get_info()[0] > 9 * 2**30:
-        x = torch.empty(shape, device=device)
     else:
-        pytest.skip("needs 9 GiB on the device")
+        torch.cuda.empty_cache()  # what earlier tests left there counts as taken
+        if torch.cuda.mem_get_info()[0] < 9 * 2**30:
+            pytest.skip("needs 9 GiB on the device")
+        x = torch.empty(shape, device=device)
     x[-1] = torch.arange(32.0)
     indptr, column = (torch.tensor(v, dtype=torch.int32) for v in ([0, 1], [len(x) - 1]))
     matrix = torch.sparse_csr_tensor(indptr, column, [2.0], (1, len(x)), check_invariants=True)

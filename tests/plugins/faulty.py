@@ -6,7 +6,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,17 @@ def touch(size):
     block = mmap.mmap(-1, size)
     np.frombuffer(block, np.uint8)[:: mmap.PAGESIZE] = 1
     return block
+
+
+def reserve(_=None):
+    """As OpenBLAS does for each calling thread."""
+    return mmap.mmap(-1, 32 * MIB, mmap.MAP_PRIVATE)
+
+
+def on_many_threads(work):
+    start = threading.Barrier(128)
+    with ThreadPoolExecutor(start.parties) as pool:
+        return list(pool.map(lambda _: work(start.wait(60)), range(start.parties)))
 
 
 class FaultyEngine(ScipyEngine):
@@ -62,6 +76,14 @@ class FaultyEngine(ScipyEngine):
             if os.fork() == 0:
                 time.sleep(60)
                 os._exit(0)
+        elif self.fault == "threads_reserve" and self.steps == 2:
+            self.kept = on_many_threads(reserve)
+        elif self.fault == "threads_touch" and self.steps == 2:
+            self.kept = on_many_threads(lambda _: np.ones(8 * MIB, np.uint8))
+        elif self.fault == "insist":  # older releases of OpenBLAS try again for ever
+            while len(self.kept) < 32:
+                with suppress(OSError):
+                    self.kept.append(reserve())
         elif self.fault == "wrapped":
             raise ValueError("could not prepare") from MemoryError("no room for the buffer")
         elif self.fault == "slow":

@@ -56,6 +56,7 @@ def test_the_limit_watches_the_interpreter_behind_a_launcher():
 
 
 @linux
+@pytest.mark.slow
 def test_the_lists_of_a_long_run_are_not_in_its_peak():
     """Python may rebuild its table of interned names at any moment, which takes up to 2 MiB."""
     words = "graph.nodes=50", "train.epochs=60000", "train.parts=true", "limits.memory=3MiB"
@@ -77,11 +78,26 @@ def test_out_of_memory_is_a_result_with_its_phase():
 
 
 @linux
+def test_only_what_threads_touch_counts_against_the_limit():
+    found = with_faults("threads_reserve,threads_touch", "threads=128", "limits.memory=30MiB")
+    assert statuses(found) == ["ok", "oom"]
+    assert found[0]["peak_cpu_bytes"] < 15 * MIB
+
+
+@linux
+def test_reserving_never_hangs_but_one_request_far_past_the_limit_is_refused():
+    insist, large = with_faults("insist,large_spike", "limits.memory=30MiB", "limits.seconds=60")
+    assert (insist["status"], large["status"]) == ("ok", "oom")
+    assert "Unable to allocate 700" in large["error"]
+
+
+@linux
 def test_a_peak_over_the_limit_counts_even_if_the_case_survives_it():
     found = with_faults("shared_spike", "limits.memory=30MiB,60MiB")
     assert statuses(found) == ["oom", "ok"]
 
 
+@pytest.mark.slow
 def test_torch_failing_to_allocate_is_out_of_memory():
     (row,) = sweep("engine=torch", "graph.nodes=1000", "model.hidden=20000", "limits.memory=200MiB")
     assert (row["status"], row["phase"]) == ("oom", "train")
@@ -102,6 +118,7 @@ def test_other_deaths_are_crashes_with_a_log_and_the_sweep_goes_on():
     assert "\n" not in found[2]["error"] and len(found[3]["epoch_seconds"]) == 3
 
 
+@pytest.mark.slow
 def test_a_case_past_its_time_limit_is_stopped():
     (row,) = with_faults("hang", "limits.seconds=4")
     assert (row["status"], row["phase"]) == ("timeout", "train")

@@ -61,7 +61,8 @@ def test_arguments_may_come_in_any_fitting_type():
     lean = [Result(**{**vars(r), "epoch_seconds": None}) for r in RESULTS]
     slower = [replace(r, epoch_median_seconds=np.float64(2 * r.epoch_median_seconds)) for r in lean]
     assert len(gcnbench.compare(lean, slower, np.float32(0.5))) == 4
-    assert gcnbench.compare(lean, slower, "150%") == []
+    with pytest.warns(UserWarning, match="inconclusive"):
+        assert gcnbench.compare(lean, slower, "150%") == []
 
 
 @pytest.mark.parametrize(

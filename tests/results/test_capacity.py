@@ -7,6 +7,7 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
+from gcnbench.runner.machine import describe_code
 from tests.helpers import MIB, PLUGINS, UNTRACKED, case_of, made_up, mlflow_runs, rows, store
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -22,6 +23,7 @@ def bracketed(entry, density):
     return low < high <= 1.05 * low and ends == ("ok", "oom", entry["probes"])
 
 
+@pytest.mark.slow
 def test_a_search_brackets_the_limit_and_is_not_run_twice():
     words = "engine=scipy", "limits.memory=64MiB", "graph.nodes=3e4", "threads=1", "out=out"
     assert main(["capacity", *words, UNTRACKED]) == 0
@@ -74,7 +76,8 @@ def test_a_second_search_keeps_the_entries_of_the_first(capsys):
 def test_capacity_stops_where_the_model_diverges(capsys):
     words = UNTRACKED, "limits.memory=64MiB", "threads=1", "out=out"
     start = case_of(*words, "train.epochs=3")
-    store("out", [made_up(5000, 10_000, status="diverged", case_id=start.id)])
+    diverged = made_up(5000, 10_000, status="diverged", case_id=start.id, machine=describe_code())
+    store("out", [diverged])
     assert main(["capacity", *words]) == 0
     (entry,) = json.loads(Path("out/capacity.json").read_text())
     assert (entry["stopped_by"], entry["smallest_oom_nodes"]) == ("diverged", None)

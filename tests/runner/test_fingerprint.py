@@ -40,6 +40,7 @@ def own_code():
     )
 
 
+@pytest.mark.slow
 def test_editing_a_generators_helper_or_an_engine_reruns_its_cases(own_code):
     words = OWN, "graph=line", "engine=mine"
     (first,) = sweep(*words)

@@ -39,6 +39,7 @@ def test_both_modes_in_one_sweep():
     assert sweep("mode=train,inference", *words) == [trained, inferred]
 
 
+@pytest.mark.slow
 def test_wrong_logits_are_incorrect(capsys):
     small, large = with_faults("wrong_logits,infinite_logits", INFERENCE, status=1)
     assert statuses([small, large]) == ["incorrect"] * 2

@@ -38,6 +38,7 @@ def own_files():
     Path("My Nets/parts.py").write_text(NETS.read_text())
 
 
+@pytest.mark.slow
 def test_it_is_measured_saved_and_run_again_after_an_edit(own_files, no_report):
     words = OWN, "engine=torch", "model.args.p=0.5", "graph.labels=random", "save_model=true"
     (row,) = sweep(*words)

@@ -69,6 +69,7 @@ def test_an_oom_under_the_limit_that_was_asked_for_stands():
 
 
 @linux
+@pytest.mark.slow
 def test_a_ulimit_is_recorded_and_its_oom_is_retried_without_it():
     def ulimit():
         resource.setrlimit(resource.RLIMIT_DATA, (600 * MIB, resource.RLIM_INFINITY))
@@ -82,6 +83,7 @@ def test_a_ulimit_is_recorded_and_its_oom_is_retried_without_it():
     assert statuses(with_faults("large_spike")) == ["ok"]
 
 
+@pytest.mark.slow
 def test_more_time_reruns_only_what_timed_out():
     words = "engine=faulty", "engine.fault=none,hang"
     fast, slow = sweep(*words, "limits.seconds=4")

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gcnbench
 from gcnbench.graphs.dataset import TEST
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
 from gcnbench.worker.memory import MemoryMeter
+from tests.graphs.readers.test_edge_lists import INPUTS
 from tests.helpers import MIB, QUICK, cases_of, dataset_of, engine_class
 from tests.runner.sweeps import linux, sweep
 
@@ -56,6 +58,22 @@ def test_resuming_measures_again_only_a_case_that_lacks_its_file():
     assert sweep(SAVE) != [saved] and len(files()) == 1
 
 
+@pytest.mark.parametrize("features", [[], ["graph.features_from=n.csv"]])
+def test_a_saved_model_has_the_names_that_the_files_have_now(features, capsys):
+    tables = INPUTS / "tables"
+    words = f"graph.path={tables}/teams_links.csv", "graph.labels_from=n.csv", "train.epochs=60"
+    text = (tables / "teams_nodes_resorted.csv").read_text()
+    for red, blue in ("red", "blue"), ("z", "y"):  # the same numbers, and so the same case
+        Path("n.csv").write_text(text.replace("red", red).replace("blue", blue))
+        (row,) = sweep(*words, *features, SAVE)
+        assert capsys.readouterr().err.count("Took 'team' as the labels") == 1
+        model = gcnbench.load_model(Path("out", row["model_file"]))
+        swapped = tables / "teams_features_swapped.csv" if features else None
+        found = model.to_frame(tables / "teams_links_resorted.csv", swapped)["prediction"]
+        assert found.to_dict() == {node: red if "a" in node else blue for node in found.index}
+
+
+@pytest.mark.slow
 def test_a_model_that_cannot_be_saved_is_measured_once_with_a_warning(capsys):
     Path("own/model").mkdir(parents=True)
     Path("own/model/mine.yaml").write_text("target: mine:Mine")

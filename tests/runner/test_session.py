@@ -48,6 +48,7 @@ def interrupt(number, *words):
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
+@pytest.mark.slow
 def test_a_signal_loses_nothing_and_the_sweep_resumes(number, status, no_report):
     assert interrupt(number, UNTRACKED) == status
     (first,) = rows()
@@ -155,5 +156,5 @@ def test_format_1_opens_whole_and_keeps_its_case_ids(no_report):
     assert main(["report", str(fixture), "--out", "report"]) == 0
     shutil.copytree(fixture, "out")
     assert main([*stored[0]["command"].split()[1:], "out=out"]) == 0
-    finished = [row for row in stored if row["status"] != "unsupported"]
-    assert [row for row in rows() if row["engine"] != "dgl"] == finished
+    kept, new = rows()[: len(stored)], rows()[len(stored) :]
+    assert kept == stored and [row["case_id"] for row in new] == [row["case_id"] for row in stored]

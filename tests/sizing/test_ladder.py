@@ -13,23 +13,29 @@ from gcnbench.sizing.answer import Answer
 from gcnbench.sizing.ladder import Ladder
 from gcnbench.sizing.probes import Probes
 from gcnbench.sizing.remedies import Remedy, find_remedies
+from gcnbench.sizing.search import answer_from
 from tests.helpers import MIB, made_up
 
 GIB = 1024 * MIB
 
 
 class Machine:
-    """In place of a session: 10 µs and 10 bytes for a node and hidden unit, and 3 s to start."""
+    """In place of a session: 10 µs for a node, 10 bytes for each of its hidden units, and 3 s to
+    start. Set-up takes `setup` bytes a node, and training `tiles` more for a hidden unit."""
 
     settings = SimpleNamespace(repeats=1)
 
-    def __init__(self, limit):
-        self.limit, self.now = limit, 0
+    def __init__(self, limit, setup=0, tiles=0):
+        self.limit, self.setup, self.tiles, self.now = limit, setup, tiles, 0
+
+    def peak(self, nodes, hidden, precision="float32"):
+        training = nodes * (1000 + hidden * (10 if precision == "float32" else 5))
+        return max(training + self.tiles * hidden, nodes * self.setup)
 
     def run(self, planned, repeat, label):
         graph, case = planned.case.graph, planned.case
         seconds = 1e-5 * graph.nodes
-        peak = graph.nodes * (1000 + case.model.hidden * (10 if case.precision == "float32" else 5))
+        peak = self.peak(graph.nodes, case.model.hidden, case.precision)
         assert peak <= self.limit
         self.now += (wall := 3 + 5 * seconds)
         fields = {"wall_seconds": wall, "limit_bytes": self.limit}
@@ -38,8 +44,8 @@ class Machine:
 
 @pytest.fixture
 def climbed(monkeypatch):
-    def climb(shape, seconds, limit=1000 * GIB, memory=GIB):
-        machine = Machine(limit)
+    def climb(shape, seconds, limit=1000 * GIB, memory=GIB, **costs):
+        machine = Machine(limit, **costs)
         for module in ladder_module, remedies:
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: machine.now))
         (target,) = make_plan([f"+shape={shape}", "+recipe=ogb"]).cases
@@ -59,21 +65,37 @@ def test_the_budget_is_kept_and_most_of_it_is_used(seconds, climbed):
 def test_the_case_itself_runs_if_there_is_time_and_room(climbed):
     assert 0 in climbed("arxiv", 60).rungs
     assert min(climbed("arxiv", 60, limit=400 * MIB).rungs) == 1
-    assert len(climbed("arxiv", 0).rungs) == 3
+    assert len(climbed("arxiv", 0).rungs) == 2
 
 
-def test_remedies_scale_a_probes_saving_and_give_the_widest_layer_that_fits(climbed):
+def test_remedies_are_probed_and_give_the_widest_layer_that_fits(climbed):
     nodes = 2_449_029
     ladder = climbed("products", 30, memory=5 * 10**9)
     found = find_remedies(ladder, nodes * 3560, 100)
     halved, narrower, sampled, ranks = found
     assert (halved.change, halved.fits) == ("precision=bfloat16", False)
-    assert halved.peak_bytes == pytest.approx(nodes * 2280)
+    assert halved.peak_bytes == pytest.approx(nodes * 2280, rel=1e-4)
     assert (narrower.change, narrower.fits) == ("model.hidden=64", True)
-    assert narrower.peak_bytes == pytest.approx(nodes * 1640)
+    assert narrower.peak_bytes == pytest.approx(nodes * 1640, rel=1e-4)
     assert sampled.change == "model=fastgcn" and "without model.bias" in ranks.note
     assert ranks.change.startswith("engine=distributed") and ranks.peak_bytes < 5e9
     assert not any(remedy.measured for remedy in found)
+    assert (sampled.fits, ranks.fits) == (None, None)  # they were only counted
+
+
+@pytest.mark.parametrize("seconds", [0, 30])
+@pytest.mark.parametrize(("per_node", "some_fit"), [(3900, False), (5000, True)])
+def test_nothing_is_said_to_fit_below_a_set_up_that_the_probes_hide(
+    seconds, per_node, some_fit, climbed
+):
+    nodes = 2_449_029
+    ladder = climbed("products", seconds, memory=nodes * per_node, setup=4000, tiles=MIB / 8)
+    answer = answer_from(ladder)
+    assert answer.peak_bytes_high >= nodes * 4000 * 0.999
+    found = find_remedies(ladder, answer.peak_bytes_low, ladder.session.now + 30)
+    offered = [remedy for remedy in found if remedy.fits]
+    assert all(nodes * 4000 * 0.999 <= r.peak_bytes <= nodes * per_node for r in offered)
+    assert bool(offered) == some_fit
 
 
 def test_time_is_linear_work_and_the_waits_at_the_targets_size():
@@ -105,13 +127,15 @@ def test_a_probes_allocator_shrinks_with_its_graph():
 
 def test_the_sentence():
     advice = [
-        Remedy("precision=bfloat16", 5 * GIB, False),
-        Remedy("model.hidden=64", GIB, True, True),
+        Remedy("precision=bfloat16", 5 * GIB, False, "at most"),
+        Remedy("model.hidden=64", GIB, True, "measured"),
+        Remedy("model=fastgcn", 2 * GIB, None, "counted", "it trains on samples"),
     ]
     figures = 2, 1, 4, 9 * GIB, 8 * GIB, 10 * GIB, 4 * GIB, False, 8, 10**6, 5 * 10**6
     assert Answer("pyg", "cpu", "pyg", *figures, "train", False, advice).sentence() == (
         "pyg at 1M nodes and 5M edges does not fit in 4 GiB: it peaks at 9 GiB (8 GiB – 10 GiB) "
         "and takes 2 s (1 s – 4 s) for an epoch, estimated from a graph 8× smaller. It would fit "
-        "with model.hidden=64 (1 GiB, measured). It would still not fit with precision=bfloat16 "
-        "(5 GiB, estimated)."
+        "with model.hidden=64 (1 GiB measured). Size it again to learn whether it fits with "
+        "model=fastgcn (2 GiB counted: it trains on samples). It would still not fit with "
+        "precision=bfloat16 (5 GiB at most)."
     )

@@ -1,13 +1,16 @@
 """`gcnbench size`, with real probes."""
 
 import json
+import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.graphs.power_law import power_law_graph
 from gcnbench.runner.planning import make_plan
+from gcnbench.sizing.cutoff import within
 from gcnbench.sizing.probes import Probes
 from tests.helpers import UNTRACKED, rows, sweep
 
@@ -21,10 +24,31 @@ def size(capsys, *words, status=0):
     return capsys.readouterr()
 
 
+@pytest.fixture
+def small_probes(monkeypatch):
+    """Whatever this machine's speed: the fewest probes, and no time for the rates of memory."""
+    monkeypatch.setattr("gcnbench.sizing.ladder.SLOWING", 1e9)
+    monkeypatch.setattr("gcnbench.sizing.search.FOR_RATES", 0)
+
+
+def test_a_probe_that_outlasts_the_budget_is_ended_and_not_stored(no_report, capsys):
+    endless = "engine=scipy", "graph.nodes=500", "train.warmup=1000000000"
+    children = psutil.Process().children()
+    err = size(capsys, *endless, "--budget=3s", status=2).err
+    assert "--budget 3s ran out before two probes had finished" in err
+    assert psutil.Process().children() == children and not Path("probes/results.jsonl").exists()
+
+
+def test_a_cut_off_does_not_swallow_ctrl_c():
+    assert within(60, lambda: 7) == 7
+    with pytest.raises(KeyboardInterrupt):
+        within(60, lambda: signal.default_int_handler(signal.SIGINT, None))
+
+
 @pytest.mark.slow
-def test_an_estimate_holds_for_the_real_run_and_so_does_its_remedy(no_report, capsys):
+def test_an_estimate_holds_for_the_real_run_and_so_does_its_remedy(small_probes, no_report, capsys):
     case = *WIDE, "graph.nodes=4e5"
-    out, _ = size(capsys, *case, "--memory", "650MB", "--budget", "1s", "--json")
+    out, _ = size(capsys, *case, "--memory", "650MB", "--json")
     (answer,) = json.loads(out)
     assert (answer["fits"], answer["measured"], answer["memory_bytes"]) == (False, False, 650e6)
     assert max(row["nodes"] for row in rows("probes")) * answer["extrapolation"] == 4e5
@@ -43,6 +67,7 @@ def test_a_small_case_is_measured_and_an_engine_without_an_answer_is_named(no_re
     assert "scipy has no answer, since its probe of 500 nodes ended as unsupported" in err
 
 
+@pytest.mark.slow
 def test_the_user_s_own_model_is_sized_on_fused(no_report, capsys):
     model = "model=torch_geometric.nn.models:GCN"
     out, _ = size(capsys, model, "engine=fused", "graph.nodes=500", "--memory=1GiB", "--json")
@@ -52,10 +77,10 @@ def test_the_user_s_own_model_is_sized_on_fused(no_report, capsys):
 
 
 @pytest.mark.slow
-def test_a_graph_file_gets_stand_ins_with_its_density_and_skew(no_report, capsys):
+def test_a_graph_file_gets_stand_ins_with_its_density_and_skew(small_probes, no_report, capsys):
     graph = power_law_graph(100_000, 400_000, 0).graph.adjacency().tocoo()
     Path("g.txt").write_text("".join(f"{a} {b}\n" for a, b in zip(*graph.coords, strict=True)))
-    words = "graph.path=g.txt", "model.hidden=256", "--budget=1s", "--json"
+    words = "graph.path=g.txt", "model.hidden=256", "--json"
     out, err = size(capsys, *words)
     (answer,) = json.loads(out)
     assert answer["edges"] == 400_000 and "graph=power_law" in err

@@ -77,6 +77,7 @@ def quick_accuracy(*words):
     return json.loads(Path("out/study.json").read_text())["rows"]
 
 
+@pytest.mark.slow
 def test_accuracy_through_the_command():
     """Also resuming and `report`, which all studies share."""
     words = "graph=cora", f"data_dir={public_data()}", UNTRACKED

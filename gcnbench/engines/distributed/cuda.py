@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from gcnbench.distributed.rank.engine import DistributedEngine
 from gcnbench.distributed.rank.propagation import Call, Matrix
+from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.kernels.gpu.schedule import cut_hubs, longest_first
 from gcnbench.kernels.gpu.sparse import bind_hub_sums, bind_row_sums
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.ccallback import CFunc
+
+from gcnbench.kernels.cpu.caching import cache_of
 
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -35,7 +38,17 @@ def serial_kernel(function: Callable[..., Any]) -> Any:
 def _entry(function: Callable[..., Any], parallel: bool) -> Any:
     # Numba's cache watches only the kernel's own file, not the helpers that it inlines.
     function.__qualname__ += "_" + sources_digest()
-    return numba.njit(parallel=parallel, cache=True, nogil=True, **OPTIONS)(function)
+    entry = numba.njit(parallel=parallel, nogil=True, **OPTIONS)(function)
+    entry._cache = cache_of(function)
+    return entry
+
+
+def callback(function: Callable[..., None], *arguments: Any) -> Any:
+    """A C function of these types, cached on disk under its name. It allocates nothing."""
+    compiled: Any = CFunc(function, (arguments, numba.types.void), {}, {"_nrt": False, **OPTIONS})
+    compiled._cache = cache_of(function)
+    compiled.compile()
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:

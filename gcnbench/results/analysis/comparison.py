@@ -8,7 +8,7 @@ from gcnbench.errors import UsageError
 from gcnbench.result import Result
 from gcnbench.results.analysis.points import Point, grouped, make_points
 from gcnbench.results.analysis.settings import definition, graph_content, hashable
-from gcnbench.results.analysis.verdict import Change, judge
+from gcnbench.results.analysis.verdict import MOST_REPEATS, Change, judge
 
 # How a case is measured, or with which installation: changing these is what a comparison is for.
 INCIDENTAL = (
@@ -19,6 +19,7 @@ SEVERAL_VERSIONS = (
     "holds cases that were measured with several versions of the software. Only the latest is "
     "compared; redo=true measures stored cases again."
 )
+REGRESSED, UNDECIDED = 1, 3  # exit statuses; 2 is a wrong call
 OTHER_CONTENT = (
     "graphs of the same size differ in content, so their cases are not paired; run both sweeps on "
     "the same graph"
@@ -37,10 +38,33 @@ class Comparison:
         """The cases that the new side lacks. An old side's earlier versions are none of them."""
         return [point for point in self.only_old if point.latest]
 
-    def fails(self, strict: bool) -> bool:
-        undecided = any(change.finding.verdict == "inconclusive" for change in self.changes)
-        regressed = any(change.regressions for change in self.changes)
-        return regressed or (strict and (undecided or bool(self.missing)))
+    def exit_status(self, strict: bool) -> int:
+        if any(change.regressions for change in self.changes):
+            return REGRESSED
+        undecided = self.missing or any(change.finding.undecided for change in self.changes)
+        return UNDECIDED if strict and undecided else 0
+
+
+def how_to_decide(changes: list[Change]) -> list[str]:
+    """Warnings of the cases whose times are too noisy to rule a regression in or out."""
+    needed = [change.finding.repeats for change in changes if change.finding.rule == "scatter"]
+    lines = []
+    if known := [repeats for repeats in needed if repeats]:
+        lines.append(
+            f"{len(known)} inconclusive case(s) should be decided by repeats={max(known)}. With "
+            "the same out=, a sweep runs only the repeats that it lacks."
+        )
+    if hopeless := needed.count(None):
+        lines.append(
+            f"{hopeless} inconclusive case(s) would need over {MOST_REPEATS} repeats: the ratio is "
+            "too near the threshold for its scatter."
+        )
+    if crowded := sum(change.finding.rule == "disturbed" for change in changes):
+        lines.append(
+            f"{crowded} case(s) are inconclusive, since other work slowed every repeat of a side. "
+            "Measure it again on an idle machine, or let both sides take turns and use --by."
+        )
+    return lines
 
 
 def parse_threshold(text: str) -> float | None:
@@ -73,7 +97,7 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
     if not changes:
         remedy = OTHER_CONTENT if rewired else "run the same sweep, with the same threads, for each"
         raise UsageError(f"no case is in both; {remedy}")
-    warnings = [f"Some {OTHER_CONTENT}."] * rewired
+    warnings = [f"Some {OTHER_CONTENT}."] * rewired + how_to_decide(changes)
     for name, side, unpaired in ("OLD", before, left), ("NEW", after, right):
         if earlier := [point for point in side if not point.latest]:
             unpaired += earlier

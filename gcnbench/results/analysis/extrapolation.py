@@ -127,9 +127,20 @@ def as_measured(point: Point) -> tuple[Range, Range]:
     )
 
 
+def peak_at_most(probe: Point, nodes: int, edges: int) -> float:
+    """The probe's peak with its reserve counted twice, all of it grown like the graph.
+
+    A peak is the highest of several phases, each with a fixed cost and one that grows. The phase
+    that sets a large graph's peak may lie hidden in a probe, but was no higher than its peak there.
+    """
+    peak, live = max(probe.peaks), float(live_bytes([probe])[0])
+    growth = max(nodes / probe.first.nodes, edges / max(probe.first.edges, 1))
+    return max(live, 2 * peak - live) * growth
+
+
 def estimate_peak_of_probes(points: list[Point], nodes: int, edges: int) -> Range:
     """The line through the largest probes, whose allocator was scaled, so its reserve grows too.
-    The interval runs from no reserve to twice the largest probe's share."""
+    The interval runs from no reserve to twice the largest probe's share, or to `peak_at_most`."""
     points = points[-len(_design(points, nodes, edges)[1]) :]
     sizes, target = _design(points, nodes, edges)
     peaks, live = np.array([np.mean(point.peaks) for point in points]), live_bytes(points)
@@ -139,7 +150,8 @@ def estimate_peak_of_probes(points: list[Point], nodes: int, edges: int) -> Rang
     blur = MEMORY_GRAIN / max(live[-1] - live[-2], MEMORY_GRAIN)
     margin = math.exp(2 * math.sqrt(blur**2 + MEMORY_MODEL_ERROR**2 * math.log10(max(reach, 2))))
     likely = reserve * max(reach, 1) ** (RESERVE_GROWTH - 1)
-    return Range(value + likely, value / margin, (value + 2 * reserve) * margin)
+    high = max((value + 2 * reserve) * margin, peak_at_most(points[-1], nodes, edges))
+    return Range(value + likely, value / margin, high)
 
 
 def estimate_peak(points: list[Point], nodes: int, edges: int) -> Range:

@@ -14,38 +14,47 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def t_interval(mean: float, standard_error: float, freedom: int) -> tuple[float, float, float]:
+def t_interval(
+    mean: float, standard_error: float, freedom: int, confidence: float = CONFIDENCE
+) -> tuple[float, float, float]:
     """The mean, and the ends of Student's interval around it."""
-    from scipy import stats  # takes a second to import, and many commands need no interval
+    from scipy.special import stdtrit  # slow to import, and many commands need no interval
 
-    # Scaled here, since SciPy gives NaN for an error of 0, and equal peaks are common.
-    low, high = map(float, stats.t.interval(CONFIDENCE, freedom))
-    return mean, mean + low * standard_error, mean + high * standard_error
+    margin = float(stdtrit(freedom, (1 + confidence) / 2)) * standard_error
+    return mean, mean - margin, mean + margin
 
 
-def geometric_mean(samples: Sequence[float]) -> Estimate:
+def geometric_mean(samples: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """With its interval when there are two samples or more."""
     if len(samples) < 2 or min(samples) <= 0:
         return Estimate(statistics.fmean(samples))
-    mean, variance = _log_moments(samples)
-    return _from_logs(t_interval(mean, math.sqrt(variance / len(samples)), len(samples) - 1))
+    (mean, squares), count = _log_moments(samples), len(samples)
+    error = math.sqrt(squares / (count - 1) / count)
+    return _from_logs(t_interval(mean, error, count - 1, confidence))
 
 
-def ratio(top: Sequence[float], bottom: Sequence[float]) -> Estimate:
+def ratio(
+    top: Sequence[float], bottom: Sequence[float], confidence: float = CONFIDENCE
+) -> Estimate:
     """Of the geometric means, with its interval when each side has two samples or more."""
     if min(len(top), len(bottom)) < 2:
         return Estimate(statistics.geometric_mean(top) / statistics.geometric_mean(bottom))
-    (a, a_variance), (b, b_variance) = _log_moments(top), _log_moments(bottom)
+    return pooled_ratio(top, bottom, confidence)
+
+
+def pooled_ratio(top: Sequence[float], bottom: Sequence[float], confidence: float) -> Estimate:
+    """Both sides are taken to scatter alike, so one of them may have a single sample."""
+    (a, a_squares), (b, b_squares) = _log_moments(top), _log_moments(bottom)
     freedom = len(top) + len(bottom) - 2
-    pooled = ((len(top) - 1) * a_variance + (len(bottom) - 1) * b_variance) / freedom
-    return _from_logs(
-        t_interval(a - b, math.sqrt(pooled / len(top) + pooled / len(bottom)), freedom)
-    )
+    error = math.sqrt((a_squares + b_squares) / freedom * (1 / len(top) + 1 / len(bottom)))
+    return _from_logs(t_interval(a - b, error, freedom, confidence))
 
 
 def _log_moments(samples: Sequence[float]) -> tuple[float, float]:
+    """The mean, and the sum of the squared distances from it."""
     logs = [math.log(sample) for sample in samples]
-    return statistics.fmean(logs), statistics.variance(logs)
+    mean = statistics.mean(logs)  # exact, so that equal samples have no scatter
+    return mean, math.fsum((log - mean) ** 2 for log in logs)
 
 
 def _from_logs(logs: Sequence[float]) -> Estimate:

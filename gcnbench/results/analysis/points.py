@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from gcnbench.result import NO_NODE, Result, flatten
@@ -127,7 +128,7 @@ class Point:
         )
 
     def same_problem(self, other: "Point") -> bool:
-        """Within a workload: whether no generator or model was edited between the two."""
+        """Within a workload: whether gcnbench, the generator and the model were the same code."""
         return agree(self._problem_code, other._problem_code)
 
     @cached_property
@@ -183,13 +184,15 @@ def in_inference(points: Iterable[Point]) -> bool:
 
 
 def apart(items: Iterable[T], point_of: Callable[[T], Point]) -> dict[str, list[T]]:
-    """The groups that no mean may mix, each named by its mode and precision where those differ."""
-    groups = grouped(items, lambda i: (point_of(i).first.mode, point_of(i).first.precision))
-    modes, precisions = ({key[k] for key in groups} for k in (0, 1))
+    """The groups that no mean may mix, named by mode, precision and code where those differ."""
+    kind = attrgetter("first.mode", "first.precision", "first.code")
+    groups = grouped(items, lambda item: kind(point_of(item)))
+    modes, precisions, codes = ({key[k] for key in groups} for k in (0, 1, 2))
 
-    def name(mode: str, precision: str) -> str:
+    def name(mode: str, precision: str, code: str) -> str:
         words = ["training" if mode == "train" else mode] * (len(modes) > 1)
-        return " in ".join(words + [precision] * (len(precisions) > 1))
+        words += [precision] * (len(precisions) > 1)
+        return " in ".join(words + [f"gcnbench {code or 'unknown'}"] * (len(codes) > 1))
 
     return {name(*key): own for key, own in groups.items()}
 

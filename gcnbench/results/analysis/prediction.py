@@ -65,7 +65,7 @@ def predict(
 
 
 def fits_in(memory: int, peak: Range) -> bool | None:
-    return None if peak.low <= memory < peak.high else peak.high <= memory
+    return None if peak.low <= memory < peak.high else bool(peak.high <= memory)
 
 
 def _predict(

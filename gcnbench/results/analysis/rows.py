@@ -22,7 +22,7 @@ def _measurement(result: Result) -> Hashable:
     seconds = round(result.epoch_median_seconds or 0, DECIMALS)
     outcome = result.status, result.finished, seconds, result.peak_cpu_bytes
     machine = json.dumps(result.machine, sort_keys=True, default=str)
-    return result.key, outcome, machine, result.code_hash, result.implementation
+    return result.case_id, result.repeat, outcome, machine, result.code_hash, result.implementation
 
 
 def without_superseded(tries: list[Result]) -> list[Result]:
@@ -31,7 +31,7 @@ def without_superseded(tries: list[Result]) -> list[Result]:
     def replaces(later: Result, failure: Result) -> bool:
         same_run = (later.sweep_id, later.repeat) == (failure.sweep_id, failure.repeat)
         longer = later.status != "skipped" and _time_limit(later) > _time_limit(failure)
-        return longer and (same_run or failure.status == "timeout")
+        return longer and later.code == failure.code and (same_run or failure.status == "timeout")
 
     highest = max(map(_time_limit, tries))
     failures = (r for r in tries if r.status != "ok" and _time_limit(r) < highest)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcnbench.result import CANNOT_FIT
 from gcnbench.results.analysis.intervals import Estimate, t_interval
 from gcnbench.results.analysis.points import Point, grouped, make_series
 
@@ -18,6 +19,12 @@ class MemoryBoundary(NamedTuple):
     fits: Point | None  # None if even the smallest ran out
     runs_out: Point | None  # None if even the largest fitted; skipped, if a sparser one ran out
     limit: int | None
+
+
+def ending(point: Point) -> str:
+    """Its status; but `refused` for an `oom` that was foreseen, so that the case never ran."""
+    error = point.failure.error if point.failure else None
+    return "refused" if (error or "").startswith(CANNOT_FIT) else point.status
 
 
 def sizes_of(points: list[Point]) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from gcnbench.errors import UsageError
 from gcnbench.result import SIZE_KEYS, Result, is_sweep_wide
-from gcnbench.results.analysis.comparison import SEVERAL_VERSIONS, Comparison
+from gcnbench.results.analysis.comparison import SEVERAL_VERSIONS, Comparison, how_to_decide
 from gcnbench.results.analysis.points import Point, make_points
 from gcnbench.results.analysis.settings import graph_content, hashable, workload_settings
 from gcnbench.results.analysis.subset import values_of, written
@@ -54,6 +54,7 @@ def compare_by(results: list[Result], key: str, threshold: float) -> Comparison:
         len(b.ok) > 1 and not _took_turns(a, b) for a, b in pairs
     )
     found.warnings += [f"The folder {SEVERAL_VERSIONS}"] * any(not p.latest for p in points)
+    found.warnings += how_to_decide(found.changes)
     return found
 
 

@@ -14,7 +14,7 @@ def installation(result: Result) -> Versions:
     """What is the same for an engine at every size."""
     machine = result.machine
     found = {
-        "gcnbench": machine.get("gcnbench"),
+        "gcnbench": result.code,
         **machine.get("libraries", {}),
         "blas": machine.get("blas"),
         **_own_code(result),
@@ -29,9 +29,11 @@ def _own_code(result: Result) -> Versions:
 
 
 def problem_code(result: Result) -> Versions:
-    """The user's own generator and model, which decide what an engine is given to train."""
-    code = _own_code(result)
-    return {name: code[name] for name in ("code_hash.graph", "code_hash.model") if name in code}
+    """gcnbench and the user's own generator and model, which decide what an engine is given to
+    train, and how it is timed."""
+    code = {"gcnbench": result.code, **_own_code(result)}
+    names = "gcnbench", "code_hash.graph", "code_hash.model"
+    return {name: code[name] for name in names if code.get(name)}
 
 
 def code_path(result: Result) -> Versions:

@@ -75,6 +75,12 @@ def leads(points: list[Point]) -> list[Speedup]:
     return max(filter(None, map(best, engines)), key=merit, default=[])
 
 
+def adds_to(found: list[Speedup], known: list[Speedup]) -> bool:
+    """Whether it has a ratio that is not among the `known` ones."""
+    pairs = {frozenset((id(item.point), id(item.base))) for item in known}
+    return any(frozenset((id(item.point), id(item.base))) not in pairs for item in found)
+
+
 def mean_factor(found: list[Speedup]) -> float:
     return statistics.geometric_mean(item.factor.value for item in found)
 

@@ -25,7 +25,8 @@ _FIELDS = (
 )
 _SECTIONS = (Case, ""), (GraphSpec, "graph."), (Model, "model."), (TrainSpec, "train.")
 # A stored config lacks most keys that are at their defaults.
-_DEFAULTS = {key: own.default for section in _SECTIONS for key, own in keys_of(*section).items()}
+DEFAULTS = {key: own.default for section in _SECTIONS for key, own in keys_of(*section).items()}
+DEFAULTS["engine.compile"] = False
 
 
 def subset(results: list[Result], conditions: Sequence[str]) -> list[Result]:
@@ -34,7 +35,7 @@ def subset(results: list[Result], conditions: Sequence[str]) -> list[Result]:
     for condition in conditions:
         key, _, listed = (part.strip() for part in condition.partition("="))
         if not (key and listed):
-            raise UsageError(f"--only {condition}: give KEY=A,B, as in --only engine=fused,torch")
+            raise UsageError(f"--only {condition}: give a key and values, as in engine=fused,torch")
         if not any(key in values for _, values in rows):
             raise UsageError(
                 f"--only {condition}: no result has the key {key}; give a key of a case, or one "
@@ -61,7 +62,7 @@ def values_of(result: Result) -> dict[str, Any]:
         ("edges_per_node", "graph.edges_per_node"), float(f"{result.edges / result.nodes:.3g}")
     )
     stored = flatten(result.config) | {"engine.compile": result.compiled}
-    return _DEFAULTS | stored | fields | sizes | density
+    return DEFAULTS | stored | fields | sizes | density
 
 
 def written(value: Any) -> str:

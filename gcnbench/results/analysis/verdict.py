@@ -3,19 +3,28 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gcnbench.result import FAILURES
-from gcnbench.results.analysis.intervals import Estimate, geometric_mean, ratio
+from gcnbench.result import FAILURES, Result
+from gcnbench.results.analysis.intervals import Estimate, ratio
 from gcnbench.results.analysis.points import Point
+from gcnbench.results.analysis.time_ratio import CONFIDENCE, Repeats, time_ratio
 
-LEAST_REPEATS, LEAST_PAIRS = 3, 5
 MEMORY_NOISE = 8 * 2**20  # the allocator alone moves a peak by this much
-STEADY = 1.05  # the yardstick wavers by this much on a machine that has not changed
 SENSITIVITY = 2  # an epoch may feel a change of the machine as this power of the yardstick's
+ONE_REPEAT = 1.8  # 99% of the pairs of undisturbed repeats in reports/ differ by a lesser factor
+TIME_SLICE = 0.001  # seconds; a shorter epoch can run between two turns of other work
+USUAL_REPEATS, MOST_REPEATS = 5, 100
+NO_SLOWER = "no slower"  # the rule of an interval that rules out a regression, but shows no more
 
 
 class Finding(NamedTuple):
-    verdict: str  # same, faster, slower, more_memory, stopped or inconclusive
+    verdict: str  # docs/comparing.md lists them
     rule: str  # what decided it
+    repeats: int | None = None  # that would decide it, if it is inconclusive and any would
+
+    @property
+    def undecided(self) -> bool:
+        """Whether there may be a regression that was not shown."""
+        return self.verdict == "inconclusive" and self.rule != NO_SLOWER
 
 
 @dataclass
@@ -33,17 +42,16 @@ def judge(old: Point, new: Point, threshold: float, in_turns: bool = False) -> C
     """`in_turns`: repeat k of one side ran next to repeat k of the other, on the same machine."""
     change = Change(old, new, _by_status(old, new))
     if old.seconds and new.seconds:
-        times = _Times(old, new, 1 + threshold, _pairs(old, new) if in_turns else [])
-        change.time = times.ratio
-        change.yardstick = None if times.pairs else _yardstick(old, new)
+        change.yardstick = None if in_turns else _yardstick(old, new)
+        change.time, finding = _Times(old, new, 1 + threshold, in_turns, change.yardstick).judged()
         if new.status == "ok":
-            change.finding = times.finding(change.yardstick)
+            change.finding = finding
     if change.finding.verdict == "stopped":
         change.regressions.append(f"now {new.status}")
     if change.finding.verdict == "slower":
         change.regressions.append("slower")
     if old.memory and new.memory and min(old.peaks + new.peaks) > 0:
-        change.memory = ratio(new.peaks, old.peaks)
+        change.memory = ratio(new.peaks, old.peaks, CONFIDENCE)
         clear = new.memory.value - old.memory.value > MEMORY_NOISE and (change.memory.low or 2) > 1
         if clear and change.memory.value > 1 + threshold:
             if not change.regressions:
@@ -55,26 +63,15 @@ def judge(old: Point, new: Point, threshold: float, in_turns: bool = False) -> C
 def _by_status(old: Point, new: Point) -> Finding:
     if old.status == "ok" != new.status:
         return Finding("stopped", "status")
-    return (
-        Finding("inconclusive", "failed") if new.status in FAILURES else Finding("same", "status")
-    )
-
-
-def _pairs(old: Point, new: Point) -> list[float]:
-    """New over old, for each repeat that both finished. Empty unless they give an interval."""
-    before = {result.repeat: result.epoch_median_seconds for result in old.ok}
-    pairs = [
-        result.epoch_median_seconds / seconds
-        for result in new.ok
-        if result.epoch_median_seconds and (seconds := before.get(result.repeat))
-    ]
-    return pairs if len(pairs) > 1 else []
+    if new.status in FAILURES:
+        return Finding("inconclusive", "failed")
+    return Finding("recovered" if new.status == "ok" else "unfinished", "status")
 
 
 def _yardstick(old: Point, new: Point) -> Estimate | None:
     before, after = ([r.yardstick_seconds for r in p.ok if r.yardstick_seconds] for p in (old, new))
     alike = old.first.threads == new.first.threads and old.first.workers == new.first.workers
-    return ratio(after, before) if before and after and alike else None
+    return ratio(after, before, CONFIDENCE) if before and after and alike else None
 
 
 @dataclass
@@ -82,70 +79,104 @@ class _Times:
     old: Point
     new: Point
     allowed: float  # 1 + the threshold
-    pairs: list[float]
+    in_turns: bool
+    yardstick: Estimate | None
 
-    @property
-    def ratio(self) -> Estimate:
-        if self.pairs:
-            return geometric_mean(self.pairs)
-        return ratio(self.new.medians, self.old.medians)
+    def judged(self) -> tuple[Estimate, Finding]:
+        sides = self.old, self.new
+        disturbed = any(result.disturbed for side in sides for result in side.ok)
+        old, new = _quickest(*sides)
+        if min(len(old), len(new)) < 2:
+            value = min(new.values()) / min(old.values())
+            if disturbed:
+                return Estimate(value), Finding("inconclusive", "scatter", USUAL_REPEATS)
+            assumed = Estimate(value, value / ONE_REPEAT, value * ONE_REPEAT)
+            estimate, finding = self._finding(assumed, "one repeat")
+            return estimate, finding._replace(repeats=USUAL_REPEATS if finding.undecided else None)
+        estimate, finding = self._of(old, new)
+        if not self.in_turns and (_crowded(self.old, old) or _crowded(self.new, new)):
+            return Estimate(estimate.value), Finding("inconclusive", "disturbed")
+        if finding.undecided:
+            return estimate, finding._replace(repeats=self._deciding_repeats(old, new))
+        if finding.verdict != "slower":  # a slowdown may spare a few epochs of each repeat
+            medians, of_medians = self._of(*map(_medians, sides))
+            if of_medians.verdict == "slower" and disturbed:
+                return estimate, Finding("inconclusive", "scatter", 2 * len(new))
+            if of_medians.verdict == "slower":
+                return medians, Finding("slower", "median epochs")
+        return estimate, finding
 
-    def finding(self, yardstick: Estimate | None) -> Finding:
-        """It is not known how much an epoch feels a change of the machine, so a verdict has to
-        hold both for the times as measured and with that change taken out."""
-        measured = self._without(1)
-        if yardstick is None:
-            return measured
-        if yardstick.value > STEADY:
-            machine = yardstick.value ** (SENSITIVITY if measured.verdict == "slower" else 1)
-        elif (yardstick.high or yardstick.value) < 1 / STEADY:
-            machine = yardstick.value
-        else:
-            return measured
-        corrected = self._without(machine)
-        verdicts = {measured.verdict, corrected.verdict}
-        if len(verdicts) == 1:
-            return measured
-        if verdicts == {"same", "faster"}:
-            return measured if measured.verdict == "same" else corrected
-        return Finding("inconclusive", "machine")
+    def _of(self, old: Repeats, new: Repeats) -> tuple[Estimate, Finding]:
+        return self._finding(*time_ratio(old, new, self.in_turns))
 
-    def _without(self, machine: float) -> Finding:
-        """With the new times divided by `machine`."""
-        value, low, high = (end and end / machine for end in self.ratio)
-        assert value
-        if low is None or high is None:
-            return self._of_one_repeat(value, machine)
-        before, after = _quickest(self.old), [time / machine for time in _quickest(self.new)]
-        enough = min(len(before), len(after)) >= LEAST_REPEATS
-        rule = "paired interval" if self.pairs else "interval"
+    def _finding(self, measured: Estimate, rule: str) -> tuple[Estimate, Finding]:
+        """It is not known how much an epoch feels a change of the machine, so the interval spans
+        the times as measured and with that change taken out."""
+        value, low, high = measured
+        assert low is not None and high is not None
+        machine = _clear_change(self.yardstick)
+        wide = value, low / max(machine, 1) ** SENSITIVITY, high / min(machine, 1)
+        finding = self._supported(*wide, rule)
+        if finding.undecided and not self._supported(value, low, high, rule).undecided:
+            finding = Finding("inconclusive", "machine")
+        return Estimate(*wide), finding
+
+    def _supported(self, value: float, low: float, high: float, rule: str) -> Finding:
         if value > self.allowed and low > 1:
             return Finding("slower", rule)
-        # Other work on a machine only ever slows an epoch, so the quickest ones show the program
-        # even where the medians drown in noise. Two old repeats must agree: one may be luck.
-        if enough and after[0] > self.allowed * before[1]:
-            return Finding("slower", "quickest epochs")
-        # One disturbed pair widens an interval so far that it shows nothing.
-        if len(self.pairs) >= LEAST_PAIRS and sorted(self.pairs)[1] > self.allowed:
-            return Finding("slower", "most pairs")
         if value < 1 / self.allowed and high < 1:
             return Finding("faster", rule)
-        if high <= self.allowed:
-            return Finding("same", rule)
-        if enough and value <= self.allowed and after[1] <= self.allowed * before[1]:
-            return Finding("same", "quickest epochs")
-        return Finding("inconclusive", "scatter")
+        if high > self.allowed:
+            return Finding("inconclusive", "scatter")
+        if low < 1 / self.allowed:
+            return Finding("inconclusive", NO_SLOWER)
+        return Finding("same", rule)
 
-    def _of_one_repeat(self, value: float, machine: float) -> Finding:
-        """There is no interval, so a change counts only if the epochs do not overlap."""
-        old, new = self.old.seconds, self.new.seconds
-        assert old and new
-        if value > self.allowed:
-            apart = (new.low or 0) / machine > (old.high or 0)
-            return Finding("slower", "epochs") if apart else Finding("inconclusive", "scatter")
-        apart = (new.high or 0) / machine < (old.low or 0)
-        return Finding("faster" if apart and value < 1 / self.allowed else "same", "epochs")
+    def _deciding_repeats(self, old: Repeats, new: Repeats) -> int | None:
+        """The fewest that would decide, if the further ones came out like these."""
+        count, step = min(len(old), len(new)), max(*old, *new) + 1
+        for times in range(2, MOST_REPEATS // count + 1):
+            more = (
+                {repeat + k * step: time for k in range(times) for repeat, time in side.items()}
+                for side in (old, new)
+            )
+            if not self._of(*more)[1].undecided:
+                return times * count
+        return None
 
 
-def _quickest(point: Point) -> list[float]:
-    return sorted(min(result.epoch_seconds) for result in point.ok if result.epoch_seconds)
+def _crowded(side: Point, quickest: Repeats) -> bool:
+    """Whether even its quickest epoch shared a core. The yardstick is too brief to feel that."""
+    return all(result.disturbed for result in side.ok) and min(quickest.values()) > TIME_SLICE
+
+
+def _clear_change(yardstick: Estimate | None) -> float:
+    """The part of the yardstick's ratio that its own scatter cannot explain."""
+    if yardstick is None:
+        return 1
+    return min(max(1, yardstick.low or yardstick.value), yardstick.high or yardstick.value)
+
+
+def _quickest(old: Point, new: Point) -> list[Repeats]:
+    """Other work only ever slows an epoch, so a repeat's quickest says most about the program.
+    More epochs would hold a quicker one, so both sides offer equally many."""
+    sides = [
+        {
+            repeat: result.epoch_seconds or [result.epoch_median_seconds]
+            for repeat, result in _numbered(side).items()
+            if result.epoch_median_seconds
+        }
+        for side in (old, new)
+    ]
+    count = min(max(map(len, side.values())) for side in sides)
+    return [{repeat: min(epochs[:count]) for repeat, epochs in side.items()} for side in sides]
+
+
+def _medians(side: Point) -> Repeats:
+    return {k: r.epoch_median_seconds for k, r in _numbered(side).items() if r.epoch_median_seconds}
+
+
+def _numbered(side: Point) -> dict[int, Result]:
+    """By repeat, unless the side pools several sweeps, whose numbers recur."""
+    by_repeat = {result.repeat: result for result in side.ok}
+    return by_repeat if len(by_repeat) == len(side.ok) else dict(enumerate(side.ok))

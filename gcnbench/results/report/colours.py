@@ -15,6 +15,7 @@ ENGINE_COLOURS = {
 SPARE_COLOURS = ("#882255", "#117733", "#332288", "#44AA99", "#AA4499")  # Paul Tol's muted set
 PALETTE = (*ENGINE_COLOURS.values(), *SPARE_COLOURS)
 DARK_GREY = "#444444"  # for what belongs to no series
+WARNING_RED = "#B2182B"
 
 
 def engine_colour(engine: str) -> str:

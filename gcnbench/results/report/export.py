@@ -13,12 +13,15 @@ ALWAYS = "png", "svg", "md", "html", "csv"
 
 def export(
     output: Output, plots: dict[str, Plot], links: list[str], tables: list[Table],
-    formats: Collection[str],
+    formats: Collection[str], setting: str = "",
 ) -> None:  # fmt: skip
-    """`plots` have been rendered, into the images `links`."""
+    """`plots` have been rendered, into the images `links`. Tables' captions get `setting`."""
     if "pdf" in formats:
         links = [output.add(f"{name}.pdf", plot.pdf()).name for name, plot in plots.items()]
     if "tex" in formats:
-        captions = {link: plot.caption for link, plot in zip(links, plots.values(), strict=True)}
-        for name, text in latex_files(tables, captions).items():
+        captions = {
+            link: f"{plot.caption} {plot.warning}".strip()
+            for link, plot in zip(links, plots.values(), strict=True)
+        }
+        for name, text in latex_files(tables, captions, setting).items():
             output.add(name, text.encode())

@@ -23,6 +23,7 @@ class Report:
     headline: list[Table]
     warnings: list[str]
     files: list[Path]
+    summary: str = ""
 
 
 def other_names(name: str) -> Iterable[str]:

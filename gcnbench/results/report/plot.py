@@ -9,16 +9,19 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gcnbench.results.analysis.intervals import Estimate
-from gcnbench.results.report.colours import DARK_GREY, PALETTE, engine_colour
+from gcnbench.results.report.colours import DARK_GREY, PALETTE, WARNING_RED, engine_colour
 from gcnbench.results.report.tables import plain
 from gcnbench.units import format_count
 
@@ -39,6 +42,7 @@ STYLE: Any = {
 MARKERS, DASHES = "osD^vP<>X", ("-", "--", ":", "-.")
 COLUMNS, MOST_LEGEND_ENTRIES, LABEL_LENGTH = 3, 30, 70
 DPI = 160
+MARGIN = 0.05  # inches
 
 
 class Plot:
@@ -65,15 +69,16 @@ class Plot:
         del self.panels[len(titles) :]
         for number, (panel, title) in enumerate(zip(self.panels, titles, strict=True)):
             panel.set(title=plain(title), xlabel=plain(x_label))
-            panel.set_ylabel("" if number % columns else y_label)
+            panel.set_ylabel("" if number % columns else plain(y_label))
             if log:
                 panel.set(xscale="log", yscale="log", autoscale_on=False)
                 label_ticks(panel.xaxis, format_count)
                 label_ticks(panel.yaxis, lambda value: f"{value:,.10g}")
         self.caption = ""
+        self.warning = ""  # drawn into every format, so that it goes wherever the figure goes
         self.headroom = 0.0  # empty height above the data, as a share of theirs
         self.one_engine = False  # the colours are then free to tell its series apart
-        self.legend: dict[str, Line2D] = {}
+        self.legend: dict[str, Artist] = {}
         self._styles: dict[str, dict[str, Any]] = {}
         self._variants: Counter[str] = Counter()
 
@@ -98,6 +103,13 @@ class Plot:
     def add_to_legend(self, label: str, **style: Any) -> None:
         self.legend.setdefault(label, Line2D([], [], **style))
 
+    def add_patch_to_legend(self, label: str, **style: Any) -> None:
+        self.legend.setdefault(label, Patch(**style))
+
+    def level(self, height: float, **style: Any) -> None:
+        for panel in self.panels:
+            panel.axhline(height, **style)
+
     def curve(self, panel: Axes, data: Iterable[tuple[float, Estimate]], style: Any) -> None:
         """Values at zero have no place on a log scale, and are left out."""
         shown = sorted(((x, y) for x, y in data if x > 0 and y.value > 0), key=lambda p: p[0])
@@ -116,12 +128,17 @@ class Plot:
             panel.set_xlim(_fit_axis(panel.xaxis, panel.dataLim.intervalx))
             panel.set_ylim(_fit_axis(panel.yaxis, heights, self.headroom))
         width, height = self.size
-        self.figure.set_size_inches(width, height + self._draw_legend() + self._draw_caption())
+        height += self._draw_legend()
+        self._drawn_caption, foot = self._draw_text(self.caption, MARGIN, 7.5, DARK_GREY)
+        if self.warning:
+            _, foot = self._draw_text(self.warning, foot + MARGIN, 8.5, WARNING_RED)
+        self.figure.set_size_inches(width, height + foot)
+        above = 0, foot / (height + foot), 1, height / (height + foot)
         images = {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             # A figure that owns a layout engine is drawn twice for each format.
-            ConstrainedLayoutEngine().execute(FigureCanvasAgg(self.figure).figure)
+            ConstrainedLayoutEngine(rect=above).execute(FigureCanvasAgg(self.figure).figure)
             for kind, metadata in ("png", {}), ("svg", {"Date": None}):
                 self.figure.savefig(stream := io.BytesIO(), format=kind, dpi=DPI, metadata=metadata)
                 images[kind] = stream.getvalue()
@@ -129,7 +146,7 @@ class Plot:
 
     @matplotlib.rc_context(STYLE)
     def pdf(self) -> bytes:
-        """After `render`. It lacks the caption, which a paper sets itself."""
+        """After `render`. It keeps the warning, but not the caption, which a paper sets."""
         self._drawn_caption.set_visible(False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -151,11 +168,14 @@ class Plot:
         self.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
         return 0.2 * math.ceil(len(labels) / columns)
 
-    def _draw_caption(self) -> float:
-        """Returns the height that it takes, in inches."""
-        lines = textwrap.wrap(plain(self.caption), int(self.size[0] * 17))
-        self._drawn_caption = self.figure.supxlabel("\n".join(lines), fontsize=7.5, color=DARK_GREY)
-        return 0.13 * len(lines)
+    def _draw_text(self, text: str, bottom: float, size: float, colour: str) -> tuple[Text, float]:
+        """Centred, `bottom` inches above the lower edge. Returns where its top is, too."""
+        lines = textwrap.wrap(plain(text), int(self.size[0] * 127.5 / size))
+        place = self.size[0] / 2, bottom
+        style: Any = {"ha": "center", "va": "bottom", "fontsize": size, "color": colour}
+        drawn = self.figure.text(*place, "\n".join(lines), **style)
+        drawn.set_transform(self.figure.dpi_scale_trans)
+        return drawn, bottom + len(lines) * size * 1.25 / 72
 
 
 def label_ticks(axis: Any, show: Callable[[float], str]) -> None:

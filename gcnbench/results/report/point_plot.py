@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from gcnbench.results.analysis.points import Point, grouped
+from gcnbench.results.analysis.scaling import ending
 from gcnbench.results.report.colours import DARK_GREY
 from gcnbench.results.report.plot import Plot
 from gcnbench.results.report.wording import size_name
@@ -21,7 +22,8 @@ SIZES: dict[str, tuple[str, Callable[[Point], float]]] = {
 ASTERISK = (6, 2, 0)
 MARKS: dict[str, tuple[str, dict[str, Any]]] = {
     "oom": ("out of memory", {"marker": ASTERISK, "markersize": 9, "markeredgewidth": 1.3}),
-    "skipped": ("skipped: a smaller case ran out", {"marker": "o", "fillstyle": "none"}),
+    "refused": ("not run: it cannot fit", {"marker": "s", "fillstyle": "none"}),
+    "skipped": ("skipped: a smaller case did not fit", {"marker": "o", "fillstyle": "none"}),
     "timeout": ("timed out", {"marker": ">", "fillstyle": "none"}),
     "diverged": ("diverged: the loss overflowed", {"marker": "^", "fillstyle": "none"}),
     "crashed": ("crashed", {"marker": "x"}),
@@ -62,7 +64,7 @@ class PointPlot(Plot):
             for label, series in grouped(own, lambda point: point.label(key)).items():
                 style = self.style(label, series[0].first.engine)
                 self.curve(panel, [(self._x(p), y) for p in series if (y := value(p))], style)
-                for status, stopped in grouped(series, lambda point: point.status).items():
+                for status, stopped in grouped(series, ending).items():
                     places = [x for x in map(self._x, stopped) if x > 0]
                     if status in MARKS and places:
                         self.mark(panel, places, label, status, style["color"])

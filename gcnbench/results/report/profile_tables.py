@@ -2,9 +2,9 @@
 
 from gcnbench.result import Result
 from gcnbench.results.analysis.points import Point
-from gcnbench.results.report.tables import Table
-from gcnbench.results.report.wording import describe
-from gcnbench.units import format_bytes, format_seconds
+from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
+from gcnbench.results.report.wording import describe, warning
+from gcnbench.units import format_seconds
 
 
 def profile_tables(points: list[Point]) -> list[Table]:
@@ -18,9 +18,9 @@ def _table(point: Point, result: Result) -> Table:
         [
             operation["name"],
             f"{operation['calls']:,.0f}",
-            format_seconds(operation["seconds"]),
+            quantity(operation["seconds"], SECONDS),
             f"{operation['seconds'] / total:.1%}" if total else "",
-            format_bytes(operation["bytes"]),
+            quantity(operation["bytes"], BYTES),
         ]
         for operation in result.profile_operations or ()
     ]
@@ -37,4 +37,4 @@ def _table(point: Point, result: Result) -> Table:
     note += " This is the first rank." * ((result.workers or 1) > 1)
     note += f" The Chrome trace is {result.profile_file}." * bool(result.profile_file)
     columns = ["Operation", "Calls", "Time", "Share", "Memory"]
-    return Table(f"Profile of {describe(point)}", columns, rows, note)
+    return Table(f"Profile of {describe(point)}", columns, rows, note, warning([point]))

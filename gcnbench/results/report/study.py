@@ -32,6 +32,10 @@ def build_study_report(study: dict[str, Any], folder: Path, formats: Sequence[st
     warnings = ["This is the quick form: too few runs and epochs to judge by."] * study["quick"]
     last = Table("Set-up", ["What", "Value"], setup, note)
     plots = {chart.name: draw_chart(chart) for chart in findings.charts}
+    for plot in plots.values():
+        plot.warning = " ".join(warnings)
+    for table in tables:
+        table.warning = " ".join(warnings)
     output = Output(folder, plots)
     links = output.add_figures({name: plot.render() for name, plot in plots.items()})
     output.add(

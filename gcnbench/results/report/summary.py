@@ -3,17 +3,25 @@
 from collections import Counter
 
 from gcnbench.results.analysis.points import Point, apart, grouped, in_inference
+from gcnbench.results.analysis.scaling import ending
 from gcnbench.results.analysis.speedup import Speedup, leads, mean_factor
-from gcnbench.results.report.wording import NAMED_IN_WARNINGS, describe, format_factor, size_name
+from gcnbench.results.report.wording import (
+    NAMED_IN_WARNINGS,
+    describe,
+    format_factor,
+    generated_note,
+    warning,
+)
 from gcnbench.units import format_bytes, format_seconds
 
 
 def summary(points: list[Point]) -> str:
     groups = apart((point for point in points if point.seconds), lambda point: point)
     speed = [f"In {name}, " * bool(name) + _speed(own) for name, own in groups.items()]
-    return " ".join(
-        filter(None, [*(speed or ["no case finished."]), _memory(points), _rest(points)])
-    )
+    # The doubts stand next to the figures, since a page may cut the end off.
+    doubts = [warning(points), generated_note([point.first for point in points])]
+    parts = [*speed, *doubts] if speed else ["no case finished."]
+    return " ".join(filter(None, [*parts, _memory(points), _refused(points), _rest(points)]))
 
 
 def _speed(points: list[Point]) -> str:
@@ -27,7 +35,10 @@ def _speed(points: list[Point]) -> str:
         return f"{several} took from {first}, to {last}."
     engine, won = found[0].point.first.engine, sum(item.factor.value >= 1 for item in found)
     rivals = {item.base_name for item in found}
-    rival = rivals.pop() if len(rivals) == 1 else "the fastest other engine"
+    rival = "the fastest other engine"
+    if len(rivals) == 1:
+        several_others = len({point.first.engine for point in points}) > 2
+        rival = rivals.pop() + f", {rival}" * several_others
     lead = f"{format_factor(mean_factor(found))} as fast as {rival}"
     if len(found) == 1:
         epoch = format_seconds(_seconds(found[0].point))
@@ -50,21 +61,37 @@ def _seconds(point: Point) -> float:
 
 
 def _memory(points: list[Point]) -> str:
-    """`points` are in order of size."""
-    ran_out = grouped((p for p in points if p.status == "oom"), lambda point: point.first.engine)
-    if not ran_out:
-        peaks = [(point.memory.value, describe(point)) for point in points if point.memory]
-        if not peaks:
-            return ""
-        peak, case = max(peaks)
-        return f"Memory never ran out, and the highest peak was {format_bytes(peak)}, for {case}."
+    if ran_out := _smallest(points, "oom"):
+        return f"Memory first ran out for {'; for '.join(ran_out)}."
+    peaks = [(point.memory.value, describe(point)) for point in points if point.memory]
+    if not peaks:
+        return ""
+    peak, case = max(peaks)
+    never = "The" if _smallest(points, "refused") else "Memory never ran out, and the"
+    return f"{never} highest peak was {format_bytes(peak)}, for {case}."
+
+
+def _refused(points: list[Point]) -> str:
+    cases = _smallest(points, "refused")
+    return f"Refused without a run, as too large to fit: {'; '.join(cases)}." * bool(cases)
+
+
+def _smallest(points: list[Point], end: str) -> list[str]:
+    """Each engine's first case that ended so. `points` are in order of size."""
+    engines = grouped((p for p in points if ending(p) == end), lambda point: point.first.engine)
     cases = []
-    for first, *_ in list(ran_out.values())[:NAMED_IN_WARNINGS]:
-        limit = format_bytes(first.failure.device_limit_bytes if first.failure else None)
-        cases.append(f"{first.label()} at {size_name(first)}" + f" (limit {limit})" * bool(limit))
-    if more := len(ran_out) - len(cases):
+    for first, *_ in list(engines.values())[:NAMED_IN_WARNINGS]:
+        failure = first.failure or first.first
+        limit = format_bytes(
+            failure.limit_bytes if end == "refused" else failure.device_limit_bytes
+        )
+        aside = (
+            "while its graph was made" if failure.phase == "graph" else limit and f"limit {limit}"
+        )
+        cases.append(describe(first) + f" ({aside})" * bool(aside))
+    if more := len(engines) - len(cases):
         cases.append(f"{more} more")
-    return f"Memory first ran out for {'; for '.join(cases)}."
+    return cases
 
 
 def _rest(points: list[Point]) -> str:

@@ -1,6 +1,7 @@
 """The figures of a sweep's report."""
 
 import re
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
@@ -10,19 +11,29 @@ from matplotlib.markers import CARETUPBASE
 from gcnbench.errors import UsageError
 from gcnbench.result import Result, flatten
 from gcnbench.results.analysis.intervals import Estimate
-from gcnbench.results.analysis.points import Point, grouped, in_inference
+from gcnbench.results.analysis.points import Point, grouped, in_inference, make_series
 from gcnbench.results.analysis.scaling import MemoryBoundary, frontier
-from gcnbench.results.analysis.speedup import Speedup
+from gcnbench.results.analysis.speedup import Speedup, adds_to, over_fastest_other
 from gcnbench.results.report import paper
+from gcnbench.results.report.bar_plot import BarPlot, bar_axis
 from gcnbench.results.report.colours import DARK_GREY
 from gcnbench.results.report.plot import STYLE, Plot, label_ticks
 from gcnbench.results.report.point_plot import EDGES, MARKS, MOST_PANELS, SIZES, PointPlot
-from gcnbench.results.report.wording import size_name, spread_note
-from gcnbench.units import format_bytes, format_count
+from gcnbench.results.report.wording import (
+    OF_ANY_NUMBER,
+    format_factor,
+    listed,
+    setting,
+    size_name,
+    spread_note,
+    warning,
+)
+from gcnbench.units import format_bytes, format_count, format_seconds
 
 MOST_LIMITS = 3
 MIB = 2**20
-REPEAT_BARS = "Bars: 95% interval over repeats. "
+REPEAT_BARS = "Error bars: 95% interval over repeats. "
+BARS = ""  # in place of the key of an x axis
 
 
 @matplotlib.rc_context(STYLE)
@@ -31,28 +42,67 @@ def sweep_figures(
 ) -> dict[str, Plot]:
     """Those that the points call for, by the names of their files. `x` is the only axis to use."""
     plots, x = {}, x and _chosen_axis(points, x)
-    for key in [x] if x else [EDGES, *_swept_keys(points)]:
-        axis = _axis_name(key)
+    hardware, keys = setting(points, hardware), [x] if x else _axes(points)
+    for key in keys:
+        axis = _axis_name(key or bar_axis(points))
         plots[f"time_vs_{axis}"] = _time_per_epoch(points, key, hardware)
         plots[f"memory_vs_{axis}"] = _peak_memory(points, key, hardware)
     if validated := [point for point in points if point.ok and point.ok[0].validation_accuracies]:
         plots["accuracy_vs_time"] = _accuracy_vs_time(validated, hardware)
-    if speedups:
-        plots["speedup"] = _speedup(speedups, hardware, x)
+    if leads := over_fastest_other(points):
+        rivals = listed(list(dict.fromkeys(item.base_name for item in leads)))
+        rival = f"the fastest other engine at each point ({rivals})"
+        plots["speedup"] = _speedup(leads, "the fastest other", rival, hardware, keys[0])
+    if adds_to(speedups, leads):
+        name, base = "speedup_over_baseline" if leads else "speedup", speedups[0].base_name
+        plots[name] = _speedup(speedups, base, base, hardware, keys[0])
     boundaries = frontier(points)
     if (
         len({fits.density for own in boundaries.values() for fits, out, _ in own if fits and out})
         > 1
     ):
         plots["frontier"] = _frontier(boundaries, hardware)
+    of_times, of_others = warning(points), warning(points, OF_ANY_NUMBER)
+    for name, plot in plots.items():
+        plot.warning = of_others if name.startswith(("memory", "frontier")) else of_times
     return plots
+
+
+def _axes(points: list[Point]) -> list[str]:
+    """Where no series has two sizes, a figure against the edges would have no curve."""
+    keys = _swept_keys(points)
+    curves = any(len(series) > 1 for series in make_series(points).values())
+    if curves or len(points) == 1 or _wants_paper(points):
+        return [EDGES, *keys]
+    # A key that only comes along with a model or a graph draws no curve either.
+    return [k for k in keys if len({p.label(k) for p in points}) < len(points)] or [BARS]
+
+
+def _wants_paper(points: list[Point]) -> bool:
+    wanted = any(point.first.config.get("report", {}).get("paper") for point in points)
+    return wanted and not in_inference(points)  # the paper timed training
+
+
+def _plot(
+    points: list[Point], y_label: str, value: Callable[[Point], Estimate | None], key: str,
+    show: Callable[[float], str],
+) -> BarPlot | PointPlot:  # fmt: skip
+    if key == BARS:
+        return BarPlot(points, y_label, value, show)
+    return PointPlot(points, y_label, value, key)
 
 
 def possible_figures(results: list[Result]) -> list[str]:
     """The names that an earlier report in the same folder may have used."""
-    axes = {*SIZES, *map(_axis_name, {key for r in results for key in flatten(r.config)})}
+    axes = {
+        *SIZES,
+        "model",
+        "graph",
+        "engine",
+        *map(_axis_name, {key for r in results for key in flatten(r.config)}),
+    }
     plots = [f"{what}_vs_{axis}" for what in ("time", "memory") for axis in axes]
-    return [*plots, "accuracy_vs_time", "speedup", "frontier"]
+    return [*plots, "accuracy_vs_time", "speedup", "speedup_over_baseline", "frontier"]
 
 
 def _axis_name(key: str) -> str:
@@ -88,19 +138,18 @@ def _unit(points: list[Point]) -> str:
 
 
 def _time_per_epoch(points: list[Point], key: str, hardware: str) -> Plot:
-    plot = PointPlot(points, f"Time per {_unit(points)} (s)", lambda point: point.seconds, key)
-    bars = f"Bars: {spread}. " if (spread := spread_note(points)) else ""
+    plot = _plot(points, f"Time per {_unit(points)} (s)", lambda p: p.seconds, key, format_seconds)
+    bars = f"Error bars: {spread}. " if (spread := spread_note(points)) else ""
     plot.caption = "Median time of forward pass, loss, backward pass and Adam step. "
     if in_inference(points):
         plot.caption = "Median time of a forward pass over all nodes, without gradients. "
     elif any(point.first.mode == "inference" for point in points):
         plot.caption += "With mode=inference, of the forward pass alone. "
     plot.caption += bars + hardware
-    for panel, own in zip(plot.panels, plot.groups.values(), strict=True):
-        wanted = any(point.first.config.get("report", {}).get("paper") for point in own)
-        wanted = wanted and not in_inference(own)  # the paper timed training
-        if wanted and key == EDGES and {point.density for point in own} == {paper.EDGES_PER_NODE}:
-            paper.draw_paper(plot, panel)
+    if isinstance(plot, PointPlot) and key == EDGES:
+        for panel, own in zip(plot.panels, plot.groups.values(), strict=True):
+            if _wants_paper(own) and {point.density for point in own} == {paper.EDGES_PER_NODE}:
+                paper.draw_paper(plot, panel)
     return plot
 
 
@@ -108,27 +157,24 @@ def _peak_memory(points: list[Point], key: str, hardware: str) -> Plot:
     def mebibytes(point: Point) -> Estimate | None:
         return point.memory and Estimate._make(x and x / MIB for x in point.memory)
 
-    plot = PointPlot(points, "Peak memory (MiB)", mebibytes, key)
+    plot = _plot(points, "Peak memory (MiB)", mebibytes, key, lambda y: format_bytes(y * MIB))
     limits = (point.first.device_limit_bytes for point in points if point.status == "oom")
     reached = {format_bytes(limit): limit for limit in limits if limit}
     for name, limit in list(reached.items())[:MOST_LIMITS]:
         style: Any = {"color": DARK_GREY, "linestyle": (0, (6, 3)), "linewidth": 0.8}
         plot.add_to_legend(f"limit, {name}", **style)
-        for panel in plot.panels:
-            panel.axhline(limit / MIB, **style)
+        plot.level(limit / MIB, **style)
     plot.caption = "Peak memory above the loaded libraries: "
     plot.caption += "resident on the CPU, allocated on a GPU. "
     plot.caption += REPEAT_BARS * any(len(point.peaks) > 1 for point in points) + hardware
     return plot
 
 
-def _speedup(found: list[Speedup], hardware: str, x: str | None) -> Plot:
-    points, baseline = [item.point for item in found], found[0].base_name
-    keys = _swept_keys(points) if len(set(map(size_name, points))) == 1 else []
+def _speedup(found: list[Speedup], short: str, baseline: str, hardware: str, key: str) -> Plot:
+    points = [item.point for item in found]
     factors = {id(item.point): item.factor for item in found}
-    plot = PointPlot(points, "Speed-up (×)", lambda p: factors[id(p)], x or [*keys, EDGES][0])
-    for panel in plot.panels:
-        panel.axhline(1, color=DARK_GREY, linewidth=0.8)
+    plot = _plot(points, f"Speed-up over {short} (×)", lambda p: factors[id(p)], key, format_factor)
+    plot.level(1, color=DARK_GREY, linewidth=0.8)
     bars = REPEAT_BARS * any(item.factor.low is not None for item in found)
     plot.caption = f"The median {_unit(points)} of {baseline} over each engine's. {bars}{hardware}"
     return plot
@@ -156,12 +202,14 @@ def _frontier(boundaries: dict[str, list[MemoryBoundary]], hardware: str) -> Plo
                 )
         plot.curve(panel, curve, style)
         none = [out for fits, out, _ in own if out and not fits]
-        mark(none, style["color"], "the smallest ran out", **MARKS["oom"][1])
+        mark(none, style["color"], "the smallest did not fit", **MARKS["oom"][1])
         every = [fits for fits, out, _ in own if fits and not out]
         mark(every, style["color"], "no larger one ran out", marker=CARETUPBASE, markersize=9)
     limits = {format_bytes(side.limit) for own in boundaries.values() for side in own} - {""}
     plot.caption = f"Limit: {', '.join(sorted(limits))}. " * bool(limits)
-    plot.caption += f"Bars reach the smallest graph that ran out or was skipped. {hardware}"
+    plot.caption += (
+        f"Bars reach the smallest graph that ran out, or was refused or skipped. {hardware}"
+    )
     return plot
 
 

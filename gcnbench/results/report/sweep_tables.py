@@ -2,25 +2,27 @@
 
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from gcnbench.result import Result
 from gcnbench.results.analysis.diagnostics import diagnose
 from gcnbench.results.analysis.points import Point, apart, grouped, in_inference, make_series
-from gcnbench.results.analysis.scaling import frontier, memory_rates, time_exponent
+from gcnbench.results.analysis.scaling import ending, frontier, memory_rates, time_exponent
 from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.software import installation, split_by_version
-from gcnbench.results.analysis.speedup import Speedup, mean_factor, over_fastest_other
+from gcnbench.results.analysis.speedup import Speedup, adds_to, mean_factor, over_fastest_other
 from gcnbench.results.report.profile_tables import profile_tables
-from gcnbench.results.report.tables import Table
+from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
 from gcnbench.results.report.wording import (
     DIVERGED,
     describe,
+    engine_label,
     format_estimate,
     format_factor,
     format_interval,
     hardware,
     spread_note,
+    threads_used,
+    warning,
 )
 from gcnbench.units import format_bytes, format_seconds
 
@@ -31,22 +33,23 @@ def sweep_tables(
     results: list[Result], points: list[Point], speedups: list[Speedup]
 ) -> tuple[list[Table], list[Table]]:
     """Those that the terminal shows too, and those that only the pages hold. None is empty."""
-    headline = [_results(points)]
+    leads = over_fastest_other(points)
+    headline = [_results(points), _fastest_other(leads)]
     details: list[Table] = []
     if speedups:
-        headline.append(_baseline(speedups))
-    # With two engines, the fastest other one is the baseline, and its table is no news.
-    repeats_baseline = speedups and len({point.first.engine for point in points}) <= 2
-    (details if repeats_baseline else headline).append(_fastest_other(over_fastest_other(points)))
+        (headline if adds_to(speedups, leads) else details).append(_baseline(speedups))
+    scaling, doubts = _scaling(points), warning(points)
+    for table in *headline, *details, scaling:
+        table.warning = doubts
     profiles = profile_tables(points)
     (headline if len(profiles) <= MOST_HEADLINE_PROFILES else details).extend(profiles)
-    details += [_frontier(points), _scaling(points), _unfinished(points), _setup(results)]
+    details += [_frontier(points), scaling, _unfinished(points), _setup(results)]
     return [table for table in headline if table.rows], [table for table in details if table.rows]
 
 
 def _results(points: list[Point]) -> Table:
     def row(point: Point, notes: list[str]) -> list[str]:
-        status = point.status
+        status = "oom, not run" if ending(point) == "refused" else point.status
         if point.failure and point.failure.phase and status != "unsupported":
             status += f" in {point.failure.phase}"
         if point.failure and point.ok:
@@ -106,16 +109,14 @@ def _median(point: Point, name: str, show: Callable[[float], str] = format_secon
 
 def _baseline(found: list[Speedup]) -> Table:
     baseline = found[0].base_name
-    columns = grouped(found, lambda item: _engine_label(item.point))
+    columns = grouped(found, lambda item: engine_label(item.point))
     rows = []
     for title, own in _by_mean(found).items():
         for items in (workloads := grouped(own, lambda item: item.point.workload)).values():
-            cells = {
-                _engine_label(i.point): format_estimate(i.factor, format_factor) for i in items
-            }
+            cells = {engine_label(i.point): format_estimate(i.factor, format_factor) for i in items}
             rows.append([*_workload_cells(items[0].point), *(cells.get(n, "") for n in columns)])
         if len(workloads) > 1:
-            engines = grouped(own, lambda item: _engine_label(item.point))
+            engines = grouped(own, lambda item: engine_label(item.point))
             rows.append(["", "", title, *(_mean(engines.get(name, [])) for name in columns)])
     note = f"The time of {baseline} over each engine's, where both finished. Above 1 is faster."
     title = f"Speed-up over {baseline}"
@@ -124,13 +125,13 @@ def _baseline(found: list[Speedup]) -> Table:
 
 def _fastest_other(found: list[Speedup]) -> Table:
     def timed(point: Point) -> list[str]:
-        return [_engine_label(point), format_seconds(point.seconds and point.seconds.value)]
+        return [engine_label(point), quantity(point.seconds and point.seconds.value, SECONDS)]
 
     rows = []
     groups = (
         (title, *engine)
         for title, own in _by_mean(found).items()
-        for engine in grouped(own, lambda item: _engine_label(item.point)).items()
+        for engine in grouped(own, lambda item: engine_label(item.point)).items()
     )
     for title, name, items in groups:
         for point, factor, base in items:
@@ -158,11 +159,6 @@ def _by_mean(found: list[Speedup]) -> dict[str, list[Speedup]]:
     """Each mode and precision has a mean of its own. The keys are the titles of those."""
     groups = apart(found, lambda item: item.point)
     return {"geometric mean" + f", {name}" * bool(name): own for name, own in groups.items()}
-
-
-def _engine_label(point: Point) -> str:
-    own = {key: value for key, value in point.settings.items() if key.startswith("engine.")}
-    return replace(point, settings=own).label()
 
 
 def _workload_cells(point: Point) -> list[str]:
@@ -217,9 +213,9 @@ def _frontier(points: list[Point]) -> Table:
         [
             label,
             f"{runs_out.density:g}",
-            format_bytes(limit),
+            quantity(limit, BYTES),
             f"{fits.first.nodes:,}" if fits else "none of those tried",
-            f"{runs_out.first.nodes:,}" + " (skipped)" * (runs_out.status == "skipped"),
+            f"{runs_out.first.nodes:,}" + f" ({ending(runs_out)})" * (ending(runs_out) != "oom"),
         ]
         for label, own in frontier(points).items()
         for fits, runs_out, limit in own
@@ -236,7 +232,7 @@ def _setup(results: list[Result]) -> Table:
     def version(result: Result) -> str:
         machine = result.machine
         commit = f", commit {machine['commit']}" if machine.get("commit") else ""
-        return f"{machine.get('gcnbench')}{commit}, on {machine.get('system')}"
+        return f"{result.code}{commit}, on {machine.get('system')}"
 
     def software(agreeing: list[Result]) -> str:
         """A case that ended early recorded only part of it."""
@@ -246,6 +242,7 @@ def _setup(results: list[Result]) -> Table:
     rows = [
         *distinct("Command", lambda r: r.command),
         *(["Hardware", h] for h in hardware(results)),
+        ["Run on", threads_used(results)],
     ]
     rows += distinct("gcnbench", version) + distinct("Memory method", lambda r: r.memory_method)
     for engine, own in grouped(results, lambda result: result.engine).items():

@@ -1,6 +1,7 @@
 """The phrases that tables, captions and the commands' messages share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from gcnbench.result import Result
 from gcnbench.results.analysis.comparison import Comparison
@@ -21,6 +22,18 @@ UNDECIDED = {  # by the rule of an inconclusive comparison
     "a slowdown. Run both sides in one sweep and use compare --by, or measure both again",
     "failed": "it failed, and had not finished before either. Read the log that its row names",
 }
+DOUBTS = {  # the keys of REMEDIES, for where a number stands without its report
+    "disturbed": "disturbed by other work",
+    "losses differ": "at odds with another engine's losses",
+    "mixed software": "measured with different software",
+    "unstable": "unstable in speed",
+    "drifting": "drifting in speed",
+}
+OF_ANY_NUMBER = "losses differ", "mixed software"  # the others touch only times
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def format_factor(factor: float) -> str:
@@ -52,6 +65,12 @@ def describe(point: Point) -> str:
     return f"{point.label()} at {size_name(point)}"
 
 
+def engine_label(point: Point) -> str:
+    """What tells it from the other points of its workload."""
+    own = {key: value for key, value in point.settings.items() if key.startswith("engine.")}
+    return replace(point, settings=own).label()
+
+
 def regression_lines(comparison: Comparison) -> list[str]:
     regressed = (change for change in comparison.changes if change.regressions)
     return [f"{describe(change.new)}: {', '.join(change.regressions)}" for change in regressed]
@@ -77,6 +96,34 @@ def hardware(results: list[Result]) -> list[str]:
     return [f"#{number}: " * (len(names) > 1) + name for number, name in enumerate(names, 1)]
 
 
+def threads_used(results: list[Result]) -> str:
+    counts = sorted({result.threads for result in results})
+    number = listed([str(n) for n in counts]) if len(counts) < 3 else f"{counts[0]} to {counts[-1]}"
+    ranks = any((result.workers or 1) > 1 for result in results)
+    return f"{number} thread{'s' * (counts != [1])}" + " a rank" * ranks
+
+
+def setting(points: list[Point], machines: str) -> str:
+    """How a caption ends. The machine's cores alone would pass for those that were used."""
+    results = [point.first for point in points]
+    parts = generated_note(results), f"Run on {threads_used(results)}.", f"Machine: {machines}"
+    return " ".join(filter(None, parts))
+
+
+def warning(points: list[Point], reasons: Collection[str] = REMEDIES) -> str:
+    """One sentence for all doubts, to go with each time or ratio that comes from these points."""
+    found = [own for point, own in zip(points, diagnose(points), strict=True) if point.ok]
+    counts = {name: sum(name in own for own in found) for name in REMEDIES if name in reasons}
+
+    def clause(name: str, count: int) -> str:
+        share = f"{count} of {len(found)} cases {'was' if count == 1 else 'were'}"
+        whole = "the case was" if count == 1 else "every case was"
+        return f"{whole if count == len(found) else share} {DOUBTS.get(name, name)}"
+
+    clauses = [clause(name, count) for name, count in counts.items() if count]
+    return f"Warning: {'; '.join(clauses)}." * bool(clauses)
+
+
 def diagnostic_warnings(points: list[Point]) -> list[str]:
     """A line for each reason not to trust a number, with the cases and the remedy."""
     diagnosed, lines = list(zip(points, diagnose(points), strict=True)), []
@@ -86,10 +133,14 @@ def diagnostic_warnings(points: list[Point]) -> list[str]:
     return lines
 
 
+def generated_note(results: list[Result]) -> str:
+    shapes = list(dict.fromkeys(filter(None, (result.config.get("shape") for result in results))))
+    return f"The graphs with the shape of {listed(shapes)} are generated." * bool(shapes)
+
+
 def shape_warnings(results: list[Result]) -> list[str]:
-    shapes = dict.fromkeys(filter(None, (result.config.get("shape") for result in results)))
-    warning = (
-        f"The graphs with the shape of {' and '.join(shapes)} are generated. A random graph of a "
-        "shape has none of the real graph's locality or hubs, so the real one's times can differ."
+    why = (
+        "A random graph of a shape has none of the real graph's locality or hubs, so the real "
+        "one's times can differ."
     )
-    return [warning] * bool(shapes)
+    return [f"{note} {why}"] if (note := generated_note(results)) else []

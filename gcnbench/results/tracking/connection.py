@@ -5,6 +5,9 @@ and `alive` or `slow` to have the parent wait longer.
 """
 
 import gc
+import signal
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from gcnbench.errors import one_line
-from gcnbench.process.bootstrap import Channel
+from gcnbench.process.bootstrap import Channel, on_parent_death
 from gcnbench.process.child import Child
 from gcnbench.result import Result
 from gcnbench.results.tracking.links import FIGURE
@@ -21,6 +24,7 @@ from gcnbench.uris import Tracking, scrub
 
 START_SECONDS = 120  # importing MLflow, or creating a store, on a slow disk
 SILENCE_SECONDS = 12
+LAST_SECONDS = 5
 QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "true",
@@ -52,6 +56,14 @@ class Connection:
     def log(self, results: list[Result]) -> int:
         """Log what the store lacks, and return how many results that was."""
         return self.call("log", results=[vars(result) for result in results])
+
+    def begin(self, sweep_id: str) -> None:
+        """Show the sweep as running, without its earlier figures, until `attach` or `abandon`."""
+        self.call("begin", sweep_id=sweep_id)
+
+    def abandon(self) -> None:
+        if self._child:
+            self.call("abandon")
 
     def retire(self, results: list[Result]) -> None:
         """Delete the runs of results that the folder has dropped, unless another logged them."""
@@ -125,14 +137,28 @@ def serve(channel: Channel) -> None:
     gc.disable()  # MLflow imports 2,000 modules, which the collector would go over again and again
     from gcnbench.results.tracking.service import Service
 
+    service = None
     try:
         request = channel.receive()
         channel.send(alive=True)
         service = Service(channel, Tracking(**request["tracking"]), request["out"])
         gc.freeze()
         gc.enable()
+        _outlive_the_parent_briefly()
         channel.send(value=None)
         while request := channel.receive():
             channel.send(value=getattr(service, request.pop("method"))(**request))
+    except BrokenPipeError:
+        pass
     except Exception as error:
         channel.send(error=f"{type(error).__name__}: {error}")
+        return
+    if service:  # the parent is gone
+        service.abandon()
+
+
+def _outlive_the_parent_briefly() -> None:
+    """For long enough to record that its sweep was killed, but not to wait for a silent store."""
+    if sys.platform == "linux" and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGHUP, lambda *_: signal.alarm(LAST_SECONDS))
+        on_parent_death(signal.SIGHUP)

@@ -9,15 +9,18 @@ from gcnbench.errors import one_line
 from gcnbench.result import Result
 from gcnbench.results.report.tables import plain
 from gcnbench.results.tracking.links import Links
-from gcnbench.results.tracking.overview import Overview, outcome
+from gcnbench.results.tracking.overview import Overview, doubts, outcome
 from gcnbench.units import format_bytes, format_seconds
 
 LAST_LINE = "*gcnbench rewrites the text above this line, and keeps your notes below it.*"
 OUR_LENGTH = MAX_TAG_VAL_LENGTH // 2  # the rest is for those notes
-UNFINISHED = (
-    "The figures and the report arrive when the sweep ends. If it was killed, resume it or run "
-    "`gcnbench sync DIR`."
-)
+STATES = {
+    "RUNNING": "**This sweep is running.** Its figures and its report arrive when it ends. If its "
+    "machine went down, resume it or run `gcnbench sync DIR`.",
+    "KILLED": "**This sweep was stopped before its last case.** To resume it, repeat its command "
+    "with the same `out`.",
+}
+NO_FIGURES = " For the figures of the cases so far, run `gcnbench sync DIR`."
 # The UI's dialect also makes links of `@name` and `www.`, and a remote image of `:octocat:`.
 _SYNTAX = re.compile(r"[\\`*\[\]|~$<>&#@:]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|\.(?=\.)", re.I)
 
@@ -35,6 +38,8 @@ def of_case(result: Result, sweep: str, parent: str, links: Links) -> str:
             "at the peak": format_bytes(result.device_peak_bytes),
         }
         first = ", ".join(f"**{value}** {what}" for what, value in measured.items() if value)
+        if reasons := doubts([result]):
+            first += f". **Warning:** {', '.join(reasons)}"
     else:
         reason = _text(result.error or "")
         first = f"**{_text(outcome(result))}**" + f": {reason}" * bool(reason)
@@ -51,7 +56,7 @@ def is_of_case(description: str) -> bool:
     return bool(re.fullmatch(r".*\n\nA case of \[.*\[the figures and the report\]\S*", description))
 
 
-def of_sweep(run_id: str, links: Links, overview: Overview | None, earlier: str) -> str:
+def of_sweep(run_id: str, links: Links, state: str, overview: Overview | None, earlier: str) -> str:
     """`earlier` is the description that the run has now."""
     notes = earlier.rpartition(LAST_LINE)[2].strip()
     ending = f"\n\n---\n\n{LAST_LINE}" + f"\n\n{notes}" * bool(notes)
@@ -59,7 +64,9 @@ def of_sweep(run_id: str, links: Links, overview: Overview | None, earlier: str)
     text = _menu(run_id, links, overview)  # first, since the UI folds all but five lines away
     if len(text) > room:
         return earlier
-    parts = _details(overview) if overview else [f"\n\n{UNFINISHED}"]
+    parts = _details(overview) if overview else []
+    if state in STATES:
+        parts.insert(0, f"\n\n{STATES[state]}" + NO_FIGURES * (state == "KILLED" and not overview))
     return text + _fitting(parts, room - len(text)) + ending
 
 
@@ -77,7 +84,10 @@ def _menu(run_id: str, links: Links, overview: Overview | None) -> str:
 
 
 def _details(overview: Overview) -> list[str]:
-    parts = [f"\n\n**In short:** {_text(overview['summary'], 1000)}"]
+    # The reasons come before the figures, so that no fold or cut can part the two.
+    caution = f" (warning: {', '.join(overview['doubts'])})" * bool(overview["doubts"])
+    parts = [f"\n\n**In short{caution}:** {_text(overview['summary'], 1000)}"]
+    parts += [f"\n\n**Warning:** {_text(warning, 600)}" for warning in overview["warnings"]]
     if overview["command"]:
         parts.append(f"\n\n**Command:** {_text(overview['command'])}")
     head = "\n\n| Unfinished case | Status | Reason |\n|---|---|---|"

@@ -10,6 +10,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from gcnbench.results.tracking import sqlite_store
+from gcnbench.results.tracking.places import artifact_folder
 from gcnbench.uris import Tracking, is_databricks, sqlite_file
 
 OWN_ARTIFACTS = "gcnbench.artifacts_beside_store"
@@ -32,7 +33,7 @@ def open_experiment(
     if experiment is None:
         return None
     location = experiment.artifact_location
-    if file and OWN_ARTIFACTS in experiment.tags and location != sqlite_store.artifact_folder(file):
+    if file and OWN_ARTIFACTS in experiment.tags and location != artifact_folder(file).as_uri():
         sqlite_store.follow_move(file, experiment.experiment_id, location)
     if create and OLD_VIEW in experiment.tags:
         with suppress(MlflowException):  # one may be allowed to log, yet not to edit
@@ -72,7 +73,7 @@ def _by_name(
 
 
 def _create(client: MlflowClient, name: str, file: Path | None) -> Experiment:
-    location = sqlite_store.artifact_folder(file) if file else None
+    location = artifact_folder(file).as_uri() if file else None
     tags = {"mlflow.experimentKind": "custom_model_development"}
     tags |= {OWN_ARTIFACTS: "true"} if location else {}
     try:

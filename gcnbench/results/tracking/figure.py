@@ -21,10 +21,10 @@ COLUMNS = 2
 @matplotlib.rc_context(STYLE)
 def time_figure(results: list[Result]) -> Plot:
     plots = sweep_figures(make_points(results), [], "; ".join(hardware(results)) + ".")
-    times = [plot for name, plot in plots.items() if name.startswith("time_vs_")]
-    # The first is against the edges. At one size it has no curve, but one against a key may.
-    one_size = len({result.edges for result in results}) == 1
-    plot = times[1] if one_size and len(times) > 1 else times[0]
+    times = [name for name in plots if name.startswith("time_vs_")]
+    if len({result.edges for result in results}) == 1:  # then only one against a key has a curve
+        times.sort(key=lambda name: name == "time_vs_edges")
+    plot = plots[times[0]]
 
     columns = min(len(plot.panels), COLUMNS)
     rows = math.ceil(len(plot.panels) / columns)

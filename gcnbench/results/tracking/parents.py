@@ -2,28 +2,34 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
+from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFLOW_SOURCE_NAME
 
 from gcnbench.errors import one_line
 from gcnbench.result import Result
+from gcnbench.results.report.output import listed_files
 from gcnbench.results.report.tables import plain
+from gcnbench.results.report.title import UNNAMED
 from gcnbench.results.tracking import descriptions
-from gcnbench.results.tracking.links import SWEEPS, Links
+from gcnbench.results.tracking.artifacts import artifacts_of
+from gcnbench.results.tracking.links import FIGURE, SWEEPS, Links
 from gcnbench.results.tracking.overview import Overview
 from gcnbench.results.tracking.ownership import Owner
-from gcnbench.results.tracking.runs import RunContent
+from gcnbench.results.tracking.places import STOPPED
+from gcnbench.results.tracking.runs import RunContent, valid_text
 
 PARENT_OF = "parent_of"  # not `sweep_id`, so that a search for that finds only cases
 NESTING_TAGS = {MLFLOW_PARENT_RUN_ID, "sweep", MLFLOW_SOURCE_NAME}
 NAME_LENGTH = 100
-UNNAMED = None, "sweep", "case"  # the `name` of a sweep that has no preset and was given none
+ATTACHED, WITHDRAWN = "attached", "withdrawn"
 
 
 @dataclass
@@ -31,13 +37,18 @@ class Parent:
     run_id: str
     name: str
     owned: bool
-    end: int | None = None  # that of its latest case; None until the run is complete
-    has_figures: bool = False
+    end: int | None = None  # that of its latest case
+    figures: str | None = None  # ATTACHED, WITHDRAWN, or None before the first
+    open: bool = False  # whether this process is changing its cases
+
+    @property
+    def has_figures(self) -> bool:
+        return self.figures == ATTACHED
 
     @classmethod
     def of(cls, run: Run, owned: bool) -> Self:
         tags, info = run.data.tags, run.info
-        return cls(info.run_id, tags.get("sweep", ""), owned, info.end_time, "figures" in tags)
+        return cls(info.run_id, tags.get("sweep", ""), owned, info.end_time, tags.get("figures"))
 
 
 class Parents:
@@ -49,8 +60,10 @@ class Parents:
         links: Links,
         owner: Owner,
         search: Callable[[str], Iterable[Run]],
+        alive: Callable[[], None],
     ) -> None:
         self.client, self.links, self.owner, self._search = client, links, owner, search
+        self._alive = alive
         self._by_sweep: dict[str, list[Parent]] = {}
 
     @cached_property
@@ -70,11 +83,9 @@ class Parents:
     def nest(self, result: Result, case: RunContent) -> dict[str, str]:
         """The tags that put a case below this folder's parent, which is made if there is none."""
         parent = self.own(result.sweep_id) or self._create(result, case.start)
-        if parent.end is None:
-            self.describe(parent, None)
+        self.reopen(parent)
         if parent.end is None or parent.end < case.end:
-            # It ends with each case, so that a sweep that is killed leaves no run RUNNING.
-            self.client.set_terminated(parent.run_id, "FINISHED", case.end)
+            self.client.set_terminated(parent.run_id, "RUNNING", case.end)
             parent.end = case.end
         return {
             MLFLOW_PARENT_RUN_ID: parent.run_id,
@@ -96,23 +107,66 @@ class Parents:
             MLFLOW_SOURCE_NAME: name,
         }
         run = self.client.create_run(self.links.experiment_id, start, tags | self.owner.tags, name)
-        self.of(result.sweep_id).append(parent := Parent(run.info.run_id, name, owned=True))
+        self.of(result.sweep_id).append(parent := Parent(run.info.run_id, name, True, start))
         return parent
 
     def for_report(self, sweep_id: str) -> Parent | None:
         """Another folder's serves only where there is no report to overwrite."""
-        bare = not any(parent.has_figures for parent in self.of(sweep_id))
+        bare = not any(parent.figures for parent in self.of(sweep_id))
         return self.own(sweep_id) or next(iter(self.of(sweep_id) if bare else ()), None)
 
-    def describe(self, parent: Parent, overview: Overview | None) -> None:
-        """An `overview` comes with the figures, once those are attached."""
-        earlier = self.client.get_run(parent.run_id).data.tags.get(MLFLOW_RUN_NOTE, "")
-        tags = {
-            MLFLOW_RUN_NOTE: descriptions.of_sweep(parent.run_id, self.links, overview, earlier)
-        }
-        if overview:
-            tags["figures"], parent.has_figures = "attached", True
-        self.client.log_batch(parent.run_id, tags=[RunTag(*tag) for tag in tags.items()])
+    def reopen(self, parent: Parent) -> None:
+        """Before its cases change. What it says and shows of them would no longer hold."""
+        if parent.open:
+            return
+        parent.open = True
+        self.client.set_terminated(parent.run_id, "RUNNING", parent.end)
+        tags = {"figures": WITHDRAWN, "warnings": ""} if parent.figures else {}
+        earlier = self._describe(parent, "RUNNING", None, tags)
+        if parent.figures:
+            parent.figures = WITHDRAWN
+            self._withdraw(parent, earlier.get("files"))
+
+    def _withdraw(self, parent: Parent, files: str | None) -> None:
+        """Only what was attached, which an older run does not list. The user's own files stay."""
+        unlisted = [FIGURE, *(file.name for file in listed_files(self.owner.folder) or ())]
+        ours = files.split("/") if files else unlisted
+        artifacts = artifacts_of(self.client, parent.run_id)
+        with suppress(MlflowException):  # one may be allowed to log, yet not to delete
+            for file in artifacts.list_artifacts():
+                if file.path in ours:
+                    artifacts.delete_artifacts(file.path)
+                    self._alive()
+
+    def conclude(self, parent: Parent, overview: Overview, files: list[str]) -> None:
+        """Once the files of these names are attached."""
+        state = "KILLED" if (self.owner.folder / STOPPED).exists() else "FINISHED"
+        tags = {"figures": ATTACHED, "files": valid_text("/".join(files))}
+        tags["warnings"] = ", ".join(overview["doubts"])
+        self._describe(parent, state, overview, tags)
+        self.client.set_terminated(parent.run_id, state, parent.end)
+        parent.figures, parent.open = ATTACHED, False
+
+    def abandon(self) -> None:
+        """End those that will not be concluded."""
+        for parent in chain.from_iterable(self._by_sweep.values()):
+            if parent.open:
+                self._describe(parent, "KILLED", None, {})
+                self.client.set_terminated(parent.run_id, "KILLED", parent.end)
+                parent.open = False
+
+    def _describe(
+        self, parent: Parent, state: str, overview: Overview | None, tags: dict[str, str]
+    ) -> dict[str, str]:
+        """Returns the tags that it had before."""
+        had = self.client.get_run(parent.run_id).data.tags
+        earlier = had.get(MLFLOW_RUN_NOTE, "")
+        note = descriptions.of_sweep(parent.run_id, self.links, state, overview, earlier)
+        kept = [RunTag(*tag) for tag in (tags | {MLFLOW_RUN_NOTE: note}).items() if tag[1]]
+        self.client.log_batch(parent.run_id, tags=kept)
+        for emptied in [key for key, value in tags.items() if not value and key in had]:
+            self.client.delete_tag(parent.run_id, emptied)
+        return had
 
     def newest(self) -> Parent | None:
         """The one whose case ended last, so a sweep that is resumed comes to the front."""
@@ -126,5 +180,6 @@ def sweep_name(name: object, folder: str) -> str:
     if re.fullmatch(rf"{re.escape(stem)}-\d{{8}}-\d{{6}}(-\d+)?", folder):  # the default `out`
         chosen = str(name)
     else:
-        chosen = folder if name in UNNAMED or folder.startswith(stem) else f"{folder} ({name})"
+        unnamed = name is None or name in UNNAMED
+        chosen = folder if unnamed or folder.startswith(stem) else f"{folder} ({name})"
     return one_line(plain(chosen), NAME_LENGTH) or "sweep"

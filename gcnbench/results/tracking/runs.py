@@ -16,8 +16,8 @@ from mlflow.utils.validation import (
 
 from gcnbench.result import BY_RANK, Result, flatten
 from gcnbench.results.report.colours import engine_colour
-from gcnbench.results.tracking.overview import outcome
-from gcnbench.units import format_count
+from gcnbench.results.tracking.names import run_name
+from gcnbench.results.tracking.overview import doubts
 
 METRICS = (
     "nodes", "edges", "epoch_median_seconds", "epoch_mean_seconds", "forward_seconds",
@@ -28,10 +28,9 @@ METRICS = (
 )  # fmt: skip
 TAGS = (
     "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed",
-    "implementation", "code_hash", "checked", "profile_error",
+    "implementation", "code", "code_hash", "checked", "profile_error",
 )  # fmt: skip
 NAMES = "graph", "model", "engine", "device", "precision", "mode"
-NAME_LENGTH = 22  # the UI cuts longer ones
 STUDY_METRIC_LENGTH = 200
 END_STATES = {"ok": "FINISHED", "diverged": "KILLED", "skipped": "KILLED", "unsupported": "KILLED"}
 
@@ -53,10 +52,11 @@ class RunContent:
 
 def of_result(result: Result) -> RunContent:
     tags = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
+    tags["warnings"] = ", ".join(doubts([result])) or None
     names = {name: getattr(result, name) for name in NAMES}
     end = _millis(result.finished) if result.finished else 0
     return RunContent(
-        name=_name(result),
+        name=run_name(result),
         tags=_as_tags(tags | {"mlflow.runColor": engine_colour(result.engine)}),
         params=_as_params(flatten(result.config) | names),
         metrics=_result_metrics(result, end),
@@ -64,16 +64,6 @@ def of_result(result: Result) -> RunContent:
         end=end,
         state=END_STATES.get(result.status, "FAILED"),
     )
-
-
-def _name(result: Result) -> str:
-    size = f"{format_count(result.nodes)}/{format_count(result.edges)}"
-    size = f" {size}" if result.device == "cpu" else f" gpu {size}"
-    variant = " bf16" * (result.precision == "bfloat16") + " compiled" * result.compiled
-    variant = " inference" * (result.mode == "inference") + variant
-    # The table of runs shows no tag unasked, and cuts a name's end off.
-    stop = f"{outcome(result)}: " * (result.status != "ok")
-    return valid_text(stop + result.engine[: NAME_LENGTH - len(size)] + size + variant)
 
 
 def _result_metrics(result: Result, when: int) -> list[Metric]:

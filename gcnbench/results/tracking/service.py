@@ -5,19 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NAME, MLFLOW_RUN_NOTE
 
 from gcnbench.process.bootstrap import Channel
-from gcnbench.result import Result
+from gcnbench.result import Result, ResultKey, code_of
+from gcnbench.results.analysis.points import grouped
 from gcnbench.results.tracking import profiles, runs, sqlite_store
+from gcnbench.results.tracking.artifacts import artifacts_of
 from gcnbench.results.tracking.descriptions import is_of_case
 from gcnbench.results.tracking.experiments import open_experiment
 from gcnbench.results.tracking.links import Links
+from gcnbench.results.tracking.names import run_name, run_names
 from gcnbench.results.tracking.overview import Overview
 from gcnbench.results.tracking.ownership import Owner
 from gcnbench.results.tracking.parents import NESTING_TAGS, Parents
@@ -25,7 +29,15 @@ from gcnbench.uris import Tracking, for_mlflow, sqlite_file
 
 METRICS_PER_CALL = 1000  # MLflow would split them too, but in silence
 REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST"  # of what was sent, by a store that works
+GIVEN_NAME = "gcnbench.name"
 LARGE_FILE = 2**22  # such as a trace, whose upload may take longer than a store may be silent
+
+
+def _key_of(tags: dict[str, str]) -> ResultKey:
+    """That of the run's result. The attempts at one measurement share it."""
+    machine = {k.removeprefix("machine."): tags[k] for k in tags if k.startswith("machine.")}
+    code = code_of(machine, tags.get("sweep_id", ""))
+    return tags.get("case_id", ""), int(tags.get("repeat", 0)), code
 
 
 @dataclass
@@ -34,6 +46,8 @@ class StoredRun:
     finished: str  # tells the attempts at one case apart
     owned: bool
     parent: str | None
+    name: str
+    given_name: str | None  # by us; if it has another, that is the user's
     complete: bool = False
 
 
@@ -50,8 +64,12 @@ class Service:
         )
         self.experiment_id = experiment.experiment_id if experiment else ""
         self.owner, self.links = Owner(Path(out or ""), file), Links(self.experiment_id)
-        self.parents = Parents(self.client, self.links, self.owner, self._search)
-        self._sweeps: dict[str, dict[tuple[str, str], list[StoredRun]]] = {}
+        self.parents = Parents(self.client, self.links, self.owner, self._search, self._alive)
+        self._sweeps: dict[str, dict[ResultKey, list[StoredRun]]] = {}
+        self._results: dict[str, dict[ResultKey, Result]] = defaultdict(dict)  # by sweep
+
+    def _alive(self) -> None:
+        self.channel.send(alive=True)
 
     def _search(self, query: str) -> Iterator[Run]:
         token = None
@@ -59,29 +77,29 @@ class Service:
             page = self.client.search_runs(
                 [self.experiment_id], query, max_results=250, page_token=token
             )
-            self.channel.send(alive=True)
+            self._alive()
             yield from page
             if not (token := page.token):
                 return
 
     def _recognise(self, run: Run) -> StoredRun:
         tags, owned = run.data.tags, self.owner.claim(self.client, run)
-        self.channel.send(alive=True)
+        self._alive()
         finished, parent = tags.get("finished", ""), tags.get(MLFLOW_PARENT_RUN_ID)
-        return StoredRun(run.info.run_id, finished, owned, parent, run.info.status != "RUNNING")
+        names, complete = (run.info.run_name, tags.get(GIVEN_NAME)), run.info.status != "RUNNING"
+        return StoredRun(run.info.run_id, finished, owned, parent, *names, complete)
 
-    def _sweep(self, sweep_id: str) -> dict[tuple[str, str], list[StoredRun]]:
-        """By case and repeat. A folder and each of its copies may have an attempt of their own."""
+    def _sweep(self, sweep_id: str) -> dict[ResultKey, list[StoredRun]]:
+        """A folder and each of its copies may have an attempt of their own."""
         if sweep_id not in self._sweeps:
             found = defaultdict(list)
             for run in self._search(f"tags.sweep_id = '{sweep_id}'"):
-                key = run.data.tags.get("case_id", ""), run.data.tags.get("repeat", "")
-                found[key].append(self._recognise(run))
+                found[_key_of(run.data.tags)].append(self._recognise(run))
             self._sweeps[sweep_id] = found
         return self._sweeps[sweep_id]
 
     def _attempts(self, result: Result) -> list[StoredRun]:
-        return self._sweep(result.sweep_id)[result.case_id, str(result.repeat)]
+        return self._sweep(result.sweep_id)[result.key]
 
     def _delete(self, attempts: list[StoredRun], unwanted: list[StoredRun]) -> None:
         """The one place that deletes runs. It spares those of other folders."""
@@ -89,7 +107,7 @@ class Service:
             if run.owned:
                 self.client.delete_run(run.run_id)
                 attempts.remove(run)
-                self.channel.send(alive=True)
+                self._alive()
 
     def _log_run(
         self, attempts: list[StoredRun], finished: str, describe: Callable[[], runs.RunContent]
@@ -106,9 +124,10 @@ class Service:
             return False
         content = describe()
         if run is None:
-            tags, name = content.tags | self.owner.tags, content.name
+            name = content.name
+            tags = content.tags | self.owner.tags | {GIVEN_NAME: name}
             info = self.client.create_run(self.experiment_id, content.start, tags, name).info
-            run = StoredRun(info.run_id, finished, True, tags.get(MLFLOW_PARENT_RUN_ID))
+            run = StoredRun(info.run_id, finished, True, tags.get(MLFLOW_PARENT_RUN_ID), name, name)
             attempts.append(run)
         self._delete(attempts, earlier)
         self._fill(run.run_id, content)
@@ -119,23 +138,28 @@ class Service:
     def _fill(self, run_id: str, content: runs.RunContent) -> None:
         for start in range(0, len(content.metrics), METRICS_PER_CALL):
             self.client.log_batch(run_id, content.metrics[start : start + METRICS_PER_CALL])
-            self.channel.send(alive=True)
+            self._alive()
         self.client.log_batch(run_id, params=content.params)
-        for name, text in content.texts.items():
-            self.client.log_text(run_id, text, name)
-        self._log_files(run_id, content.files)
+        with TemporaryDirectory() as folder:
+            for name, text in content.texts.items():
+                Path(folder, name).write_text(text, "utf-8")
+            self._log_files(run_id, [*content.files, *map(str, Path(folder).iterdir())])
 
     def _log_files(self, run_id: str, files: Sequence[str]) -> None:
+        if not files:
+            return
+        artifacts = artifacts_of(self.client, run_id)
         for file in files:
             if Path(file).stat().st_size > LARGE_FILE:
                 self.channel.send(slow=True)
-            self.client.log_artifact(run_id, file)
-            self.channel.send(alive=True)
+            artifacts.log_artifact(file)
+            self._alive()
 
-    def _case(self, result: Result) -> runs.RunContent:
+    def _case(self, result: Result, name: str) -> runs.RunContent:
         content = runs.of_result(result)
         return replace(
             content,
+            name=name,
             tags=content.tags | self.parents.nest(result, content),
             files=profiles.traces(result, self.owner.folder),
             texts=profiles.tables(result),
@@ -148,7 +172,7 @@ class Service:
 
     def _adopt(self, run: StoredRun, result: Result) -> None:
         """Nest a stored run, and add what the release that logged it did not. It loses nothing."""
-        content, has = self._case(result), self.client.get_run(run.run_id).data
+        content, has = self._case(result, run.name), self.client.get_run(run.run_id).data
         metrics = [metric for metric in content.metrics if metric.key not in has.metrics]
         params = [param for param in content.params if param.key not in has.params]
         self._fill(run.run_id, replace(content, metrics=metrics, params=params))
@@ -159,22 +183,50 @@ class Service:
         tags = [RunTag(*tag) for tag in content.tags.items() if tag[0] not in kept]
         self.client.log_batch(run.run_id, tags=tags)
         run.parent = content.tags[MLFLOW_PARENT_RUN_ID]
-        self.channel.send(alive=True)
+        self._alive()
+
+    def _rename(self, run: StoredRun, result: Result, name: str) -> None:
+        """What is swept shows only as further cases arrive. A name of the user's stays."""
+        if run.owned and name != run.name == (run.given_name or run_name(result)):
+            tags = [RunTag(MLFLOW_RUN_NAME, name), RunTag(GIVEN_NAME, name)]
+            self.client.log_batch(run.run_id, tags=tags)
+            run.name = run.given_name = name
+            self._alive()
 
     def log(self, results: list[dict[str, Any]]) -> int:
         logged = 0
-        for result in map(Result.from_dict, results):
-            try:
-                attempts = self._attempts(result)
-                logged += self._log_run(attempts, result.finished, partial(self._case, result))
-                for run in attempts:
-                    if run.finished == result.finished and self._is_astray(run, result.sweep_id):
-                        self._adopt(run, result)
-            except (MlflowException, TypeError, ValueError) as error:
-                if isinstance(error, MlflowException) and error.error_code not in REFUSALS:
-                    raise
-                self.channel.send(refused=f"case {result.case_id} ({error})")
+        for sweep_id, new in grouped(map(Result.from_dict, results), lambda r: r.sweep_id).items():
+            known = self._results[sweep_id]
+            known |= {result.key: result for result in new}
+            names = dict(zip(known, run_names(list(known.values())), strict=True))
+            logged += sum(self._log_case(result, names[result.key]) for result in new)
+            for result in known.values():
+                for run in self._attempts(result):
+                    if run.finished == result.finished:
+                        self._rename(run, result, names[result.key])
         return logged
+
+    def _log_case(self, result: Result, name: str) -> bool:
+        try:
+            attempts = self._attempts(result)
+            lacked = self._log_run(attempts, result.finished, partial(self._case, result, name))
+            for run in attempts:
+                if run.finished == result.finished and self._is_astray(run, result.sweep_id):
+                    self._adopt(run, result)
+        except (MlflowException, TypeError, ValueError) as error:
+            if isinstance(error, MlflowException) and error.error_code not in REFUSALS:
+                raise
+            self.channel.send(refused=f"case {result.case_id} ({error})")
+            return False
+        return lacked
+
+    def begin(self, sweep_id: str) -> None:
+        """Cases are about to run. A new sweep gets its parent with the first of them."""
+        if parent := self.parents.own(sweep_id):
+            self.parents.reopen(parent)
+
+    def abandon(self) -> None:
+        self.parents.abandon()
 
     def log_study(self, study: dict[str, Any], files: list[str]) -> bool:
         found = self._search(f"tags.study_id = '{study['id']}'")
@@ -183,6 +235,7 @@ class Service:
 
     def retire(self, results: list[dict[str, Any]]) -> None:
         for result in map(Result.from_dict, results):
+            self._results[result.sweep_id].pop(result.key, None)
             attempts = self._attempts(result)
             self._delete(attempts, [run for run in attempts if run.finished <= result.finished])
 
@@ -191,7 +244,7 @@ class Service:
         parents = list(filter(None, map(self.parents.for_report, sweeps)))
         for parent in parents:
             self._log_files(parent.run_id, files)
-            self.parents.describe(parent, overview)
+            self.parents.conclude(parent, overview, [Path(file).name for file in files])
         return [parent.name for parent in parents]
 
     def page(self) -> str | None:

@@ -9,10 +9,10 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from gcnbench.atomic import write_whole
+from gcnbench.results.tracking.places import artifact_folder
 from gcnbench.uris import sqlite_uri
 
 LOCKED_SECONDS = 5
-ARTIFACTS = "mlartifacts"
 
 
 def prepare(file: Path, before_slow_work: Callable[[], None]) -> None:
@@ -44,13 +44,9 @@ def _create(file: Path) -> None:
         unfinished.unlink()
 
 
-def artifact_folder(file: Path) -> str:
-    return (file.resolve().parent / ARTIFACTS).as_uri()
-
-
 def follow_move(file: Path, experiment_id: str, old: str) -> None:
     """MLflow stores artifact paths as absolute. Point them at where the store is now."""
-    new = artifact_folder(file)
+    new = artifact_folder(file).as_uri()
     with closing(sqlite3.connect(file, timeout=LOCKED_SECONDS)) as store, store:
         for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
             store.execute(

@@ -2,14 +2,16 @@
 
 import os
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from gcnbench.errors import UsageError
+from gcnbench.result import Result
 from gcnbench.results.report.output import listed_files
 from gcnbench.results.report.unlisted import unlisted_files
 from gcnbench.results.tracking.tracker import note_store, noted_store
@@ -20,6 +22,21 @@ def report_files(folder: Path) -> list[Path]:
     """Those that gcnbench wrote. The user's own, of whatever name, stay out of the store."""
     listed = listed_files(folder)
     return [folder / name for name in unlisted_files(folder, ())] if listed is None else listed
+
+
+@contextmanager
+def current_report(folder: Path, results: list[Result]) -> Iterator[list[Path]]:
+    """The files of the folder's report if that has every result, as a killed sweep's has not, and
+    otherwise of a new one. The folder may be read-only, so that one is made elsewhere."""
+    files = report_files(folder)
+    table = b"".join(file.read_bytes() for file in files if file.suffix == ".csv")
+    if table and all(result.finished.encode() in table for result in results):
+        yield files
+        return
+    from gcnbench.results.report.sweep import build_report  # `ui` has no need of Matplotlib
+
+    with TemporaryDirectory() as elsewhere:
+        yield build_report(results, Path(elsewhere)).files
 
 
 def tracking_of(

@@ -10,6 +10,7 @@ from typing import Any, Self
 from gcnbench.atomic import write_whole
 from gcnbench.result import Result
 from gcnbench.results.tracking.connection import Connection, TrackingError
+from gcnbench.results.tracking.places import STOPPED
 from gcnbench.uris import Tracking, choose_tracking, redact, sqlite_file, sqlite_uri
 
 # Holds the path that a relative SQLite URI meant. The results do not, since they get published.
@@ -22,6 +23,7 @@ class Tracker:
     def __init__(self, tracking: Tracking | None, warn: Callable[[str], None], out: Path) -> None:
         self._connection = Connection(tracking, warn, out) if tracking else None
         self._warn, self._out, self._failed = warn, out, False
+        self._begun = False
         if tracking and (file := sqlite_file(tracking.uri)) and not file.is_absolute():
             earlier = noted_store(out)
             if earlier and os.path.isfile(earlier) and not os.path.isfile(file):
@@ -31,6 +33,18 @@ class Tracker:
                     f"To keep to the first, add {key}"
                 )
             note_store(out, file)
+
+    def begin(self, sweep_id: str) -> None:
+        """Before a case runs. The folder notes it too, so that a later `sync` can tell a sweep
+        that was stopped from one that only lost its store."""
+        if not self._begun:
+            self._begun = True
+            (self._out / STOPPED).touch()
+            self._try(Connection.begin, sweep_id)
+
+    def complete(self) -> None:
+        """The sweep has run its last case."""
+        (self._out / STOPPED).unlink(missing_ok=True)
 
     def log(self, results: list[Result]) -> None:
         self._try(Connection.log, results)
@@ -73,7 +87,8 @@ class Tracker:
 
     def __exit__(self, *_: object) -> None:
         if self._connection:
-            self._connection.close()
+            with self._connection:
+                self._try(Connection.abandon)
 
 
 def _command(tracking: Tracking, *words: str) -> str:

@@ -7,6 +7,8 @@ import sys
 import threading
 
 from gcnbench.process.bootstrap import Channel, on_parent_death
+from gcnbench.results.tracking.places import artifact_folder
+from gcnbench.uris import sqlite_file
 
 
 def serve(channel: Channel) -> None:
@@ -14,6 +16,7 @@ def serve(channel: Channel) -> None:
     env = {
         **os.environ,
         "MLFLOW_BACKEND_STORE_URI": request["uri"],  # not an argument, which `ps` would show
+        "MLFLOW_ARTIFACTS_DESTINATION": artifact_folder(sqlite_file(request["uri"])).as_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # saves 2 GB and half a minute
     }
     address = "--host", request["host"], "--port", str(request["port"])

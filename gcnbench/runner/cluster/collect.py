@@ -30,8 +30,8 @@ def store_job_result(session: Session, job: JobResult, left_over: bool) -> Resul
     result = replace(job.result, sweep_id=session.sweep_id)
     old = session.store.results.get(result.key)
     if old is None or not left_over or result.finished > old.finished:
-        session.store.add(result)
-    JobDirectory(session.settings.out).clear(run_name(*result.key))
+        session.store.add(result, measured=not left_over or result.code == session.resume.code)
+    JobDirectory(session.settings.out).clear(run_name(result.case_id, result.repeat))
     for warning in job.warnings:
         session.display.warn_once(warning)
     return session.store.results[result.key]
@@ -49,7 +49,8 @@ def result_of_ended_job(session: Session, task: Task, record: JobRecord, state: 
     if own and (own.result.status != "crashed" or status == "crashed"):
         return own
     # After the child's output, if the job has stored that.
-    file = session.runner.write_log(task.planned.case, task.repeat, log or error, append=bool(own))
+    stored = own.result.log if own else None
+    file = session.runner.write_log(task.planned.case, task.repeat, log or error, stored)
     fields = {"status": status, "error": error, "phase": progress.get("phase"), "log": file}
     result = session.runner.result(task.planned, task.repeat, **fields)
     facts = job_facts(record.job_id, record.request)

@@ -15,6 +15,7 @@ from gcnbench.process.bootstrap import on_parent_death
 from gcnbench.process.procfs import host_memory
 from gcnbench.process.resources import JOB_MEMORY
 from gcnbench.runner.cluster.cores import own_cores
+from gcnbench.runner.cluster.handover import with_secrets, without_secrets
 from gcnbench.runner.cluster.job_directory import JobDirectory, run_name
 from gcnbench.runner.cluster.launcher import Launcher, Request
 from gcnbench.runner.cluster.slurm_commands import allocated_memory
@@ -37,6 +38,10 @@ class Task:
     @property
     def name(self) -> str:
         return run_name(self.planned.case.id, self.repeat)
+
+    def for_disk(self) -> "Task":
+        case = without_secrets(self.planned.case)
+        return replace(self, planned=replace(self.planned, case=case))
 
 
 def make_tasks(plan: Plan, launcher: Launcher) -> list[Task]:
@@ -108,11 +113,13 @@ def _run(task: Task, node: dict[str, Any], memory: int, gpus_to_find: int) -> No
         node["job_cpus"] = ",".join(map(str, cpus))
         try:
             _require_gpus(task.planned.case, gpus_to_find)
-            result = runner.run(task.planned, task.repeat, on_phase)
+            whole = replace(task.planned, case=with_secrets(task.planned.case))
+            result = runner.run(whole, task.repeat, on_phase)
         except UsageError as error:
             told = one_line(str(error))
             result = runner.result(task.planned, task.repeat, status="crashed", error=told)
-        machine = {**result.machine, **node, "gpu": result.machine.get("gpu")}
+        of_the_case = {name: result.machine[name] for name in ("gpu", "source")}
+        machine = {**result.machine, **node, **of_the_case}
         directory.write_result(replace(result, machine=machine), warnings)
 
 

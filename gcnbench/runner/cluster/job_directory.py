@@ -53,7 +53,9 @@ class JobDirectory:
         self._write(name + PROGRESS, {"machine": machine, "phase": phase})
 
     def write_result(self, result: Result, warnings: list[str]) -> None:
-        self._write(run_name(*result.key) + RESULT, {**vars(result), "warnings": warnings})
+        self._write(
+            run_name(result.case_id, result.repeat) + RESULT, {**vars(result), "warnings": warnings}
+        )
 
     def read_record(self, name: str) -> JobRecord | None:
         try:

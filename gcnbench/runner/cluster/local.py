@@ -10,6 +10,7 @@ import submitit
 
 from gcnbench.process.resources import USABLE_SHARE, available_memory, usable_cores
 from gcnbench.runner.cluster.cores import CAN_PIN, physical_cores
+from gcnbench.runner.cluster.handover import exported, variables_for
 from gcnbench.runner.cluster.job import Task, run_locally
 from gcnbench.runner.cluster.job_directory import JobRecord
 from gcnbench.runner.cluster.launcher import Launcher, Request
@@ -50,7 +51,8 @@ class LocalScheduler:
             signal_delay_s=KILL_DELAY_SECONDS,
         )
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
-        job = executor.submit(run_locally, task, self._memory(task.request), gpus)
+        with exported(variables_for([task.planned.case])):
+            job = executor.submit(run_locally, task.for_disk(), self._memory(task.request), gpus)
         self._jobs[job.job_id] = job
         log = str(job.paths.stderr)
         return [JobRecord("local", job.job_id, str(self.folder), log, task.request)]

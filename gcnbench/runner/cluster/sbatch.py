@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Collection
 from typing import Any
 
 from gcnbench.runner.cluster.launcher import Launcher, Request, as_flags
@@ -69,6 +70,16 @@ def user_variables(parameters: dict[str, Any]) -> tuple[dict[str, str], list[str
             else:
                 kept[name] = value
     return kept, overriding
+
+
+def exporting(parameters: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """With an --export that passes these variables on, where the user's would hold them back."""
+    chosen = str(as_flags(parameters).get("export") or os.environ.get("SBATCH_EXPORT") or "ALL")
+    listed = [name for name in chosen.split(",") if name.upper() not in ("NONE", "NIL")]
+    if not names or "ALL" in map(str.upper, listed):
+        return parameters
+    more = parameters["additional_parameters"] | {"export": ",".join([*listed, *names])}
+    return parameters | {"additional_parameters": more}
 
 
 def _settled_by(option: str, value: Any) -> set[str]:

@@ -14,10 +14,16 @@ import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from gcnbench.errors import UsageError, one_line
+from gcnbench.runner.cluster.handover import exported, script_lines, variables_for
 from gcnbench.runner.cluster.job import Task, run_on_slurm
 from gcnbench.runner.cluster.job_directory import JobRecord
 from gcnbench.runner.cluster.launcher import Launcher
-from gcnbench.runner.cluster.sbatch import chosen_clusters, script_parameters, user_variables
+from gcnbench.runner.cluster.sbatch import (
+    chosen_clusters,
+    exporting,
+    script_parameters,
+    user_variables,
+)
 from gcnbench.runner.cluster.slurm_commands import (
     JobInfo,
     accounted_jobs,
@@ -116,12 +122,18 @@ class SlurmScheduler:
         kept, overriding = user_variables(parameters)
         if overriding:
             self.warn(f"Ignoring {', '.join(overriding)}: the jobs' own options come first.")
+        secrets = variables_for(task.planned.case for task in batch)
+        if parameters.get("setup"):
+            parameters["setup"], of_lines = script_lines(parameters["setup"])
+            secrets |= of_lines
+        if (passing_on := exporting(parameters, secrets)) != parameters:
+            kept.pop("SBATCH_EXPORT", None)  # it would override the script
         executor = submitit.SlurmExecutor(self.folder)
-        executor.update_parameters(**parameters)
+        executor.update_parameters(**passing_on)
         # If we are a job ourselves, our own allocation must not leak into the new ones.
-        with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()):
+        with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()), exported(secrets):
             os.environ.update(kept)
-            jobs = executor.map_array(run_on_slurm, batch)
+            jobs = executor.map_array(run_on_slurm, [task.for_disk() for task in batch])
         log = "stdout" if self.launcher.options.get("stderr_to_stdout") else "stderr"
         logs = ((job.job_id, str(getattr(job.paths, log))) for job in jobs)
         return [

@@ -1,13 +1,19 @@
 """`gcnbench compare`: what counts as a regression."""
 
 import json
+import math
+import random
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
+from gcnbench.results.analysis.comparison import compare
+from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.sides import compare_by
+from gcnbench.results.analysis.verdict import judge
 from tests.helpers import MIB, made_up, store, sweep
 
 
@@ -20,11 +26,11 @@ def repeated(seconds, peak=100 * MIB, scatter=(0.98, 1, 1.02), **fields):
 @pytest.mark.parametrize(
     ("new", "words", "status", "text"),
     [
-        (repeated(1.05), "", 0, "1.05 (1.00 – 1.10)"),
-        (repeated(1.05), "--threshold 2%", 1, "slower"),
-        (repeated(1.3), "", 1, "1.30 (1.24 – 1.36)"),
+        (repeated(1.05), "", 0, "1.05 (0.96 – 1.15)"),
+        (repeated(1.12), "--threshold 2%", 1, "slower"),
+        (repeated(1.3), "", 1, "1.30 (1.19 – 1.42)"),
         (repeated(1.3, scatter=(0.6, 1, 1.7)), "", 0, "Unstable"),
-        (repeated(1.3, scatter=[1]), "", 1, "no interval"),
+        (repeated(1.3, scatter=[1]), "", 0, "needs 5 repeats"),
         (repeated(0.5), "", 0, "0.50"),
         (repeated(1, peak=130 * MIB), "", 1, "more memory"),
         (repeated(1, status="oom"), "", 1, "ok -> oom"),
@@ -42,18 +48,82 @@ def test_compare(new, words, status, text, capsys):
     assert text in "".join(capsys.readouterr())
 
 
+def of_epochs(*repeats, **fields):
+    results = [made_up(seconds=sorted(e)[len(e) // 2], **fields) for e in repeats]
+    return [replace(r, repeat=k, epoch_seconds=repeats[k]) for k, r in enumerate(results)]
+
+
+def finding(old, new):
+    return compare(old, new, 0.15).changes[0].finding
+
+
 def test_a_slowdown_under_noise_shows_in_the_quickest_epochs():
     def noisy(quiet, medians):
-        results = [made_up(seconds=median, repeat=k) for k, median in enumerate(medians)]
-        return [replace(r, epoch_seconds=[quiet, *r.epoch_seconds]) for r in results]
+        return of_epochs(*([quiet * (1 + k / 100), m, m] for k, m in enumerate(medians)))
 
     old, medians = noisy(0.01, (0.03, 0.015, 0.02)), (0.015, 0.02, 0.03)
-    assert gcnbench.compare(old, noisy(0.011, medians)) == []
+    assert finding(old, noisy(0.0105, medians)).verdict == "same"
     assert gcnbench.compare(old, noisy(0.013, medians)) == ["fused at 1k nodes, 2k edges: slower"]
     one_lucky = [old[0], *noisy(0.013, medians)[1:]]
-    assert gcnbench.compare(one_lucky, noisy(0.013, medians)) == []
+    assert finding(one_lucky, noisy(0.013, medians)).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("disturbed", "verdict"), [(False, "slower"), (True, "inconclusive")])
+def test_a_slowdown_that_spares_some_epochs_is_not_the_same(disturbed, verdict):
+    new = of_epochs(*[[1, 2, 2]] * 3)
+    new[0] = replace(new[0], disturbed=disturbed)
+    assert finding(of_epochs(*[[1, 1, 1]] * 3), new).verdict == verdict
+
+
+def test_a_longer_run_gains_nothing_from_its_further_epochs():
+    assert finding(of_epochs(*[[2, 2, 2, 2, 1]] * 3), of_epochs(*[[2, 2]] * 3)).verdict == "same"
+
+
+def test_swamped_repeats_are_set_aside_unless_the_other_side_has_no_better():
+    old = repeated(1, scatter=(1, 200, 1.02, 210, 1.01))
+    assert finding(old, repeated(1.3, scatter=(190, 1, 1.02, 1.5, 205))).verdict == "slower"
+    assert finding(old, repeated(200, scatter=(1, 1.01, 1.02, 1, 1))).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("noise", "least_found"),
+    [
+        (lambda rng: rng.gauss(0, 0.04), 0.99),
+        (lambda rng: rng.expovariate(30) + 5 * (rng.random() < 0.2), 0.9),  # a busy neighbour
+        (lambda rng: rng.gauss(0, 0.1), 0.5),
+    ],
+)
+def test_each_error_is_rarer_than_1_in_100(noise, least_found, monkeypatch):
+    monkeypatch.setattr("gcnbench.results.analysis.verdict.MOST_REPEATS", 0)
+    rng, draws, result = random.Random(0), 400, made_up()
+
+    def side(factor):
+        times = enumerate(factor * math.exp(noise(rng)) for _ in range(5))
+        fields = ({"repeat": k, "epoch_seconds": [t], "epoch_median_seconds": t} for k, t in times)
+        return Point([replace(result, peak_cpu_bytes=None, **own) for own in fields], {})
+
+    same, slowed = (
+        Counter(judge(side(1), side(factor), 0.15, True).finding.verdict for _ in range(draws))
+        for factor in (1, 1.3)
+    )
+    assert same["slower"] < draws / 100 and slowed["same"] + slowed["faster"] < draws / 100
+    assert slowed["slower"] >= least_found * draws
+
+
+def test_the_repeats_that_are_named_are_the_fewest_that_decide():
+    def sides(times):
+        scatter = (0.8, 1, 1.25) * times
+        return repeated(1, scatter=scatter), repeated(1.3, scatter=scatter)
+
+    assert finding(*sides(1)) == ("inconclusive", "scatter", 12)
+    assert [finding(*sides(times)).verdict for times in (3, 4)] == ["inconclusive", "slower"]
+    with pytest.warns(UserWarning, match="decided by repeats=12"):
+        assert gcnbench.compare(*sides(1)) == []
+    with pytest.warns(UserWarning, match="over 100 repeats"):
+        assert gcnbench.compare(repeated(1), repeated(1.149)) == []
+
+
+@pytest.mark.filterwarnings("ignore:.*inconclusive")
 def test_a_real_sweep_matches_itself(no_report):
     sweep("engine=scipy", "repeats=2")
     results = gcnbench.load_results("out")
@@ -71,12 +141,17 @@ def verdicts(capsys, *words, status=0):
 @pytest.mark.parametrize(
     ("new", "verdict", "rule", "status", "strict"),
     [
-        (repeated(1.05), "same", "interval", 0, 0),
+        (repeated(1.04), "same", "interval", 0, 0),
         (repeated(0.5), "faster", "interval", 0, 0),
         (repeated(1.3), "slower", "interval", 1, 1),
-        (repeated(1.3, scatter=(0.6, 1, 1.7)), "inconclusive", "scatter", 0, 1),
-        (repeated(1, scatter=(1, 1, 1.5)), "same", "quickest epochs", 0, 0),
-        (repeated(1, scatter=[1]), "same", "epochs", 0, 0),
+        (repeated(1.3, scatter=(0.6, 1, 1.7)), "inconclusive", "scatter", 0, 3),
+        (repeated(1.1), "inconclusive", "scatter", 0, 3),
+        (repeated(2, disturbed=True), "inconclusive", "disturbed", 0, 3),
+        (repeated(0.9), "inconclusive", "no slower", 0, 0),
+        (repeated(1, scatter=(1, 1, 1.5)), "same", "quickest repeats", 0, 0),
+        (repeated(1, scatter=[1]), "inconclusive", "scatter", 0, 3),
+        (repeated(4, scatter=[1]), "slower", "one repeat", 1, 1),
+        (repeated(4, scatter=[1], disturbed=True), "inconclusive", "scatter", 0, 3),
         (repeated(1, peak=130 * MIB), "more_memory", "peak", 1, 1),
         (repeated(1, status="oom"), "stopped", "status", 1, 1),
     ],
@@ -88,6 +163,12 @@ def test_each_verdict_and_its_exit_status(new, verdict, rule, status, strict, ca
     assert verdicts(capsys, *folders, "--strict", status=strict)[0] == [entry]
 
 
+def test_a_case_without_a_time_is_not_called_the_same():
+    failed = repeated(1, status="oom")
+    assert finding(failed, failed).verdict == "unfinished"
+    assert finding(failed, repeated(1)).verdict == "recovered"
+
+
 def test_json_has_the_ratios_and_their_ends(capsys):
     folders = store("old", repeated(1)), store("new", repeated(1.3, peak=110 * MIB))
     (entry,), _ = verdicts(capsys, *folders, status=1)
@@ -95,7 +176,7 @@ def test_json_has_the_ratios_and_their_ends(capsys):
     ratios = [
         entry[f"{of}_ratio{end}"] for of in ("time", "memory") for end in ("", "_low", "_high")
     ]
-    assert ratios == pytest.approx([1.3, 1.24, 1.36, 1.1, 1.1, 1.1], abs=0.005)
+    assert ratios == pytest.approx([1.3, 1.186, 1.425, 1.1, 1.1, 1.1], abs=0.005)
 
 
 def test_a_case_that_new_lacks_is_named_and_fails_a_strict_gate(capsys):
@@ -103,27 +184,28 @@ def test_a_case_that_new_lacks_is_named_and_fails_a_strict_gate(capsys):
     (kept, lost), warnings = verdicts(capsys, *folders)
     assert (kept["verdict"], lost["rule"], lost["time_ratio"]) == ("same", "missing", None)
     assert lost["case"].startswith("torch") and "give --strict" in warnings
-    assert main(["compare", *folders, "--strict"]) == 1
+    assert main(["compare", *folders, "--strict"]) == 3
     assert main(["compare", *reversed(folders), "--strict"]) == 0
 
 
 @pytest.mark.parametrize(
-    ("time", "machine", "verdict"),
+    ("time", "machine", "verdict", "rule"),
     [
-        (1.3, 1, "slower"),
-        (1.3, 1.3, "inconclusive"),  # the machine explains it
-        (2.5, 1.3, "slower"),  # but not this much
-        (1, 0.7, "inconclusive"),  # a faster machine hides it
-        (0.7, 0.7, "same"),
-        (1, 1.3, "same"),
+        (1.3, 1, "slower", "interval"),
+        (1.3, 1.3, "inconclusive", "machine"),  # the machine explains it
+        (2.5, 1.3, "slower", "interval"),  # but not this much
+        (1, 0.7, "inconclusive", "machine"),  # a faster machine hides it
+        (0.7, 0.7, "inconclusive", "no slower"),
+        (1, 1.3, "inconclusive", "no slower"),
     ],
 )
-def test_the_yardstick_tells_the_machine_from_the_program(time, machine, verdict, capsys):
+def test_the_yardstick_tells_the_machine_from_the_program(time, machine, verdict, rule, capsys):
     old, new = repeated(1, yardstick_seconds=0.01), repeated(time, yardstick_seconds=0.01 * machine)
     folders = store("old", old), store("new", new)
     (entry,), warnings = verdicts(capsys, *folders, status=int(verdict == "slower"))
-    assert entry["verdict"] == verdict and entry["yardstick_ratio"] == pytest.approx(machine)
-    assert ("use compare --by" in warnings) == (verdict == "inconclusive")
+    assert (entry["verdict"], entry["rule"]) == (verdict, rule)
+    assert entry["yardstick_ratio"] == pytest.approx(machine)
+    assert ("use compare --by" in warnings) == (rule == "machine")
 
 
 DRIFT = 1, 1.6, 0.7, 2.2, 1.3
@@ -151,14 +233,14 @@ def test_pairs_see_through_a_drift_and_the_first_value_is_the_baseline(capsys):
     assert slower["time_ratio_low"] == pytest.approx(1.3) and same["verdict"] == "same"
 
 
-def test_one_disturbed_pair_neither_hides_a_slowdown_nor_makes_one(capsys):
+def test_one_disturbed_pair_makes_no_false_claim(capsys):
     def verdict(seconds, disturbance):
         results = in_turns((1, hidden(64)), (seconds, hidden(16)))
         results[1] = made_up(seconds=disturbance, finished=results[1].finished, **hidden(16))
         return compare_by(results, "model.hidden", 0.15).changes[0].finding
 
-    assert verdict(1.3, 0.7) == ("slower", "most pairs")
-    assert verdict(1, 3).verdict != "slower"
+    assert verdict(1.3, 50).verdict == "slower"
+    assert verdict(1.3, 0.7).verdict == verdict(1, 2).verdict == "inconclusive"
 
 
 def test_sides_that_did_not_take_turns_are_not_paired(capsys):
@@ -199,5 +281,5 @@ def test_a_real_sweep_by_a_key(no_report, capsys):
     assert first["yardstick_seconds"] > 0
     capsys.readouterr()
     (entry,), _ = verdicts(capsys, "out", "--by", "engine.env.SIDE", "--threshold", "100000%")
-    ratio = second["epoch_median_seconds"] / first["epoch_median_seconds"]
+    ratio = min(second["epoch_seconds"]) / min(first["epoch_seconds"])
     assert "SIDE=a" in entry["case"] and entry["time_ratio"] == pytest.approx(ratio)

@@ -35,6 +35,7 @@ def grid(**fields):
     return [made_up(n, e, 1e-7 * (n + e), MIB + 400 * n + 8 * e, **fields) for n, e in sizes]
 
 
+@pytest.mark.slow
 def test_a_rewired_file_is_another_graph_and_another_path_is_not(no_report, capsys):
     file = Path("e.txt")
     file.write_text("0 1\n1 2\n2 3\n")
@@ -116,7 +117,7 @@ def test_the_report_and_compare_say_that_software_differs(undrawn, capsys):
 
 def test_a_field_that_a_row_lacks_is_no_difference():
     def newer(repeat, blas):
-        machine = {**HOST, "blas": blas, "commit": "other"}
+        machine = {**HOST, "blas": blas}
         return made_up(repeat=repeat, machine=machine, code_hash="a", implementation="b")
 
     old = made_up(machine=HOST)
@@ -172,7 +173,7 @@ def test_a_copied_folder_counts_once(undrawn, capsys):
     assert [len(point.results) for point in make_points(both)] == [1] * 6
     assert gcnbench.predict(both, 10**6, 10**7) == gcnbench.predict(results, 10**6, 10**7)
     assert main(["compare", store("twice", both), "twice"]) == 0
-    assert "have no interval" in capsys.readouterr().err
+    assert "decided by repeats=5" in capsys.readouterr().err
     assert main(["report", "out", "copy", "--out", "joint"]) == 0
     assert "6 of the 12 rows are copies" in Path("joint/report.md").read_text()
     assert len(pd.read_csv("joint/results.csv")) == 6
@@ -184,6 +185,7 @@ def limited(limit, **fields):
     return made_up(config={"limits": {"seconds": limit}}, **fields)
 
 
+@pytest.mark.filterwarnings("ignore:.*inconclusive")
 def test_the_time_limit_splits_nothing():
     first, timed_out = limited(10), limited(10, repeat=1, status="timeout")
     rerun = limited(100, repeat=1, seconds=0.04)

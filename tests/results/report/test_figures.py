@@ -2,6 +2,7 @@
 
 import io
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -56,7 +57,7 @@ def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out():
     assert sparse.get_xlim()[0] < 2e3 and sparse.get_xlim()[1] > 2e5
     assert sparse.get_ylim()[0] < 1e-3 and sparse.get_ylim()[1] > 8e-2
     legend = [text.get_text() for text in plot.figure.legends[0].texts]
-    assert legend == ["fused", "torch", "out of memory", "skipped: a smaller case ran out"]
+    assert legend == ["fused", "torch", "out of memory", "skipped: a smaller case did not fit"]
     assert "Test CPU. The height of a mark above the curves means nothing." in plot.caption
 
     pixels = (255 * imread(io.BytesIO(images["png"]))).round().astype(int)
@@ -81,14 +82,69 @@ def test_memory_has_the_limit_and_speed_up_the_level_of_the_baseline():
     )
     np.testing.assert_allclose(curves(speedup.panels[1]), [[[8e3, 8], [8e4, 8]]])
     assert list(speedup.panels[1].lines[-1].get_ydata()) == [1, 1]
-    assert speedup.caption == "The median epoch of torch over each engine's. Test CPU."
+    assert speedup.caption == (
+        "The median epoch of the fastest other engine at each point (torch) over each engine's. "
+        "Run on 2 threads. Machine: Test CPU."
+    )
+
+
+def test_the_speed_up_over_the_fastest_peer_comes_before_that_over_the_baseline():
+    peers = (made_up(n, n * k, 3e-6 * n, engine="scipy") for n in (1000, 10_000) for k in (2, 8))
+    plots = figures([*grid(), *peers])
+    assert list(plots)[2:4] == ["speedup", "speedup_over_baseline"]
+    np.testing.assert_allclose(curves(plots["speedup"].panels[0]), [[[2e3, 3], [2e4, 3]]])
+    over_torch = plots["speedup_over_baseline"].panels[0]
+    np.testing.assert_allclose(curves(over_torch)[0], [[2e3, 8], [2e4, 8]])
+    assert over_torch.get_ylabel() == "Speed-up over torch (×)"
+
+
+def test_models_at_one_size_get_bars_by_model_and_engine():
+    def case(model, engine, seconds, **fields):
+        config = {"model": {"name": model}}
+        return made_up(seconds=seconds, engine=engine, model=model, config=config, **fields)
+
+    results = [case("gcn", "fused", 1), case("gcn", "torch", 2), case("gat", "fused", 3)]
+    plots = figures([*results, case("gat", "torch", 0, status="oom")])
+    assert list(plots) == ["time_vs_model", "memory_vs_model", "speedup"]
+    plot = plots["time_vs_model"]
+    plot.render()
+    (panel,) = plot.panels
+    assert [tick.get_text() for tick in panel.get_xticklabels()] == ["gcn", "gat"]
+    bars = [(bar.get_center()[0], bar.get_height()) for bar in panel.patches]
+    np.testing.assert_allclose(bars, [(-0.21, 1), (0.21, 2), (0.79, 3)])
+    assert marks(panel, ASTERISK) == [pytest.approx(1.21)] and panel.get_ylim()[0] == 0
+    assert list(plot.legend) == ["fused", "torch", "out of memory"]
+    assert [bar.get_height() for bar in plots["speedup"].panels[0].patches] == [2]
+
+
+def test_a_bar_at_a_default_is_named_by_its_value():
+    plots = figures([made_up(), made_up(config={"precision": "bfloat16"})])
+    ticks = plots["time_vs_precision"].panels[0].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["float32", "bfloat16"]
+
+
+def test_a_caption_names_the_threads_that_were_used():
+    assert "Run on 1 thread. " in figures([made_up(threads=1)])["time_vs_edges"].caption
+
+
+def test_a_warning_is_drawn_into_each_figure_of_times():
+    plots = figures(replace(result, disturbed=True) for result in grid())
+    warning = "Warning: every case was disturbed by other work."
+    assert [name for name, plot in plots.items() if plot.warning] == ["time_vs_edges", "speedup"]
+    plot = plots["speedup"]
+    assert f"<!-- {warning} -->".encode() in plot.render()["svg"]
+    caption, drawn = plot.figure.texts
+    boxes = [part.get_tightbbox() for part in (caption, drawn, plot.panels[0])]
+    assert boxes[0].y1 <= boxes[1].y0 and boxes[1].y1 <= boxes[2].y0
+    plot.pdf()
+    assert [text.get_text() for text in plot.figure.texts if text.get_visible()] == [warning]
 
 
 def test_repeats_are_drawn_as_their_interval():
     plot = figures(made_up(seconds=s, repeat=n) for n, s in enumerate((1, 2, 4)))["time_vs_edges"]
     (bar,) = plot.panels[0].collections[0].get_segments()
     np.testing.assert_allclose(bar, [[2000, 0.35746], [2000, 11.190]], rtol=1e-4)
-    assert "Bars: 95% interval over repeats." in plot.caption
+    assert "Error bars: 95% interval over repeats." in plot.caption
 
 
 def test_both_devices_and_the_paper_are_drawn():
@@ -103,7 +159,7 @@ def test_both_devices_and_the_paper_are_drawn():
 
 def test_a_swept_setting_gets_an_axis_of_its_own():
     plots = figures(made_up(config={"threads": n}, seconds=1 / n) for n in (1, 2, 4))
-    assert list(plots)[2:] == ["time_vs_threads", "memory_vs_threads"]
+    assert list(plots) == ["time_vs_threads", "memory_vs_threads"]
     plot = plots["time_vs_threads"]
     assert labels(plot) == [("1k nodes, 2k edges", "threads", "Time per epoch (s)")]
     assert curves(plot.panels[0]) == [[[1, 1], [2, 0.5], [4, 0.25]]]
@@ -114,10 +170,11 @@ def test_a_swept_setting_gets_an_axis_of_its_own():
     ("results", "legend", "remark"),
     [
         ([made_up(status="oom")], ["fused", "out of memory"], "means nothing."),
+        ([made_up(status="oom", error="cannot fit")], ["fused", "not run: it cannot fit"], "ing."),
         ([made_up(status="diverged")], ["fused", "diverged: the loss overflowed"], "nothing."),
         ([made_up(status="unsupported")], ["fused"], "Test CPU."),
         (
-            [made_up(edges=0, peak=0), made_up(edges=0, peak=0, engine="torch")],
+            [made_up(n, 0, peak=0, engine=e) for n in (10, 20) for e in ("fused", "torch")],
             ["fused", "torch"],
             "Graphs without edges are in the table only.",
         ),
@@ -133,7 +190,7 @@ def test_a_sweep_with_nothing_to_plot_gets_empty_axes_that_say_why(results, lege
 
 
 def test_every_way_to_stop_has_a_mark():
-    assert set(MARKS) == set(STATUSES) - {"ok", "unsupported"}
+    assert set(MARKS) == {*STATUSES, "refused"} - {"ok", "unsupported"}
 
 
 def test_the_frontier_reaches_from_what_fitted_to_what_ran_out():

@@ -36,7 +36,7 @@ def test_no_ratio_or_mean_mixes_the_modes():
     points = make_points(results)
     speedups = over_baseline(points, "torch")
     assert len(points) == 8 and sorted(round(s.factor.value) for s in speedups) == [2, 2, 8, 8]
-    (found, baseline), _ = sweep_tables(results, points, speedups)
+    (found, _), (baseline, *_) = sweep_tables(results, points, speedups)
     assert "With mode=inference, an epoch is one forward pass." in found.note
     assert {row[2]: row[3] for row in baseline.rows if not row[0]} == {
         "geometric mean, training": "8×",
@@ -60,7 +60,7 @@ def test_inference_alone_is_called_a_forward_pass():
     (table, *_), _ = sweep_tables(results, points, [])
     assert "Forward pass" in table.columns and "Epoch" not in table.columns
     assert table.rows[0][0] == "fused, mode=inference"
-    assert "Adam" not in sweep_figures(points, [], "")["time_vs_edges"].caption
+    assert "Adam" not in sweep_figures(points, [], "")["time_vs_engine"].caption
 
 
 def test_a_profile_has_a_table(undrawn):

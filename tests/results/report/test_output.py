@@ -37,7 +37,7 @@ def test_the_users_files_stay_and_ours_take_other_names(undrawn, capsys):
 
 
 def test_figures_go_with_their_rows_unless_they_were_edited():
-    assert main(["report", store("out", [made_up(), made_up(engine="torch")])]) == 0
+    assert main(["report", store("out", [made_up(), made_up(2000), made_up(engine="torch")])]) == 0
     assert unlisted_files(Path("out"), []) == files().keys() - {MANIFEST, "results.jsonl"}
     shutil.copy("out/speedup.png", "out/time_vs_kept.png")
     for name in "report.md", "speedup.svg":

@@ -60,7 +60,7 @@ def from_markdown(text):
 def test_a_report_is_rebuilt_from_the_results_alone():
     markdown, page = from_markdown(report(grid())), Page(Path("out/report.html").read_text())
     assert page.tables == markdown.tables
-    results, speedups, fastest, frontier, scaling, unfinished, setup = page.tables
+    results, fastest, speedups, frontier, scaling, unfinished, setup = page.tables
     assert results[0] == ["Engine", "Nodes", "Edges", "Status", "Epoch", "Spread", "Peak"]
     assert results[6] == ["torch", "10,000", "20,000", "ok", "80 ms", "80 ms – 80 ms", "100 MiB"]
     assert [row[3] for row in results[1:]] == ["ok"] * 8 + ["oom in train", "skipped"]
@@ -116,10 +116,29 @@ def test_names_and_errors_stay_text():
     with Path("out/results.csv").open() as file:
         cells = [cell for row in csv.reader(file) for cell in row if "A1|" in cell]
     assert len(cells) == 3 and all(cell.startswith("'=") for cell in cells)
-    assert "<script>" not in re.sub(r"<!--.*?-->", "", Path("out/time_vs_edges.svg").read_text())
+    assert "<script>" not in re.sub(r"<!--.*?-->", "", Path("out/time_vs_engine.svg").read_text())
 
 
-def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn):
+@pytest.mark.parametrize(
+    ("configs", "title"),
+    [
+        ([{"name": "sweep"}], "gcnbench: gcn on fused; 1k and 5k nodes"),
+        (
+            [{"name": "mine"}, {"name": "mine", "precision": "bfloat16"}],
+            "gcnbench: mine (gcn on fused; 1k and 5k nodes; precision float32 and bfloat16)",
+        ),
+        (
+            [{"name": "sweep", "threads": threads} for threads in (1, 2, 8)],
+            "gcnbench: gcn on fused; 1k and 5k nodes; threads 1 to 8",
+        ),
+    ],
+)
+def test_the_title_says_what_was_swept(configs, title, undrawn):
+    text = report(made_up(n, 2 * n, config=config) for n in (1000, 5000) for config in configs)
+    assert text.startswith(f"# {title}\n")
+
+
+def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn, capsys):
     times = {1000: {"fused": 1, "torch": 8, "scipy": 2}, 2000: {"fused": 1, "torch": 8, "scipy": 9}}
     results = [
         made_up(nodes, 2 * nodes, seconds, engine=engine)
@@ -131,6 +150,9 @@ def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn):
     assert "| 1,000 | 2,000 |  | fused | 1 s | scipy | 2 s | 2× |" in text
     assert "| 2,000 | 4,000 |  | fused | 1 s | torch | 8 s | 8× |" in text
     assert "| geometric mean | fused |  |  |  | 4× |" in text
+    for shown in text, capsys.readouterr().out:
+        assert shown.index("Speed-up over the fastest other") < shown.index("Speed-up over torch")
+        assert "geometric mean 4× as fast as the fastest other engine" in shown
     without_ours = make_points(r for r in results[:3] if r.engine != "fused")
     assert [
         (item.point.label(), item.factor.value) for item in over_fastest_other(without_ours)

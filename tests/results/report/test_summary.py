@@ -60,6 +60,24 @@ def test_without_a_comparison_or_a_result():
     )
 
 
+def test_a_doubt_follows_the_ratio():
+    results = timed({1000: {"fused": 1}}) + timed({1000: {"torch": 316}}, disturbed=True)
+    assert "316× as fast as torch. Warning: 1 of 2 cases was disturbed by other work. " in summary(
+        make_points(results)
+    )
+
+
+def test_a_case_that_was_refused_did_not_run_out(undrawn):
+    results = [made_up(), made_up(10**9, 2 * 10**9, status="oom", error="cannot fit: it needs")]
+    assert summary(make_points(results)).endswith(
+        "The highest peak was 100 MiB, for fused at 1k nodes, 2k edges. Refused without a run, as "
+        "too large to fit: fused at 1B nodes, 2B edges (limit 4 GiB)."
+    )
+    assert main(["report", store("out", results)]) == 0
+    text = Path("out/report.md").read_text()
+    assert "| oom, not run |" in text and "| 1,000,000,000 (refused) |" in text
+
+
 def test_an_engine_that_ran_out_at_its_smallest_size_is_listed(undrawn):
     statuses = {"fused": ("ok", "oom"), "torch": ("oom", "skipped")}
     results = [

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,11 @@ from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.descriptions import LAST_LINE, of_sweep
 from gcnbench.results.tracking.figure import time_figure
 from gcnbench.results.tracking.links import Links
+from gcnbench.results.tracking.names import run_names
 from gcnbench.results.tracking.overview import overview_of
 from gcnbench.results.tracking.parents import sweep_name
 from gcnbench.results.tracking.runs import of_result
+from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.uris import choose_tracking
 from tests.helpers import MIB, made_up, mlflow_runs, store
 from tests.results.tracking.stores import (
@@ -80,18 +83,103 @@ def test_sweeps_get_names_of_their_own_and_the_link_opens_the_newest(empty_store
     assert description.endswith(f"{LAST_LINE}\n\nMy *own* note") and "oom" not in description
 
 
-def test_a_sweep_that_was_killed_opens_on_its_overview_and_sync_draws_its_figure(
-    empty_store, capsys
-):
-    with Connection(choose_tracking(), pytest.fail, Path(store("out", [case()]))) as connection:
-        connection.log([case()])
+def shown(run):
+    return run.info.status, run.data.tags[NOTE], set(files_of(run))
+
+
+def test_a_resumed_sweep_says_nothing_of_its_earlier_end_and_sync_brings_it_up_to_date(empty_store):
+    report_and_sync("out", [case()])
     (parent,) = sweep_runs().values()
-    assert f"/runs/{parent.info.run_id}?" in page() and parent.info.status == "FINISHED"
-    assert "gcnbench sync DIR" in parent.data.tags[NOTE]
+    state, note, files = shown(parent)
+    assert state == "FINISHED" and "Memory never ran out" in note and "report.html" in files
+    mlflow_runs()[0].log_text(parent.info.run_id, "mine", "notes.md")
+
+    results = [case(), case(5000, day=2, status="oom", phase="train")]
+    with Tracker(choose_tracking(), pytest.fail, Path(store("out", results))) as tracker:
+        tracker.begin("a")
+        for logged in [], results:
+            tracker.log(logged)
+            state, note, files = shown(sweep_runs()["out (test)"])
+            assert (state, files) == ("RUNNING", {"notes.md"})
+            assert "is running" in note and "Memory" not in note
+    state, note, files = shown(sweep_runs()["out (test)"])
+    assert (state, files) == ("KILLED", {"notes.md"})
+    assert "stopped before its last case" in note and "Memory" not in note
+    assert f"/runs/{parent.info.run_id}?" in page()
+
     assert main(["sync", "out"]) == 0
-    assert "run gcnbench report out and sync again" in capsys.readouterr().out
+    state, note, _ = shown(sweep_runs()["out (test)"])
+    assert state == "KILLED" and "stopped before its last case" in note
+    for text in note, files_of(parent)["report.html"].read_text():
+        assert "Memory first ran out" in text and "never ran out" not in text
     assert f"/runs/{parent.info.run_id}/artifacts/overview.png?" in page()
-    assert list(files_of(parent)) == ["overview.png"]
+
+
+def test_warnings_go_with_every_figure_until_the_cases_are_measured_again(empty_store):
+    def sweep(day, disturbed):
+        engines = ("fused", 0.001), ("torch", 0.316)
+        results = [case(day=day, engine=e, seconds=s, disturbed=disturbed) for e, s in engines]
+        report_and_sync("out", results)
+        return results, sweep_runs()["out (test)"], mlflow_runs()[1]
+
+    results, parent, cases = sweep(1, True)
+    before, after = parent.data.tags[NOTE].split("316×")
+    assert "warning: disturbed" in before and "Rerun on an idle machine" in after
+    assert [run.data.tags["warnings"] for run in (parent, *cases)] == ["disturbed"] * 3
+    assert all("**Warning:** disturbed" in run.data.tags[NOTE] for run in cases)
+    assert "every case was disturbed" in time_figure(results).warning
+
+    results, parent, cases = sweep(2, False)
+    for run in parent, *cases:
+        assert "warnings" not in run.data.tags and "warning" not in run.data.tags[NOTE].lower()
+    assert not time_figure(results).warning
+
+
+def test_a_name_holds_what_was_swept_unless_the_user_gave_another(empty_store):
+    def run(model, repeat):
+        return case(3000, model=model, repeat=repeat, config={"model": {"name": model}})
+
+    with Tracker(choose_tracking(), pytest.fail, Path(store("out", []))) as tracker:
+        for repeat, model in product((0, 1), ("gcn", "sage")):
+            tracker.log([run(model, repeat)])
+    names = [f"fused {model} 3k/6k #{number}" for model in ("gcn", "sage") for number in (1, 2)]
+    assert families() == {"out (test)": names}
+
+    client, runs = mlflow_runs()
+    client.update_run(min(runs, key=lambda run: run.info.run_name).info.run_id, name="mine")
+    report_and_sync("out", [run("gcn", 0), run("gcn", 1)])  # so the model no longer varies
+    assert families()["out (test)"] == ["fused 3k/6k #2", *names[2:], "mine"]
+
+
+def test_rows_of_different_code_keep_a_run_each(empty_store):
+    def of(day, **code):
+        return case(day=day, machine={**case().machine, **code})
+
+    old, new = of(1, gcnbench="0.1.0", commit="abc-dirty"), of(2, gcnbench="0.2.0", source="def")
+    report_and_sync("out", [old])
+    report_and_sync("out", [old, new])
+    report_and_sync("out", [old, of(3, gcnbench="0.2.0", source="def")])
+    found = {run.data.tags["code"]: run.data.tags["finished"][:10] for run in mlflow_runs()[1]}
+    assert found == {old.code: "2025-01-01", new.code: "2025-01-03"}
+    assert families() == {"out (test)": [f"fused gcnbench={r.code} 1k/2k" for r in (old, new)]}
+    with Connection(choose_tracking(), pytest.fail, Path("out")) as connection:
+        connection.retire([of(3, gcnbench="0.2.0", source="def")])
+    assert [run.data.tags["code"] for run in mlflow_runs()[1]] == [old.code]
+
+
+@pytest.mark.parametrize(
+    ("configs", "wanted"),
+    [
+        ([{"model": {"hidden": n}} for n in (16, 64)], ["hidden=16 1k/2k", "hidden=64 1k/2k"]),
+        ([{}, {"precision": "bfloat16"}], ["1k/2k", "1k/2k bf16"]),
+        (
+            [{"graph": {"p": n}, "model": {"p": n}} for n in (1, 2)],
+            ["graph.p=1 model.p=1 1k/2k", "graph.p=2 model.p=2 1k/2k"],
+        ),
+    ],
+)
+def test_names(configs, wanted):
+    assert run_names([case(config=config) for config in configs]) == [f"fused {x}" for x in wanted]
 
 
 def test_sync_replaces_a_parent_that_was_deleted(empty_store):
@@ -155,11 +243,11 @@ def test_a_long_description_ends_on_a_whole_row_and_leaves_room_for_notes():
     failed = [case(nodes, status="crashed", error="<>" * 200) for nodes in range(1000, 1200)]
     overview, links = overview_of(failed, []), Links("1")
     for notes in "", "n" * 6000:
-        text = of_sweep("f" * 32, links, overview, notes)
+        text = of_sweep("f" * 32, links, "FINISHED", overview, notes)
         assert len(text) <= 8000 and text.endswith(f"{LAST_LINE}\n\n{notes}".strip())
         assert "The report has the rest." in text
-    assert " |\n\nThe report has the rest." in of_sweep("f" * 32, links, overview, "")
-    assert of_sweep("f" * 32, links, overview, "n" * 7900) == "n" * 7900
+    assert " |\n\nThe report has the rest." in of_sweep("f" * 32, links, "FINISHED", overview, "")
+    assert of_sweep("f" * 32, links, "FINISHED", overview, "n" * 7900) == "n" * 7900
 
 
 def test_a_profile_is_attached_to_its_case_but_no_file_from_outside_the_folder(empty_store):

@@ -13,7 +13,6 @@ import pytest
 from mlflow import MlflowClient
 
 from gcnbench.cli.main import main
-from gcnbench.results.report.output import Output
 from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.runner.planning import make_plan
@@ -84,18 +83,14 @@ def test_an_experiment_named_by_its_id(team_store, monkeypatch, capsys):
 
 def test_escapes_in_a_sqlite_uri_and_asynchronous_logging(monkeypatch):
     monkeypatch.setenv("MLFLOW_ENABLE_ASYNC_LOGGING", "true")
-    report = Output(Path(store("out", [result()])))
-    report.add("report.md", b"report")
-    report.write()
+    store("out", [result()])
     assert main(["sync", "out", "tracking.uri=sqlite:///my%20runs/mlflow.db"]) == 0
     assert sorted(os.listdir()) == ["my runs", "out"]
     client, (run,) = mlflow_runs("my runs/mlflow.db")
     (parent,) = sweep_runs("my runs/mlflow.db").values()
     assert parent.data.tags["figures"] == "attached" and run.data.metrics["edges"] == 2000
-    assert [file.path for file in client.list_artifacts(parent.info.run_id)] == [
-        "overview.png",
-        "report.md",
-    ]
+    files = {file.path for file in client.list_artifacts(parent.info.run_id)}
+    assert {"overview.png", "report.md"} <= files and not Path("out/report.md").exists()
 
 
 def test_odd_keys_are_mended_and_a_refused_case_costs_only_itself(team_store, monkeypatch):

@@ -4,18 +4,20 @@ import re
 import shutil
 import socket
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.uris import Tracking, redact, scrub
-from tests.helpers import QUICK, made_up, mlflow_runs, rows, start, store, sweep, wait_for
-from tests.results.tracking.stores import sweep_runs
+from tests.helpers import QUICK, alive, made_up, mlflow_runs, rows, start, store, sweep, wait_for
+from tests.results.tracking.stores import NOTE, sweep_runs
 
 SCIPY = (*QUICK, "engine=scipy")
 
@@ -92,6 +94,7 @@ def test_credentials_are_hidden(uri):
     assert redact("sqlite:///a@b/mlflow.db") == "sqlite:///a@b/mlflow.db"
 
 
+@pytest.mark.slow
 def test_a_locked_store_costs_one_warning_and_sync_catches_up(
     moved, in_process, no_report, monkeypatch, capsys
 ):
@@ -158,6 +161,27 @@ def test_a_kill_while_creating_the_store_then_two_sweeps_at_once():
         rivals = list(pool.map(track, ["sqlite:///mlflow.db"] * 2, "ab"))
     assert rivals == [([], "MLflow: gcnbench ui")] * 2
     assert [run.info.status for run in mlflow_runs()[1]] == ["FINISHED"] * 4
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the child may end with its parent")
+def test_a_resumed_sweep_is_running_then_killed_and_at_last_finished(moved, in_process):
+    def state():
+        (parent,) = sweep_runs().values()
+        return parent.info.status, "Memory never ran out" in parent.data.tags[NOTE]
+
+    assert state() == ("FINISHED", True)
+    endless = start(*SCIPY, "train.epochs=1e9")
+    try:
+        wait_for(lambda: state() == ("RUNNING", False))
+        children = psutil.Process(endless.pid).children(recursive=True)
+    finally:
+        endless.kill()
+        endless.communicate()
+    wait_for(lambda: not alive(children))
+    assert state() == ("KILLED", False)
+    assert main(list(SCIPY)) == 0
+    assert state() == ("FINISHED", True)
 
 
 def test_tracking_can_be_turned_off(no_report):

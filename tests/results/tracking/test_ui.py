@@ -1,9 +1,13 @@
 """A real server and a real browser."""
 
+import os
 import re
 import signal
+import socket
+import subprocess
+import sys
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,6 +15,10 @@ import psutil
 import pytest
 
 from gcnbench.cli.main import main
+from gcnbench.results.tracking.connection import QUIET_MLFLOW
+from gcnbench.results.tracking.links import Links
+from gcnbench.results.tracking.tracker import Tracker
+from gcnbench.uris import Tracking
 from tests.browser import new_page
 from tests.helpers import MIB, QUICK, alive, made_up, mlflow_runs, start, store, wait_for
 from tests.results.tracking.stores import files_of, sweep_runs
@@ -46,44 +54,59 @@ def two_sweeps():
     assert main(["sync", store("before", older)]) == main(["sync", store("after", newer)]) == 0
 
 
-@pytest.mark.slow
-def test_browsing_two_sweeps(empty_store, in_process):
+@contextmanager
+def browsing():
+    """A window of a laptop's size, from which nothing may leave the loopback."""
     from playwright.sync_api import expect, sync_playwright
 
-    two_sweeps()
+    def refuse(route):
+        outside.append(route.request.url)
+        route.abort()
+
     expect.set_options(timeout=30_000)
-    with mlflow_ui() as (process, link), sync_playwright() as playwright:
-        assert process.stdout.readline() == "That link opens the newest sweep, after (test).\n"
-        all_sweeps = process.stdout.readline().removeprefix("All sweeps: ").strip()
+    with sync_playwright() as playwright:
         page, outside = new_page(playwright), []
         page.set_viewport_size({"width": 1280, "height": 800})
+        page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
+        yield page, expect
+    assert not outside
 
-        def refuse(route):
-            outside.append(route.request.url)
-            route.abort()
+
+def shows_the_figure(page, expect, file):
+    """The very file, whole and large enough to read, without scrolling."""
+    image = page.locator("img[src^='blob:']").first
+    expect(image).to_be_in_viewport(ratio=1)
+    assert image.bounding_box()["width"] >= 480
+    size = "async e => (await (await fetch(e.src)).blob()).size"
+    assert image.evaluate(size) == file.stat().st_size
+
+
+def follow(page, expect, name):
+    """MLflow would open a description's link in a new tab, which is slow to load."""
+    found = page.get_by_role("link", name=name, exact=True)
+    expect(found).to_be_in_viewport()
+    page.goto(found.evaluate("link => link.href"))
+
+
+def close_assistant(page):
+    page.locator("[data-component-id='mlflow.assistant.chat_panel.close']").click()
+
+
+@pytest.mark.slow
+def test_browsing_two_sweeps_and_an_experiment_that_was_made_there(empty_store, in_process):
+    two_sweeps()
+    with mlflow_ui() as (process, link), browsing() as (page, expect):
+        assert process.stdout.readline() == "That link opens the newest sweep, after (test).\n"
+        all_sweeps = process.stdout.readline().removeprefix("All sweeps: ").strip()
 
         def shows_the_figure_of(sweep):
-            """The very file, whole and large enough to read, without scrolling."""
-            image = page.locator("img[src^='blob:']").first
-            expect(image).to_be_in_viewport(ratio=1)
-            assert image.bounding_box()["width"] >= 480
-            size = "async e => (await (await fetch(e.src)).blob()).size"
-            assert (
-                image.evaluate(size) == files_of(sweep_runs()[sweep])["overview.png"].stat().st_size
-            )
+            shows_the_figure(page, expect, files_of(sweep_runs()[sweep])["overview.png"])
 
-        def follow(name):
-            """MLflow would open a description's link in a new tab, which is slow to load."""
-            found = page.get_by_role("link", name=name, exact=True)
-            expect(found).to_be_in_viewport()
-            page.goto(found.evaluate("link => link.href"))
-
-        page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
         page.goto(link)
         shows_the_figure_of("after (test)")
         page.reload()
         shows_the_figure_of("after (test)")
-        page.locator("[data-component-id='mlflow.assistant.chat_panel.close']").click()
+        close_assistant(page)
         page.get_by_role("tab", name="Overview").click()
         page.get_by_role("link", name="torch 52.2k/104k").click()
         expect(page.get_by_text("52.2 ms an epoch, 51 MiB at the peak.")).to_be_in_viewport()
@@ -94,15 +117,81 @@ def test_browsing_two_sweeps(empty_store, in_process):
         page.goto(all_sweeps)
         page.get_by_role("link", name="before (test)").click()
         expect(page.get_by_role("cell", name=ODD, exact=True)).to_be_attached()
-        follow("Unfinished cases")
+        follow(page, expect, "Unfinished cases")
         expect(page.get_by_text(re.compile(r"^1 matching run"))).to_be_visible()
         page.get_by_role("link", name="oom in train: torch 5k/10k").click()
         expect(page.get_by_text(f"oom in train: {ODD}.")).to_be_visible()
-        follow("the figures and the report")
+        follow(page, expect, "the figures and the report")
         shows_the_figure_of("before (test)")
-        assert not outside
+
+        address = link.partition("#")[0]
+        made = page.request.post(  # as the UI's dialogue does
+            f"{address}ajax-api/2.0/mlflow/experiments/create", data={"name": "mine"}
+        ).json()["experiment_id"]
+        assert main(["sync", "before", "tracking.experiment=mine"]) == 0
+        (parent,) = sweep_runs(experiment="mine").values()
+        page.goto(address + Links(made).file(parent.info.run_id))
+        (figure,) = Path("mlartifacts", made).rglob("overview.png")
+        shows_the_figure(page, expect, figure)
         servers = psutil.Process(process.pid).children(recursive=True)
     wait_for(lambda: not alive(servers), 10)
+
+
+@contextmanager
+def mlflow_server(prefix):
+    """A team's: MLflow's own command, which keeps the artifacts where its clients cannot look."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = f"--port={port}", "--workers=1", f"--static-prefix={prefix}"
+    places = "--backend-store-uri=sqlite:///mlflow.db", "--artifacts-destination=served"
+    env = os.environ | QUIET_MLFLOW | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command = sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *words, *places
+    server, address = subprocess.Popen(command, env=env), f"http://127.0.0.1:{port}{prefix}"
+
+    def answers():
+        assert server.poll() is None
+        with suppress(OSError), urllib.request.urlopen(f"{address}/health"):
+            return True
+
+    try:
+        wait_for(answers)
+        yield address
+    finally:
+        for process in *psutil.Process(server.pid).children(recursive=True), server:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+@pytest.mark.slow
+def test_links_and_previews_on_a_real_server(empty_store, in_process, capsys):
+    engines = ("fused", 0.001), ("torch", 0.316)
+    common = {"sweep_id": "a", "finished": "2025-01-01T00:00:00.000+00:00", "disturbed": True}
+    store("out", [made_up(seconds=time, engine=name, **common) for name, time in engines])
+    with mlflow_server("/team") as address, browsing() as (page, expect):
+        uri = f"tracking.uri={address}"
+        assert main(["sync", "out", uri]) == main(["ui", uri]) == 0
+        page.goto(re.search(r"its own UI: (\S+)", capsys.readouterr().out)[1])
+        (figure,) = Path("served").rglob("overview.png")
+        shows_the_figure(page, expect, figure)
+        close_assistant(page)
+        page.get_by_role("tab", name="Overview").click()
+        expect(page.get_by_text("In short (warning: disturbed)")).to_be_in_viewport()
+        follow(page, expect, "Report")
+        report = page.frame_locator("iframe").first
+        expect(report.get_by_text("316× as fast as torch").first).to_be_visible()
+        drawn = "image => image.decode().then(() => image.naturalWidth)"
+        assert report.locator("img").first.evaluate(drawn) > 0
+        page.go_back()
+        follow(page, expect, "Cases")
+        page.get_by_role("link", name="torch 1k/2k").click()
+        expect(page.get_by_text("at the peak. Warning: disturbed.")).to_be_in_viewport()
+        follow(page, expect, "the figures and the report")
+        shows_the_figure(page, expect, figure)
+
+        with Tracker(Tracking(address, "gcnbench"), pytest.fail, Path("out")) as resumed:
+            resumed.begin("a")
+        assert not list(figure.parent.iterdir())
 
 
 @pytest.mark.slow

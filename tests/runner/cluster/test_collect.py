@@ -152,5 +152,6 @@ def test_the_job_files_of_the_first_release_are_picked_up(plan, job, capsys):
     Path(f"out/jobs/{task.name}.json").write_text(json.dumps(row))
     collect_left_over(plan, session)
     assert capsys.readouterr().err == "Warning: From the job.\n"
-    assert session.stored(task.planned.case, 0).losses == row["losses"]
+    assert [stored["losses"] for stored in rows()] == [row["losses"]]
+    assert session.stored(task.planned.case, 0) is None  # other code measured it
     assert not list(JOBS.folder.iterdir())

@@ -96,6 +96,7 @@ def test_a_sweep_begun_here_goes_on_as_jobs():
 
 
 @two_cores
+@pytest.mark.slow
 def test_jobs_keep_to_their_own_cores_and_a_lost_one_is_run_again():
     sweep = held(2, "repeats=2")
     first, second = tenants()
@@ -113,6 +114,7 @@ def test_jobs_keep_to_their_own_cores_and_a_lost_one_is_run_again():
     assert [row["status"] for row in rows()] == ["ok", "ok"] and len(tenants()) == 3
 
 
+@pytest.mark.slow
 def test_a_job_waits_for_cores_that_another_sweep_holds_and_its_time_runs_out():
     everything = keys(f"cpus_per_task={os.cpu_count()}")
     other = held(1, *everything, "out=other")
@@ -127,6 +129,7 @@ def test_a_job_waits_for_cores_that_another_sweep_holds_and_its_time_runs_out():
     assert not Path("other/results.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_job_killed_for_time_is_a_result_until_it_gets_more():
     HOLD.touch()
     for _ in range(2):

@@ -16,6 +16,7 @@ from gcnbench.runner.cluster.launcher import GIB, Request
 from gcnbench.runner.planning import make_plan
 from tests import stand_in_slurm
 from tests.helpers import QUICK, UNTRACKED, heed_hang_ups, rows, start
+from tests.runner import sweeps, test_secrets
 from tests.stand_in_slurm import STATE
 
 SLURM = "hydra/launcher=submitit_slurm"
@@ -147,6 +148,7 @@ def test_a_limit_of_no_jobs_is_an_error_and_not_a_wait():
         Submitter("repeats=2")
 
 
+@pytest.mark.slow
 def test_a_sweep_above_the_limit_on_jobs_ends_with_every_result(no_report, monkeypatch):
     monkeypatch.setenv("SBATCH_JOB_NAME", "other")
     site(MaxSubmitJobs=1, runs=True)
@@ -210,3 +212,16 @@ def test_jobs_outlive_the_terminal_but_not_an_order_to_stop(number, state):
     sweep.send_signal(signal.Signals[number])
     sweep.communicate(timeout=120)
     assert (sweep.returncode, jobs()[0]["state"]) == (128 + signal.Signals[number], state)
+
+
+def test_secrets_reach_a_job_that_inherits_nothing_and_stay_out_of_its_files(
+    no_report, monkeypatch
+):
+    monkeypatch.setenv("TOKEN", "hunter3")
+    monkeypatch.setenv("SBATCH_EXPORT", "NONE")
+    site(runs=True)
+    setup = "hydra.launcher.setup=['export DB=postgres://me:hunter2@host']"
+    words = [word for word in test_secrets.WORDS if "env.DB" not in word]
+    assert sweeps.statuses(sweeps.sweep(*words, SLURM, setup)) == ["ok"]
+    assert Path("told").read_text() == f"{test_secrets.TOLD}\n"
+    assert test_secrets.leaks("out") == []

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from gcnbench.kernels.cpu.blas_calls import enter, leave
 from gcnbench.kernels.cpu.steps.tiles import Rows, Tile, start
 from gcnbench.kernels.cpu.vector_type import FLOAT, INT32
 
@@ -44,6 +45,7 @@ def multiply(tile: Tile, routine: int, a: Rows, b: Rows, b_form: int, add: int, 
     # BLAS reads columns where we have rows, so it is asked for the transposed product.
     left, right = (b.data, start(b, tile, 0)), (a.data, start(a, tile, 0))
     result = (out.data, start(out, tile, 0))
+    before = enter(tile.thread)
     _sgemm(
         routine,
         (
@@ -62,12 +64,14 @@ def multiply(tile: Tile, routine: int, a: Rows, b: Rows, b_form: int, add: int, 
             out.stride,
         ),
     )
+    leave(tile.thread, before)
 
 
 def add_outer(tile: Tile, routine: int, a: Rows, b: Rows, out: Rows) -> None:
     """out += a.T @ b"""
     left, right = (b.data, start(b, tile, 0)), (a.data, start(a, tile, 0))
     result = (out.data, start(out, tile, 0))
+    before = enter(tile.thread)
     _sgemm(
         routine,
         (
@@ -86,3 +90,4 @@ def add_outer(tile: Tile, routine: int, a: Rows, b: Rows, out: Rows) -> None:
             out.stride,
         ),
     )
+    leave(tile.thread, before)

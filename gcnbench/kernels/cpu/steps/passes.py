@@ -19,9 +19,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from gcnbench.kernels.cpu.compiling import (
-    OPTIONS,
     Static,
     bind,
+    callback,
     inlined,
     kernel,
     serial_kernel,
@@ -147,8 +147,7 @@ def _compiled(step: Step, kind: Hashable) -> Any:
     # The name of its cache file. With a file of its own, no other process can mix two steps up.
     sources = sources_digest() + sources_digest(Path(__file__).parent)
     entry.__qualname__ = f"{step.__name__}_{words}_{sources}"
-    signature = types.void(words, types.int64, types.int64, types.int64)
-    return numba.cfunc(signature, cache=True, _nrt=False, **OPTIONS)(entry)
+    return callback(entry, words, types.int64, types.int64, types.int64)
 
 
 @intrinsic

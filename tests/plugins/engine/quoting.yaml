@@ -1,0 +1,3 @@
+target: quoting:QuotingEngine
+word: none
+fails: false
