@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-python-downloads --no-annotate --custom-compile-command 'make pins'
 
-.PHONY: run test test-slow lint setup pins
+.PHONY: run test test-slow lint setup uv pins
 
 run: $(VENV)/.base
 	$(BIN)/python -m gcnbench +sweep=random_graphs $(ARGS)
@@ -24,9 +24,11 @@ lint: $(VENV)/.dev
 
 setup: $(VENV)/.dev
 
-# It installs uv alone: the project may not install until the pins agree with pyproject.toml.
-pins: | $(VENV)/pyvenv.cfg
+uv: | $(VENV)/pyvenv.cfg
 	$(INSTALL) uv
+
+# It needs uv alone: the project may not install until the pins agree with pyproject.toml.
+pins: uv
 	$(PIN) --all-extras -o constraints.txt $(ARGS)
 	$(PIN) --resolution lowest-direct -o constraints-lowest.txt --upgrade
 

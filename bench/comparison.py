@@ -1,10 +1,16 @@
-"""`gcnbench compare` on identical set-ups, and on one with a planted 30% slowdown.
+"""How often `gcnbench compare` is wrong, and how often it finds a planted 30% slowdown.
 
-Each sweep has three sides that take turns: two that are the same, and one that is slowed.
+Three sides take turns in one long sweep: two that are the same, and one that is slowed. Many
+comparisons are then drawn from those repeats.
 """
 
+import math
+import random
 import sys
-from itertools import pairwise
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import gcnbench
@@ -12,56 +18,96 @@ from bench.targets import UNTRACKED, Scorecard, arguments
 from gcnbench.result import Result
 from gcnbench.results.analysis.comparison import compare
 from gcnbench.results.analysis.sides import compare_by
-from gcnbench.results.analysis.verdict import Change
+from gcnbench.results.analysis.verdict import Finding
 from gcnbench.results.report.tables import Table
-from gcnbench.results.report.wording import format_estimate
 
-COMPARISONS, THRESHOLD, KEY = 20, 0.15, "engine.env.BENCH_SIDE"
-CASE = "engine=slowed", f"{KEY}=first,same,slowed", "train.epochs=1000", "repeats=5", UNTRACKED
+KEY, SIDES = "engine.env.BENCH_SIDE", ("first", "same", "slowed")
+CASE = "engine=slowed", f"{KEY}={','.join(SIDES)}", "train.epochs=20", UNTRACKED
+REPEATS, THRESHOLD, DRAWS = 5, 0.15, 1000
+NEARBY = 2 * REPEATS  # the turns among which those of one sweep are drawn
+FIRST_TURNS, SECONDS = 2 * NEARBY, 270
+VERDICTS = "slower", "same", "faster", "inconclusive"
+
+Turn = dict[str, Result]  # by side
+
+
+def measure(overrides: list[str], out: Path) -> list[Turn]:
+    """As many turns as `SECONDS` allow, going by how long the first ones took."""
+
+    def sweep(repeats: int) -> list[Result]:
+        words = *CASE, *overrides, f"repeats={repeats}", f"out={out}"
+        return gcnbench.run(words, config_dirs=[Path(__file__).parent / "plugins"], quiet=True)
+
+    start = time.monotonic()
+    first = sweep(FIRST_TURNS)
+    taken = max(time.monotonic() - start, sum(result.wall_seconds or 0 for result in first))
+    return turns_of(sweep(max(FIRST_TURNS, int(FIRST_TURNS * SECONDS / taken))))
+
+
+def turns_of(results: list[Result]) -> list[Turn]:
+    turns: dict[int, Turn] = {}
+    for result in results:
+        turns.setdefault(result.repeat, {})[result.config["engine"]["env"]["BENCH_SIDE"]] = result
+    return list(turns.values())
+
+
+def _side(turns: list[Turn], name: str) -> list[Result]:
+    return [replace(turn[name], repeat=repeat) for repeat, turn in enumerate(turns)]
+
+
+def within(turns: list[Turn], new: str, rng: random.Random) -> Iterator[Finding]:
+    for _ in range(DRAWS):
+        start = rng.randrange(len(turns) - NEARBY + 1)
+        chosen = [turns[start + k] for k in sorted(rng.sample(range(NEARBY), REPEATS))]
+        results = _side(chosen, "first") + _side(chosen, new)
+        yield compare_by(results, KEY, THRESHOLD).changes[0].finding
+
+
+def between(turns: list[Turn], new: str, rng: random.Random) -> Iterator[Finding]:
+    """Two stretches of consecutive turns, which do not overlap, stand for the two sweeps."""
+    starts = range(len(turns) - REPEATS + 1)
+    apart = [(a, b) for a in starts for b in starts if abs(a - b) >= REPEATS]
+    for a, b in rng.sample(apart, min(DRAWS, len(apart))):
+        sides = _side(turns[a : a + REPEATS], "first"), _side(turns[b : b + REPEATS], new)
+        yield compare(*sides, THRESHOLD).changes[0].finding
+
+
+def score(turns: list[Turn]) -> tuple[Scorecard, Table]:
+    card, rows = Scorecard("comparison", "Wrong verdicts, and a planted slowdown"), []
+    for name, draw in ("--by", within), ("Two sweeps", between):
+        same, slowed = (
+            Counter(finding.verdict for finding in draw(turns, side, random.Random(0)))
+            for side in SIDES[1:]
+        )
+        total = same.total()
+        for what, count, least, most in (
+            ("false alarms", same["slower"], 0, 0.01),
+            ("slowdowns called same or faster", slowed["same"] + slowed["faster"], 0, 0.01),
+            ("slowdowns found", slowed["slower"], 0.9, math.inf),
+        ):
+            target = f"at least {least:.0%}" if least else f"under {most:.0%}"
+            measured = f"{count / total:.1%} of {total:,}"
+            card.add(f"{name}: {what}", measured, target, least <= count / total < most)
+        for case, counts in ("identical", same), ("slowed", slowed):
+            rows.append([f"{name}, {case}", *(str(counts[verdict]) for verdict in VERDICTS)])
+    results = [result for turn in turns for result in turn.values()]
+    note = (
+        f"Each comparison has {REPEATS} repeats of {len(results[0].epoch_seconds or ())} epochs a "
+        f"side, with threads={results[0].threads}. All are drawn from one sweep of {len(turns)} "
+        f"repeats a side, in which {sum(bool(r.disturbed) for r in results)} of {len(results)} "
+        f"runs were disturbed. They share repeats, and only {len(turns) // REPEATS} could be made "
+        "without sharing. So the rates are those of this machine in these minutes, and a rare "
+        "disturbance, or a drift over hours, may be missing from them."
+    )
+    return card, Table("Verdicts", ["Comparison", *VERDICTS], rows, note)
 
 
 def main() -> int:
-    out = arguments("comparison", __doc__).parse_args().out
-    plugins = [Path(__file__).parent / "plugins"]
-    sweeps = [
-        gcnbench.run(*CASE, f"out={out / str(number)}", config_dirs=plugins, quiet=True)
-        for number in range(COMPARISONS + 1)
-    ]
-    within = [compare_by(results, KEY, THRESHOLD).changes for results in sweeps[1:]]
-    found = {
-        "Identical, --by": [same for same, _ in within],
-        "Slowed, --by": [slowed for _, slowed in within],
-        "Identical, two sweeps": [_between(old, new, "first") for old, new in pairwise(sweeps)],
-        "Slowed, two sweeps": [_between(old, new, "slowed") for old, new in pairwise(sweeps)],
-    }
-    card = Scorecard("comparison", "False alarms and a planted slowdown")
-    for name, changes in found.items():
-        alarms = sum(bool(change.regressions) for change in changes)
-        undecided = sum(change.finding.verdict == "inconclusive" for change in changes)
-        measured = f"{alarms} of {COMPARISONS}; {undecided} inconclusive"
-        if name.startswith("Identical"):
-            card.add(f"{name}: false alarms", measured, "none", not alarms)
-        elif name.endswith("--by"):
-            card.add(f"{name}: found", measured, "at least 19", alarms >= 19)
-        else:
-            card.report(f"{name}: found", measured)
-    rows = [list(map(_cell, changes)) for changes in zip(*found.values(), strict=True)]
-    note = (
-        f"A row is one sweep of 5 repeats on the default {sweeps[0][0].threads} threads. The last "
-        "two columns compare it with the first side of the sweep before it."
-    )
-    return card.publish(out, Table("New time over old", list(found), rows, note))
-
-
-def _between(old: list[Result], new: list[Result], side: str) -> Change:
-    def only(results: list[Result], name: str) -> list[Result]:
-        return [r for r in results if r.config["engine"]["env"]["BENCH_SIDE"] == name]
-
-    return compare(only(old, "first"), only(new, side), THRESHOLD).changes[0]
-
-
-def _cell(change: Change) -> str:
-    return f"{format_estimate(change.time, '{:.2f}'.format)}, {change.finding.verdict}"
+    parser = arguments("comparison", __doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as threads=1")
+    options = parser.parse_args()
+    card, verdicts = score(measure(options.overrides, options.out / "sweep"))
+    return card.publish(options.out, verdicts)
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def estimate(case: list[str], out: Path, rates: GatherRates) -> Answer:
         for smaller in 4, 2, 0:
             halvings = math.log2(REACH) + smaller
             ladder.rungs[halvings] = ladder.measure(ladder.probes, halvings)  # type: ignore
-    answer = answer_from(ladder, rates)
+    answer = answer_from(ladder, rates.stalls(plan.cases[0].case))
     assert answer
     return answer
 

@@ -28,3 +28,4 @@ jobs:
       - run: .ci/run
         env:
           PIP_NO_CACHE_DIR: "1"
+          GCNBENCH_DATA: "" # the public data sets are not ours to redistribute
