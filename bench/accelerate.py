@@ -11,9 +11,9 @@ import numpy as np
 import yaml
 
 from bench.targets import Scorecard, arguments
-from gcnbench.config.schema import CONF
+from gcnbench.base.units import format_bytes, format_seconds
+from gcnbench.harness.config.schema import CONF
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_seconds
 
 OURS, EDGE_LIST, CSR = "accelerated", "edge list", "CSR"
 LEAST_SPEED = {EDGE_LIST: 2.5, CSR: 1.5}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from gcnbench.arrays import aligned_zeros
-from gcnbench.kernels.cpu.vector import at, load, prefetch, splat, store
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu.vector import at, load, prefetch, splat, store
 
 HIDDEN, CLASSES = 32, 2
 READS, AHEAD = 2**23, 48

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.result import Result
 from gcnbench.results.analysis.comparison import compare
 from gcnbench.results.analysis.sides import compare_by
 from gcnbench.results.analysis.verdict import Finding
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import Table
 
 KEY, SIDES = "engine.env.BENCH_SIDE", ("first", "same", "slowed")

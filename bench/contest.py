@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.targets import UNTRACKED
-from gcnbench.case import Case
-from gcnbench.result import FAILURES, NOT_INSTALLED, Result
-from gcnbench.runner.display import Display
-from gcnbench.runner.least_memory import cannot_fit
-from gcnbench.runner.plan import Plan
-from gcnbench.runner.planning import make_plan
-from gcnbench.runner.session import Session, open_session
+from gcnbench.harness.case import Case
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.least_memory import cannot_fit
+from gcnbench.harness.runner.plan import Plan
+from gcnbench.harness.runner.planning import make_plan
+from gcnbench.harness.runner.session import Session, open_session
+from gcnbench.results.record import FAILURES, NOT_INSTALLED, Result
 
 
 class Entrant(NamedTuple):

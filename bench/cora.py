@@ -8,9 +8,9 @@ import sys
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.units import format_seconds
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_seconds
 
 ENGINES = ("fused", "torch_tuned", "torch_bag", "torch", "pyg", "pyg_sparse", "dgl", "scipy")
 # All train for the full 200 epochs, so that none wins by stopping early.

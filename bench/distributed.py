@@ -13,10 +13,10 @@ import psutil
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.result import Result
+from gcnbench.base.units import format_bytes, format_count, format_seconds
+from gcnbench.harness.sizing.ranks import estimate
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import Table
-from gcnbench.sizing.ranks import estimate
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 PAPER = "graph.nodes=1e6"
 MODELLED = [

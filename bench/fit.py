@@ -13,11 +13,11 @@ import numpy as np
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.targets import load_target
+from gcnbench.base.units import format_seconds
+from gcnbench.harness.runner.planning import make_plan
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.planning import make_plan
-from gcnbench.targets import load_target
 from gcnbench.training.inputs import make_problem
-from gcnbench.units import format_seconds
 
 WORKLOAD = ("+shape=arxiv", "+recipe=ogb", "engine=fused")
 WARM_UP, EPOCHS, TURNS = 2, 6, 3

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from bench.targets import Scorecard, arguments
-from gcnbench.case import Case
-from gcnbench.process.supervise import Job, supervise
+from gcnbench.base.targets import load_target
+from gcnbench.base.units import format_seconds
+from gcnbench.harness.case import Case
+from gcnbench.harness.process.supervise import Job, supervise
+from gcnbench.harness.runner.planning import make_plan
+from gcnbench.harness.worker.jobs import Report, job
+from gcnbench.harness.worker.measure import load_engine
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.planning import make_plan
-from gcnbench.targets import load_target
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.units import format_seconds
-from gcnbench.worker.jobs import Report, job
-from gcnbench.worker.measure import load_engine
 
 OTHERS = "mlp sgc first_order_term single_parameter first_order chebyshev sage gin gat"
 MODELS = (

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.units import format_seconds
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_seconds
 
 TINY = ("graph.nodes=100", "train.epochs=3", "repeats=5", UNTRACKED)
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import gcnbench
 from bench.bandwidth import Floor, floor
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.results.analysis.points import Point, grouped, make_points
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 RIVALS = ("torch_tuned", "pyg", "pyg_sparse", "dgl")  # those that the targets name
 FAST = ("fused", "torch_bag", *RIVALS)

@@ -4,9 +4,9 @@ import sys
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_seconds
 
 COMMON = ("engine=fused,torch_tuned,torch,scipy", "train.seconds=1", UNTRACKED)
 FITTED = ("graph.nodes=2e4,6e4,2e5", "graph.edges_per_node=1,6", "repeats=2")

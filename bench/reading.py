@@ -11,8 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from bench.targets import UNTRACKED, Scorecard, arguments
+from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 LINES, LINES_PER_NODE, MOST_SECONDS = 10_000_000, 5, 15
 MOST_GROWTH = 1.25  # of memory per line, from a quarter of the lines to all of them

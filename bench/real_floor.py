@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.bandwidth import HIDDEN, READS, best_seconds, gathering, streaming
-from gcnbench.case import Case
+from gcnbench.harness.case import Case
 from gcnbench.models.model import Widths
 
 CACHED_ROWS, STREAMED_BYTES, PRODUCT = 2048, 2**28, (8192, 256)

@@ -14,8 +14,8 @@ from pathlib import Path
 from bench.contest import FUSED, Entrant, Entry, Round, open_round
 from bench.real_floor import best_rates, epoch_work
 from bench.targets import Scorecard, arguments
+from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 GIB = 2**30
 TORCH, PYG = ("torch_tuned", "torch_bag"), ("pyg_sparse", "pyg")

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from bench.targets import UNTRACKED, Scorecard, arguments
 from gcnbench import Result, load_results
+from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
 SWEEPS = (

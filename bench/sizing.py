@@ -6,17 +6,17 @@ from pathlib import Path
 
 import gcnbench
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.config.compose import ConfigFiles
+from gcnbench.base.units import format_bytes, format_seconds
+from gcnbench.harness.config.compose import ConfigFiles
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.planning import plan_sweep
+from gcnbench.harness.runner.session import open_session
+from gcnbench.harness.sizing.answer import Answer
+from gcnbench.harness.sizing.ladder import Ladder
+from gcnbench.harness.sizing.search import answer_from, probes_for
+from gcnbench.harness.sizing.stalls import GatherRates
+from gcnbench.harness.sizing.targets import SizeSweep
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.display import Display
-from gcnbench.runner.planning import plan_sweep
-from gcnbench.runner.session import open_session
-from gcnbench.sizing.answer import Answer
-from gcnbench.sizing.ladder import Ladder
-from gcnbench.sizing.search import answer_from, probes_for
-from gcnbench.sizing.stalls import GatherRates
-from gcnbench.sizing.targets import SizeSweep
-from gcnbench.units import format_bytes, format_seconds
 
 REACH = 10
 # Constants are chosen on the first list alone, and only the second is published.

@@ -17,10 +17,10 @@ import gcnbench
 from bench import strict_slurm
 from bench.one_node_slurm import PROGRAMS, call, leave_the_network, one_node_slurm, wait_for
 from bench.targets import UNTRACKED, Scorecard, arguments
-from gcnbench.result import Result
+from gcnbench.base.units import format_bytes
 from gcnbench.results.analysis.points import machine_name
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import Table
-from gcnbench.units import format_bytes
 
 COMMON = (
     f"--config-dir={Path(__file__).resolve().parent / 'plugins'}", "hydra/launcher=submitit_slurm",

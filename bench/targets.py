@@ -5,10 +5,10 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gcnbench.harness.runner.machine import describe_machine
 from gcnbench.results.analysis.points import machine_name
 from gcnbench.results.report.pages import markdown_page
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.machine import describe_machine
 
 UNTRACKED = "tracking.enabled=false"
 

@@ -6,11 +6,11 @@ import tracemalloc
 
 from bench.peers import lead, measure, seconds
 from bench.targets import Scorecard, arguments
+from gcnbench.base.targets import load_target
+from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.graphs.dataset import as_dataset, describe
+from gcnbench.harness.runner.planning import make_plan
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.planning import make_plan
-from gcnbench.targets import load_target
-from gcnbench.units import format_bytes, format_seconds
 
 GENERATORS, SKEWED = "random,power_law,rmat,small_world,blocks", "power_law,rmat"
 MOST_OVER_UNIFORM = 15  # of the time that the uniform generator takes

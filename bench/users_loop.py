@@ -15,8 +15,8 @@ from torch_geometric.utils import to_torch_csr_tensor
 
 import gcnbench.nn
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.worker.libraries import blas
-from gcnbench.worker.memory import MemoryMeter
+from gcnbench.harness.worker.libraries import blas
+from gcnbench.harness.worker.memory import MemoryMeter
 
 FEATURES, HIDDEN, CLASSES, TRAINING, DROPOUT = 128, 256, 40, 0.537, 0.5
 

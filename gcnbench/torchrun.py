@@ -10,15 +10,15 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from gcnbench.case import Case
+from gcnbench.base.errors import UsageError
 from gcnbench.cli.main import main as run_command
-from gcnbench.config.overrides import given_keys
-from gcnbench.distributed.rendezvous import MachineLost, RendezvousStore
-from gcnbench.distributed.torchrun import Attempt, TorchrunLauncher, leaders_requests
-from gcnbench.errors import UsageError
-from gcnbench.process.outcome import Cause, Outcome
-from gcnbench.runner.graph_cache import GraphCache
-from gcnbench.runner.planning import make_plan
+from gcnbench.harness.case import Case
+from gcnbench.harness.config.overrides import given_keys
+from gcnbench.harness.process.outcome import Cause, Outcome
+from gcnbench.harness.ranks.rendezvous import MachineLost, RendezvousStore
+from gcnbench.harness.ranks.torchrun import Attempt, TorchrunLauncher, leaders_requests
+from gcnbench.harness.runner.graph_cache import GraphCache
+from gcnbench.harness.runner.planning import make_plan
 
 USAGE = "gcnbench: start this with: torchrun [its options] -m gcnbench.torchrun [KEY=VALUE ...]"
 OWN_KEYS = "cache_dir", "cache_size", "data_dir"  # the leader's command decides the rest

@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from gcnbench import source
+from gcnbench.harness import source
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("NUMBA_NUM_THREADS", "3")  # odd, so that parts are uneven
@@ -25,7 +25,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setattr("gcnbench.hiding._remembered", set())
+    monkeypatch.setattr("gcnbench.base.hiding._remembered", set())
     # An edit to the checkout during a test would make the rows that it stored another code's.
     monkeypatch.setattr(source, "_hash_of", functools.cache(source._hash_of))
     for name in "TRACKING_URI", "EXPERIMENT_NAME", "EXPERIMENT_ID":
@@ -35,7 +35,7 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the figures takes longer than a small case."""
-    monkeypatch.setattr("gcnbench.runner.session.Session.conclude", lambda _: None)
+    monkeypatch.setattr("gcnbench.harness.runner.session.Session.conclude", lambda _: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,12 +12,12 @@ import psutil
 import pytest
 import yaml
 
-from gcnbench.case import digest
+from gcnbench.base.targets import load_target
 from gcnbench.cli.main import main
 from gcnbench.graphs.dataset import as_dataset
-from gcnbench.result import Result
-from gcnbench.runner.planning import make_plan
-from gcnbench.targets import load_target
+from gcnbench.harness.case import digest
+from gcnbench.harness.runner.planning import make_plan
+from gcnbench.results.record import Result
 from gcnbench.training.inputs import make_problem
 
 ROOT = Path(__file__).parents[1]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.errors import UsageError, one_line
-from gcnbench.hiding import hide, hide_command, scrub
-from gcnbench.marks import mark
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.hiding import hide, hide_command, scrub
+from gcnbench.results.marks import mark
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from gcnbench.cli.main import main
-from gcnbench.runner.machine import present_code
+from gcnbench.harness.runner.machine import present_code
 from tests.helpers import ROOT, UNTRACKED, cases_of, public_data
 
 FIXTURES = ROOT / "tests" / "fixtures"

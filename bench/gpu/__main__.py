@@ -16,8 +16,8 @@ from bench.gpu.suite import FAILED, UNFINISHED, Suite
 from bench.gpu.verdicts import COLUMNS, judge_device, judge_outcomes, judge_tests, row
 from bench.gpu.workloads import PARTS, TESTS
 from bench.targets import Scorecard, arguments
+from gcnbench.harness.runner.machine import present_code
 from gcnbench.results.report.tables import Table
-from gcnbench.runner.machine import present_code
 
 MINUTES = 7.5
 NAMES = [*PARTS, *(name for workloads in PARTS.values() for name in workloads)]

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.gpu.workloads import plan
-from gcnbench.atomic import write_whole
-from gcnbench.result import FAILURES, Result
-from gcnbench.runner.machine import present_code
-from gcnbench.runner.plan import Planned, Settings
-from gcnbench.runner.runner import CaseRunner
+from gcnbench.base.atomic import write_whole
+from gcnbench.harness.runner.machine import present_code
+from gcnbench.harness.runner.plan import Planned, Settings
+from gcnbench.harness.runner.runner import CaseRunner
+from gcnbench.results.record import FAILURES, Result
 
 Outcomes = dict[str, dict[str, Result]]  # by workload and engine
 

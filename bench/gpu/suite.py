@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gcnbench.atomic import write_whole
+from gcnbench.base.atomic import write_whole
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIABLE = "BENCH_GPU_RECORD"

@@ -9,8 +9,8 @@ from bench.gpu.cases import Outcomes
 from bench.gpu.suite import Record
 from bench.gpu.workloads import FUSED, PAPERS_CARD, TUNED
 from bench.targets import Scorecard
-from gcnbench.result import Result
-from gcnbench.units import format_bytes, format_seconds
+from gcnbench.base.units import format_bytes, format_seconds
+from gcnbench.results.record import Result
 
 SPEEDUP, LOSS_TOLERANCE = 2, 2e-3
 RACES = ("1M", "10M", "100M", "skewed")  # those with targets for speed and memory

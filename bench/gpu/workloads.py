@@ -3,9 +3,10 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from gcnbench.case import Case, EngineSpec, GraphSpec, Limits, ModelSpec, TrainSpec
-from gcnbench.process.resources import usable_cores
-from gcnbench.runner.plan import EdgeRule, Planned
+from gcnbench.base.resources import usable_cores
+from gcnbench.harness.case import Case, EngineSpec, Limits
+from gcnbench.harness.runner.plan import EdgeRule, Planned
+from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
 
 FUSED = EngineSpec(
     "fused", "gcnbench.engines.fused_cuda:FusedCudaEngine", install="pip install triton"

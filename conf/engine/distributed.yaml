@@ -1,5 +1,5 @@
 target: gcnbench.engines.distributed:DistributedEngine
-_keys_: gcnbench.case:DistributedOptions
+_keys_: gcnbench.harness.case:DistributedOptions
 _ranks_: ${.workers}
 _variants_:
   cuda:

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-from gcnbench.config.schema import bundled_choices
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.harness.config.schema import bundled_choices
 from gcnbench.version import __version__
 
 INFO_TOPICS = "all", "config", "defaults", "defaults-tree", "plugins", "searchpath"

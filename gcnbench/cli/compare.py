@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.harness.runner.display import Display
 from gcnbench.results.analysis.comparison import Comparison, compare, parse_threshold
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.points import Point
@@ -23,7 +24,6 @@ from gcnbench.results.report.wording import (
     undecided_warnings,
 )
 from gcnbench.results.store import read_results
-from gcnbench.runner.display import Display
 
 
 def run(options: Namespace) -> int:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import yaml
 
-from gcnbench.config.schema import (
+from gcnbench.base.keys import Declaration
+from gcnbench.harness.config.schema import (
     CASE_KEYS,
     CONF,
     GROUPS,
@@ -15,7 +16,6 @@ from gcnbench.config.schema import (
     own_keys,
     usual_choices,
 )
-from gcnbench.keys import Declaration
 
 WIDTH, INDENT = 100, 34
 

@@ -4,10 +4,10 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import describe, provenance
 from gcnbench.graphs.readers import read_graph
-from gcnbench.runner.display import Display
+from gcnbench.harness.runner.display import Display
 
 
 def run(options: Namespace) -> int:
@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
 
 
 def _reader_option(word: str) -> tuple[str, Any]:
-    from gcnbench.config.overrides import split_override, unquoted  # which loads Hydra
+    from gcnbench.harness.config.overrides import split_override, unquoted  # which loads Hydra
 
     key, value = split_override(word) if "=" in word else ("", "")
     if not key.startswith("graph.") or key == "graph.path" or not value:

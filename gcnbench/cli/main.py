@@ -7,15 +7,15 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+from gcnbench.base.errors import HungUp, UsageError, one_line
+from gcnbench.base.targets import load_target
 from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.help import epilog
 from gcnbench.cli.streams import dispensable_streams
-from gcnbench.config.schema import suggestion
-from gcnbench.errors import HungUp, UsageError, one_line
-from gcnbench.targets import load_target
+from gcnbench.harness.config.schema import suggestion
 
 if TYPE_CHECKING:
-    from gcnbench.distributed.launcher import RankLauncher
+    from gcnbench.harness.ranks.launcher import RankLauncher
 
 
 class Terminated(KeyboardInterrupt):

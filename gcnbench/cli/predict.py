@@ -4,14 +4,14 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.base.units import format_bytes, format_seconds, parse_bytes, parse_count
+from gcnbench.harness.runner.display import Display
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.prediction import FAR, Prediction, predict
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.wording import format_estimate
 from gcnbench.results.store import read_results
-from gcnbench.runner.display import Display
-from gcnbench.units import format_bytes, format_seconds, parse_bytes, parse_count
 
 
 def run(options: Namespace) -> int:

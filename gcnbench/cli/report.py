@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gcnbench.case import digest
-from gcnbench.errors import UsageError
-from gcnbench.result import Result
+from gcnbench.base.errors import UsageError
+from gcnbench.harness.case import digest
+from gcnbench.harness.runner.display import Display
 from gcnbench.results.analysis.subset import subset
+from gcnbench.results.record import Result
 from gcnbench.results.report.export import ALWAYS, FORMATS
 from gcnbench.results.report.study import build_study_report
 from gcnbench.results.report.sweep import build_report, holds_full_report
 from gcnbench.results.store import read_results, read_study
-from gcnbench.runner.display import Display
 
 LONGEST_NAME = 80
 

@@ -5,20 +5,20 @@ import time
 from argparse import Namespace
 from dataclasses import asdict
 
+from gcnbench.base.errors import UsageError
+from gcnbench.base.units import parse_seconds
 from gcnbench.cli.predict import read_memory
 from gcnbench.cli.sweep import config_files, only_shown
-from gcnbench.distributed.launcher import LOCAL
-from gcnbench.errors import UsageError
-from gcnbench.result import FAILURES, Result
+from gcnbench.harness.ranks.launcher import LOCAL
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.planning import plan_sweep
+from gcnbench.harness.sizing.search import size_cases
+from gcnbench.harness.sizing.targets import SizeSweep
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.prediction import FAR
+from gcnbench.results.record import FAILURES, Result
 from gcnbench.results.report.output import Report
 from gcnbench.results.report.wording import diagnostic_warnings
-from gcnbench.runner.display import Display
-from gcnbench.runner.planning import plan_sweep
-from gcnbench.sizing.search import size_cases
-from gcnbench.sizing.targets import SizeSweep
-from gcnbench.units import parse_seconds
 
 
 class _Brief(Display):

@@ -2,17 +2,17 @@
 
 from argparse import Namespace
 
-from gcnbench.config.commands import CapacitySweep, StudySweep
-from gcnbench.config.compose import ConfigFiles
-from gcnbench.config.show import show_config, show_info
-from gcnbench.config.sweep import Sweep
-from gcnbench.distributed.launcher import LOCAL
-from gcnbench.process.resources import usable_cores
-from gcnbench.result import FAILURES
-from gcnbench.runner.capacity import find_capacities
-from gcnbench.runner.display import Display
-from gcnbench.runner.planning import plan_sweep
-from gcnbench.runner.sweep import run_sweep
+from gcnbench.base.resources import usable_cores
+from gcnbench.harness.config.commands import CapacitySweep, StudySweep
+from gcnbench.harness.config.compose import ConfigFiles
+from gcnbench.harness.config.show import show_config, show_info
+from gcnbench.harness.config.sweep import Sweep
+from gcnbench.harness.ranks.launcher import LOCAL
+from gcnbench.harness.runner.capacity import find_capacities
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.planning import plan_sweep
+from gcnbench.harness.runner.sweep import run_sweep
+from gcnbench.results.record import FAILURES
 
 
 def sweep(options: Namespace) -> int:
@@ -36,7 +36,7 @@ def capacity(options: Namespace) -> int:
 
 
 def study(options: Namespace) -> int:
-    from gcnbench.runner.study import run_study  # it loads Matplotlib, which takes a second
+    from gcnbench.harness.runner.study import run_study  # it loads Matplotlib, which takes a second
 
     asked = StudySweep(options.name, options.quick, options.overrides, config_files(options))
     if only_shown(asked, options):

@@ -9,10 +9,12 @@ from http.client import HTTPConnection, HTTPException
 
 import psutil
 
-from gcnbench import uris
-from gcnbench.config.overrides import split_override
-from gcnbench.errors import UsageError, one_line
-from gcnbench.process.child import Child
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.harness.config.overrides import split_override
+from gcnbench.harness.process.child import Child
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.session import locked
+from gcnbench.results import uris
 from gcnbench.results.store import STUDY, read_results, read_study
 from gcnbench.results.tracking.connection import (
     QUIET_MLFLOW,
@@ -21,8 +23,6 @@ from gcnbench.results.tracking.connection import (
     TrackingError,
 )
 from gcnbench.results.tracking.sync import current_report, report_files, tracking_of
-from gcnbench.runner.display import Display
-from gcnbench.runner.session import locked
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 

@@ -11,18 +11,18 @@ import dgl
 from dgl.nn import GraphConv
 from torch import Tensor
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.dgl_layers import DglGAT, DglGCN, DglSage
 from gcnbench.engines.stock import StockEngine, require_classic
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
+from gcnbench.models.modules import gcn
 from gcnbench.models.sage import Sage
-from gcnbench.nn.edges import Edges
-from gcnbench.nn.models import gcn
+from gcnbench.models.torch_parts.edges import Edges
 from gcnbench.training.problem import Problem
 
 

@@ -7,7 +7,7 @@ from dgl.nn import GATConv, GraphConv, SAGEConv
 from torch import Tensor, nn
 
 from gcnbench.engines.stock import Convolution, Place, Sizes, matrix_place, scores_place
-from gcnbench.nn.dropout import Dropout
+from gcnbench.models.torch_parts.dropout import Dropout
 
 
 class DglGCN(Convolution):

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnbench.kernels import MAX_ATTENTION_WIDTH
+from gcnbench.base.targets import load_target
+from gcnbench.fused.kernels import MAX_ATTENTION_WIDTH
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN, PLAIN_GCN
 from gcnbench.models.mlp import MLP
 from gcnbench.models.sage import Sage
 from gcnbench.models.sgc import SGC
-from gcnbench.targets import load_target
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

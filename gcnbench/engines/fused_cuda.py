@@ -2,14 +2,14 @@
 
 from torch import Tensor
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.engines.torch_tuned_cuda import Replayed, TunedCudaEngine, select_device
-from gcnbench.errors import Unsupported
 from gcnbench.fused.cuda.two_layer import TwoLayerNetwork
-from gcnbench.kernels.gpu.product import sparse_product
-from gcnbench.kernels.gpu.replay import Replay
-from gcnbench.kernels.gpu.tiles import INTERPRETED
-from gcnbench.nn.sparse import in_float32, with_values
+from gcnbench.fused.kernels.gpu.product import sparse_product
+from gcnbench.fused.kernels.gpu.replay import Replay
+from gcnbench.fused.kernels.gpu.tiles import INTERPRETED
+from gcnbench.models.torch_parts.sparse import in_float32, with_values
 from gcnbench.training.problem import Problem
 
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_tuned import TunedBackend
-from gcnbench.kernels.cpu.csr import CsrMatrix
+from gcnbench.fused.kernels.cpu.csr import CsrMatrix
+from gcnbench.models.torch_parts.sparse import Matrix, in_float32
 from gcnbench.nn.product import times
-from gcnbench.nn.sparse import Matrix, in_float32
 from gcnbench.training.problem import Problem
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 from torch import Tensor
 
 from gcnbench.engines.torch_backend import Backend
+from gcnbench.models.modules.network import Network
 from gcnbench.models.sampled import Loader, Sampled
-from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix, matmul
+from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMatrix, matmul
 from gcnbench.training.problem import Problem
 
 EVALUATION_ENTRIES = 2**15  # of the matrix, in each part of an evaluation

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gcnbench.base.errors import UsageError
 from gcnbench.engines.own_module import (
     build_module,
     initial_state,
@@ -19,7 +20,6 @@ from gcnbench.engines.own_module import (
     trained,
 )
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.errors import UsageError
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.own import OwnModel
 from gcnbench.training.engine import Lap

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gcnbench.case import ModelSpec
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.models.model import Parameter
 from gcnbench.models.own import OwnModel, Source, source_of
 from gcnbench.training.problem import Problem
+from gcnbench.training.settings import ModelSpec
 
 RING_NODES = 32  # of the graph that shows lazy layers their shapes
 _KEYS = {"hidden_channels": "hidden", "num_layers": "layers", "dropout": "dropout"}

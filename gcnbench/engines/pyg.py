@@ -16,11 +16,11 @@ from torch_geometric.nn import ChebConv, GATConv, GINConv, MessagePassing, SAGEC
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import softmax
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.pyg_layers import PygGAT, PygGCN, PygSage, gcn_conv
 from gcnbench.engines.stock import StockEngine, require_classic
 from gcnbench.engines.torch_backend import Backend
 from gcnbench.engines.torch_base import PRECISIONS
-from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
@@ -29,7 +29,7 @@ from gcnbench.models.model import Propagation
 from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.sgc import SGC
-from gcnbench.nn.edges import Edges
+from gcnbench.models.torch_parts.edges import Edges
 from gcnbench.training.problem import Problem
 
 Propagate = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # of the edges, x and edge weights

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from gcnbench.engines.stock import Convolution, Place, Sizes, matrix_place, scores_place
-from gcnbench.nn.dropout import Dropout
+from gcnbench.models.torch_parts.dropout import Dropout
 
 
 def gcn_conv(inputs: int, outputs: int, bias: bool) -> GCNConv:

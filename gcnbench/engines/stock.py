@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.torch_backend import Backend
 from gcnbench.engines.torch_base import TorchBase
-from gcnbench.errors import Unsupported
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.model import Model
 from gcnbench.models.sage import Sage
-from gcnbench.nn.dropout import Dropout
+from gcnbench.models.torch_parts.dropout import Dropout
 from gcnbench.training.problem import Problem
 
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}

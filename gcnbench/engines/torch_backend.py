@@ -11,10 +11,10 @@ from torch import Tensor
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
-from gcnbench.nn.dense import CPU_HAS_BFLOAT16
-from gcnbench.nn.edges import Edges
-from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values
+from gcnbench.models.modules.network import Network
+from gcnbench.models.torch_parts.dense import CPU_HAS_BFLOAT16
+from gcnbench.models.torch_parts.edges import Edges
+from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values
 
 
 class Backend:

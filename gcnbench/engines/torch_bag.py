@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.engines.torch_tuned import TunedBackend
-from gcnbench.nn.sparse import csr_product
+from gcnbench.models.torch_parts.sparse import csr_product
 from gcnbench.training.problem import Problem
 
 NARROWEST = 8

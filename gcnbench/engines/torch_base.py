@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.minibatch import MiniBatches
 from gcnbench.engines.torch_backend import Backend
-from gcnbench.errors import Unsupported
+from gcnbench.models.modules.network import Network, build_network
 from gcnbench.models.sampled import Sampled
-from gcnbench.nn.dropout import DropEdge, Dropout
-from gcnbench.nn.models.network import Network, build_network
+from gcnbench.models.torch_parts.dropout import DropEdge, Dropout
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

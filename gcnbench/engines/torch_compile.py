@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gcnbench.errors import Unsupported
-from gcnbench.nn.compiled import make_traceable, traceable
-from gcnbench.nn.dropout import Dropout
+from gcnbench.base.errors import Unsupported
+from gcnbench.engines.compiled_matrices import make_traceable, traceable
+from gcnbench.models.torch_parts.dropout import Dropout
 
 USUAL_COMPILERS = {"darwin": "clang++", "win32": "cl"}  # torch's choice; g++ elsewhere
 

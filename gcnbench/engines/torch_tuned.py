@@ -17,9 +17,9 @@ from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.graphs.graph import Graph, csr, degree_scale
 from gcnbench.models.matrices import entry_rows, propagation_matrix, transposing_order
 from gcnbench.models.model import Propagation
-from gcnbench.nn.attention import CsrEdges
-from gcnbench.nn.models.network import Network
-from gcnbench.nn.sparse import (
+from gcnbench.models.modules.network import Network
+from gcnbench.models.torch_parts.attention import CsrEdges
+from gcnbench.models.torch_parts.sparse import (
     Aggregated,
     Kernel,
     Matrix,

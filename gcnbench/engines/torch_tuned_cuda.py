@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from gcnbench.engines.torch_base import PRECISIONS, TorchBase
 from gcnbench.engines.torch_tuned import TunedBackend
-from gcnbench.kernels.gpu.replay import Replay
-from gcnbench.nn.sparse import Kernel, csr_product
+from gcnbench.fused.kernels.gpu.replay import Replay
+from gcnbench.models.torch_parts.sparse import Kernel, csr_product
 from gcnbench.training.engine import Lap, no_lap
 from gcnbench.training.problem import Problem
 

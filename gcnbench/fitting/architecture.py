@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gcnbench.errors import UsageError
-from gcnbench.keys import keys_of
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import keys_of
 from gcnbench.models.chebyshev import Chebyshev
 from gcnbench.models.fastgcn import FastGCN
 from gcnbench.models.first_order import FirstOrder

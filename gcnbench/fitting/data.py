@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError, one_line
+from gcnbench.base.errors import UsageError, one_line
 from gcnbench.graphs.dataset import Dataset, ids_of
 from gcnbench.graphs.encoding import Encoding
 from gcnbench.graphs.readers import read_file, with_node_data

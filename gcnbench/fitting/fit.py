@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.errors import Diverged, Unsupported, UsageError
+from gcnbench.base.errors import Diverged, Unsupported, UsageError
 from gcnbench.fitting.data import read_data
 from gcnbench.fitting.fitted import FittedModel
 from gcnbench.fitting.in_process import fused_engine, working_copy

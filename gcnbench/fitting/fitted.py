@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset, ids_of
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 import numba
 import numpy as np
 
-from gcnbench.arrays import aligned_copy
+from gcnbench.base.arrays import aligned_copy
+from gcnbench.base.errors import UsageError
+from gcnbench.base.resources import available_memory
+from gcnbench.base.targets import load_target
 from gcnbench.engines.fused import FusedEngine, choose_implementation
-from gcnbench.errors import UsageError
+from gcnbench.fused.kernels import forked
+from gcnbench.fused.kernels.cpu.threads import borrowed
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels import forked
-from gcnbench.kernels.cpu.threads import borrowed
-from gcnbench.process.resources import available_memory
-from gcnbench.targets import load_target
 from gcnbench.training.problem import Problem
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gcnbench.arrays import aligned_copy
+from gcnbench.base.arrays import aligned_copy
+from gcnbench.base.resources import usable_cores
+from gcnbench.base.targets import load_target
 from gcnbench.engines.fused import choose_implementation
 from gcnbench.fitting.in_process import fused_engine, working_copy
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset
-from gcnbench.process.resources import usable_cores
-from gcnbench.targets import load_target
 from gcnbench.training.inputs import normalise_rows
 from gcnbench.training.problem import Problem
 

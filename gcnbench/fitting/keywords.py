@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import yaml
 
-from gcnbench.case import Case, GraphSpec, ModelSpec, TrainSpec
-from gcnbench.config.schema import CONF, bundled_choices, suggestion, usual_choices
-from gcnbench.config.validation import validated
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Declaration, keys_of
+from gcnbench.base.resources import usable_cores
 from gcnbench.fitting.architecture import MODELS
 from gcnbench.graphs.readers.options import Options
-from gcnbench.keys import Declaration, keys_of
-from gcnbench.process.resources import usable_cores
+from gcnbench.harness.case import Case
+from gcnbench.harness.config.schema import CONF, bundled_choices, suggestion, usual_choices
+from gcnbench.harness.config.validation import validated
+from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
 
 _GRAPH_KEYS = "weighted", "normalise_features", "train_share", "labels_per_class"
 _CASE_KEYS = "seed", "threads", "precision"

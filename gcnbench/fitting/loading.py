@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.case import GraphSpec, ModelSpec
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Declaration, Key, keys_of
+from gcnbench.base.units import format_bytes
 from gcnbench.fitting.architecture import MODELS, Architecture
 from gcnbench.fitting.keywords import read_values, require_choice
 from gcnbench.fitting.trained import FORMAT, TrainedModel
@@ -18,8 +19,7 @@ from gcnbench.graphs.encoding import ARRAYS, KEPT_KEYS, Encoding
 from gcnbench.graphs.readers.npy import load_array
 from gcnbench.graphs.readers.options import Options, read_options
 from gcnbench.graphs.readers.source import Source, listed
-from gcnbench.keys import Declaration, Key, keys_of
-from gcnbench.units import format_bytes
+from gcnbench.training.settings import GraphSpec, ModelSpec
 
 # `save` does not compress, and trained weights hardly shrink if someone else does.
 MIN_LIMIT, LIMIT_RATIO = 32 * 2**20, 20

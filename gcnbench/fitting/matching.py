@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.fitting.data import read_data
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset, Guess, ids_of

@@ -13,7 +13,7 @@ from gcnbench.fitting.data import read_edge_index
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.readers.options import Options
 from gcnbench.graphs.readers.source import Source
-from gcnbench.nn.models.network import Network, build_network
+from gcnbench.models.modules.network import Network, build_network
 from gcnbench.training.inputs import TINY
 from gcnbench.training.problem import Problem
 

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from gcnbench.errors import Unsupported
+from gcnbench.base.errors import Unsupported
 from gcnbench.fitting.architecture import MODELS, Architecture, options_of
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.encoding import Encoding

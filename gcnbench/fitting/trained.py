@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.atomic import replacing
-from gcnbench.errors import UsageError
+from gcnbench.base.atomic import replacing
+from gcnbench.base.errors import UsageError
+from gcnbench.base.targets import load_target
 from gcnbench.fitting.architecture import Architecture
 from gcnbench.graphs.dataset import Dataset, ids_of
 from gcnbench.graphs.encoding import Encoding
-from gcnbench.targets import load_target
 
 FORMAT = 2  # of the saved file
 

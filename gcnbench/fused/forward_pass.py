@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.rows import PLAIN
+from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.workspace import Call, Run, Workspace, run
-from gcnbench.kernels.cpu.rows import PLAIN
-from gcnbench.kernels.cpu.sparse import Sparse
 
 
 class ForwardPass:

@@ -5,11 +5,11 @@ import functools
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
 from gcnbench.fused import layers
+from gcnbench.fused.kernels.cpu.rows import PLAIN, RELU, Epilogue
 from gcnbench.fused.reductions import as_plain_gcn
 from gcnbench.fused.workspace import Call, Run, Workspace, run
-from gcnbench.kernels.cpu.rows import PLAIN, RELU, Epilogue
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

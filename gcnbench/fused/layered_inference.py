@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.fused.forward_pass import ForwardPass
+from gcnbench.fused.kernels.cpu import dense
+from gcnbench.fused.kernels.cpu.compiling import bind
+from gcnbench.fused.kernels.cpu.rows import PLAIN, RELU, TILE, Epilogue, epilogue_rows
+from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.reductions import as_plain_gcn
 from gcnbench.fused.tiled.program import Pool
 from gcnbench.fused.workspace import Call, Workspace
-from gcnbench.kernels.cpu import dense
-from gcnbench.kernels.cpu.compiling import bind
-from gcnbench.kernels.cpu.rows import PLAIN, RELU, TILE, Epilogue, epilogue_rows
-from gcnbench.kernels.cpu.sparse import Sparse
 from gcnbench.training.problem import Problem
 
 

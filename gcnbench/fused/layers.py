@@ -11,12 +11,12 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu import dense, layout
+from gcnbench.fused.kernels.cpu.compiling import bind
+from gcnbench.fused.kernels.cpu.rows import GATE, PLAIN, TILE, Epilogue, epilogue_rows
+from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.workspace import Call, Workspace
-from gcnbench.kernels.cpu import dense, layout
-from gcnbench.kernels.cpu.compiling import bind
-from gcnbench.kernels.cpu.rows import GATE, PLAIN, TILE, Epilogue, epilogue_rows
-from gcnbench.kernels.cpu.sparse import Sparse
 
 
 class Layer(ABC):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.arrays import aligned_empty
+from gcnbench.base.arrays import aligned_empty
+from gcnbench.fused.kernels.cpu.csr import CsrMatrix
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels.cpu.csr import CsrMatrix
 from gcnbench.models.gcn import GCN, PLAIN_GCN
 from gcnbench.models.sgc import SGC
 from gcnbench.training.problem import Problem

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from gcnbench.arrays import aligned_copy, aligned_zeros
+from gcnbench.base.arrays import aligned_copy, aligned_zeros
 from gcnbench.fused.forward_pass import ForwardPass
+from gcnbench.fused.kernels.cpu import two_layer
+from gcnbench.fused.kernels.cpu.compiling import Static, bind
+from gcnbench.fused.kernels.cpu.layout import ROW_COST
+from gcnbench.fused.kernels.cpu.matrix import sign_words
+from gcnbench.fused.kernels.cpu.rows import PLAIN, RELU
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING, per_node
+from gcnbench.fused.kernels.cpu.vector_type import PIECE
 from gcnbench.fused.reductions import as_plain_gcn
 from gcnbench.fused.tiled.adjacency import BLOCK_SHIFT, Adjacency
 from gcnbench.fused.tiled.program import Program, schedule_of
 from gcnbench.fused.workspace import Call, Run, Workspace, run
-from gcnbench.kernels.cpu import two_layer
-from gcnbench.kernels.cpu.compiling import Static, bind
-from gcnbench.kernels.cpu.layout import ROW_COST
-from gcnbench.kernels.cpu.matrix import sign_words
-from gcnbench.kernels.cpu.rows import PLAIN, RELU
-from gcnbench.kernels.cpu.sparse import Sparse
-from gcnbench.kernels.cpu.steps.tiles import NOTHING, per_node
-from gcnbench.kernels.cpu.vector_type import PIECE
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

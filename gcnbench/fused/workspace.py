@@ -8,14 +8,14 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
 from threadpoolctl import threadpool_limits
 
-from gcnbench.arrays import aligned_empty, aligned_zeros
-from gcnbench.kernels.cpu import layout, reordering
-from gcnbench.kernels.cpu.adam import Adam, adam_step, start_moments
-from gcnbench.kernels.cpu.compiling import Static, bind
-from gcnbench.kernels.cpu.layout import ROW_COST
-from gcnbench.kernels.cpu.loss import NODES, Targets, cross_entropy
-from gcnbench.kernels.cpu.rows import TILE, Epilogue
-from gcnbench.kernels.cpu.sparse import Sparse, lanes_for, product_arguments, propagate
+from gcnbench.base.arrays import aligned_empty, aligned_zeros
+from gcnbench.fused.kernels.cpu import layout, reordering
+from gcnbench.fused.kernels.cpu.adam import Adam, adam_step, start_moments
+from gcnbench.fused.kernels.cpu.compiling import Static, bind
+from gcnbench.fused.kernels.cpu.layout import ROW_COST
+from gcnbench.fused.kernels.cpu.loss import NODES, Targets, cross_entropy
+from gcnbench.fused.kernels.cpu.rows import TILE, Epilogue
+from gcnbench.fused.kernels.cpu.sparse import Sparse, lanes_for, product_arguments, propagate
 from gcnbench.training.engine import BETA1, BETA2, EPSILON
 from gcnbench.training.problem import Problem
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers import read_graph
 

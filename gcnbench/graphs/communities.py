@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
+from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph
-from gcnbench.keys import Key
 
 ROWS_PER_PASS = 2**16
 

@@ -13,8 +13,8 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.arrays import aligned_empty
-from gcnbench.errors import CorruptGraph, one_line
+from gcnbench.base.arrays import aligned_empty
+from gcnbench.base.errors import CorruptGraph, one_line
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.encoding import ARRAYS, Encoding
 from gcnbench.graphs.graph import Graph, csr

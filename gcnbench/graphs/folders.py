@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 
 MAX_FILES = 10_000
 

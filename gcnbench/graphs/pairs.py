@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gcnbench.case import pairs
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import cells_as_rows, distinct_integers, sorted_distinct
+from gcnbench.graphs.sizes import pairs
 
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]  # both ends of at most that many edges
 

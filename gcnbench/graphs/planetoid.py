@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError, one_line
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.planetoid_files import URL, planetoid_files, unpickle
@@ -16,7 +17,6 @@ from gcnbench.graphs.readers.options import read_options
 from gcnbench.graphs.readers.source import Source
 from gcnbench.graphs.readers.weights import NO_WEIGHTS
 from gcnbench.graphs.splits import VALIDATION_NODES
-from gcnbench.keys import Key
 
 _URL_KEY = Key(
     "Where missing files are downloaded from",

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.errors import UsageError, one_line
-from gcnbench.hiding import hide
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.hiding import hide
 
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
+from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph
-from gcnbench.keys import Key
 
 
 def power_law_graph(

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
+from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph, pair_numbers
 from gcnbench.graphs.sampling import sorted_distinct
-from gcnbench.keys import Key
 
 
 def small_world_graph(

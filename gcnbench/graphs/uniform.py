@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gcnbench.case import pairs
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.pairs import graph_of_pairs
 from gcnbench.graphs.sampling import distinct_integers
+from gcnbench.graphs.sizes import pairs
 
 
 def random_graph(nodes: int, edges: int, seed: int, weighted: bool = False) -> Graph:

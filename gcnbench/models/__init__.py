@@ -1,1 +1,1 @@
-"""What each model is: its keys, shapes and matrix. `gcnbench.nn.models` has the torch modules."""
+"""What each model is. `modules` has it for torch, and `reference` in float64."""

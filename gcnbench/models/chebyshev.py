@@ -9,7 +9,7 @@ nodes x inputs. A layer's weight is [W_0 … W_K], inputs x (K + 1) outputs.
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.model import Model, Propagation
 
 
@@ -19,8 +19,8 @@ class Chebyshev(Model):
         int, Key("K, the highest power of the Laplacian", ge=1, le=100, always_in_id=True)
     ] = 2
 
-    module = "gcnbench.nn.models.chebyshev:Chebyshev"
-    formula = "gcnbench.reference.formulas:chebyshev"
+    module = "gcnbench.models.modules.chebyshev:Chebyshev"
+    formula = "gcnbench.models.reference.formulas:chebyshev"
     propagation = Propagation("laplacian")
 
     @property

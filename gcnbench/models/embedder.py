@@ -14,8 +14,8 @@ from gcnbench.models.model import Activation, Model, Parameter, Widths
 class Embedder(Model):
     activation: Activation = "tanh"
 
-    module = "gcnbench.nn.models.embedder:Embedder"
-    formula = "gcnbench.reference.formulas:embedder"
+    module = "gcnbench.models.modules.embedder:Embedder"
+    formula = "gcnbench.models.reference.formulas:embedder"
 
     def __post_init__(self) -> None:
         self.refuse("the karate club's network is fixed", "bias", "norm", "skip", "head")

@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.sampled import Sampled, Sampler
 
 
@@ -20,8 +20,8 @@ from gcnbench.models.sampled import Sampled, Sampler
 class FastGCN(Sampled):
     samples: Annotated[int, Key("Nodes drawn for each layer", ge=1, always_in_id=True)] = 4096
 
-    module = "gcnbench.nn.models.gcn:PlainGCN"
-    formula = "gcnbench.reference.formulas:fastgcn"
+    module = "gcnbench.models.modules.gcn:PlainGCN"
+    formula = "gcnbench.models.reference.formulas:fastgcn"
 
     def __post_init__(self) -> None:
         self.refuse("a layer of model=fastgcn does not read its targets' own inputs", "skip")

@@ -12,7 +12,7 @@ from gcnbench.models.model import Model, Propagation
 
 @dataclass(frozen=True)
 class FirstOrder(Model):
-    module = "gcnbench.nn.models.sage:Sage"
-    formula = "gcnbench.reference.formulas:first_order"
+    module = "gcnbench.models.modules.sage:Sage"
+    formula = "gcnbench.models.reference.formulas:first_order"
     propagation = Propagation("symmetric")
     branches = 2

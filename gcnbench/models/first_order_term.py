@@ -12,6 +12,6 @@ from gcnbench.models.model import Model, Propagation
 
 @dataclass(frozen=True)
 class FirstOrderTerm(Model):
-    module = "gcnbench.nn.models.gcn:PlainGCN"
-    formula = "gcnbench.reference.formulas:first_order_term"
+    module = "gcnbench.models.modules.gcn:PlainGCN"
+    formula = "gcnbench.models.reference.formulas:first_order_term"
     propagation = Propagation("symmetric")

@@ -12,7 +12,7 @@ are summed are dropped too. So does `bias`: one for each head's scores, and one 
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 
@@ -25,8 +25,8 @@ class GAT(Model):
     ] = False
     bias: Annotated[bool, Key("Biases for the scores and the output", always_in_id=True)] = False
 
-    module = "gcnbench.nn.models.gat:GAT"
-    formula = "gcnbench.reference.formulas:gat"
+    module = "gcnbench.models.modules.gat:GAT"
+    formula = "gcnbench.models.reference.formulas:gat"
     propagation = Propagation("attention", 1.0, weighted=False)
     own_bias = True
 

@@ -11,8 +11,8 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.errors import UsageError
-from gcnbench.keys import Key
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Key
 from gcnbench.models.model import Activation, Model, Parameter, Propagation, Widths
 
 
@@ -27,8 +27,8 @@ class GCN(Model):
         True
     )
 
-    module = "gcnbench.nn.models.gcn:GCN"
-    formula = "gcnbench.reference.formulas:gcn"
+    module = "gcnbench.models.modules.gcn:GCN"
+    formula = "gcnbench.models.reference.formulas:gcn"
 
     def __post_init__(self) -> None:
         if 0 < self.self_loop < 1e-6:

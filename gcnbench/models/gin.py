@@ -9,7 +9,7 @@ paper's GIN-0; there is no batch normalisation, and edge weights play no part.
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 
@@ -19,8 +19,8 @@ class GIN(Model):
         float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6, always_in_id=True)
     ] = 0.0
 
-    module = "gcnbench.nn.models.gin:GIN"
-    formula = "gcnbench.reference.formulas:gin"
+    module = "gcnbench.models.modules.gin:GIN"
+    formula = "gcnbench.models.reference.formulas:gin"
 
     @property
     def propagation(self) -> Propagation:

@@ -8,7 +8,7 @@ H is nodes x inputs and W is inputs x outputs.
 from dataclasses import dataclass
 from typing import Annotated
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.model import Activation, Model, Propagation
 
 
@@ -16,6 +16,6 @@ from gcnbench.models.model import Activation, Model, Propagation
 class MLP(Model):
     activation: Annotated[Activation, Key("Between the layers", always_in_id=True)] = "relu"
 
-    module = "gcnbench.nn.models.mlp:MLP"
-    formula = "gcnbench.reference.formulas:mlp"
+    module = "gcnbench.models.modules.mlp:MLP"
+    formula = "gcnbench.models.reference.formulas:mlp"
     propagation = Propagation("none")

@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from gcnbench.errors import UsageError
-from gcnbench.keys import Key
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Key
 
 Activation = Literal["relu", "tanh", "none"]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gcnbench.case import ModelSpec
 from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.training.settings import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)

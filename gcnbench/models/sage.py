@@ -13,5 +13,5 @@ from gcnbench.models.model import Propagation
 
 @dataclass(frozen=True)
 class Sage(FirstOrder):
-    formula = "gcnbench.reference.formulas:sage"
+    formula = "gcnbench.models.reference.formulas:sage"
     propagation = Propagation("mean", weighted=False)

@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.keys import Key
+from gcnbench.base.keys import Key
 from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled, Sampler
 

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import TEST, VALIDATION
 from gcnbench.graphs.graph import Graph
-from gcnbench.keys import Key
 from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.model import Model
 

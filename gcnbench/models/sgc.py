@@ -16,8 +16,8 @@ from gcnbench.models.model import Model, Parameter, Widths
 class SGC(Model):
     hops: int = 2
 
-    module = "gcnbench.nn.models.sgc:SGC"
-    formula = "gcnbench.reference.formulas:sgc"
+    module = "gcnbench.models.modules.sgc:SGC"
+    formula = "gcnbench.models.reference.formulas:sgc"
 
     def __post_init__(self) -> None:
         self.refuse("model=sgc has no hidden layer", "norm", "skip", "head")

@@ -12,6 +12,6 @@ from gcnbench.models.model import Model, Propagation
 
 @dataclass(frozen=True)
 class SingleParameter(Model):
-    module = "gcnbench.nn.models.single_parameter:SingleParameter"
-    formula = "gcnbench.reference.formulas:single_parameter"
+    module = "gcnbench.models.modules.single_parameter:SingleParameter"
+    formula = "gcnbench.models.reference.formulas:single_parameter"
     propagation = Propagation("symmetric")

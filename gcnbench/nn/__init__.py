@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-import gcnbench.kernels  # noqa: F401  (it notes this process, to tell a later fork by)
+import gcnbench.fused.kernels  # noqa: F401  (it notes this process, to tell a later fork by)
 
 # Loaded on first use, since they need Numba and the torch engines do not.
 _HOMES = {

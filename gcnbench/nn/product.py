@@ -8,10 +8,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from gcnbench.fused.kernels import forked
+from gcnbench.fused.kernels.cpu.csr import CsrMatrix
 from gcnbench.graphs.graph import Graph
-from gcnbench.kernels import forked
-from gcnbench.kernels.cpu.csr import CsrMatrix
-from gcnbench.nn.layouts import MAX_SIDE, checked_csr
+from gcnbench.models.torch_parts.layouts import MAX_SIDE, checked_csr
 
 
 class SparseProduct(torch.nn.Module):

@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from gcnbench.hiding import (
+from gcnbench.base.hiding import (
     HIDDEN,
     hide,
     hide_command,
@@ -15,8 +15,8 @@ from gcnbench.hiding import (
     scrub,
     stars,
 )
-from gcnbench.marks import mark
-from gcnbench.result import MESSAGES, flatten
+from gcnbench.results.marks import mark
+from gcnbench.results.record import MESSAGES, flatten
 
 _VARIABLE = re.compile(r"\$\{oc\.env:(\w+)[^{}]*\}")
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gcnbench.atomic import write_whole
-from gcnbench.case import digest
-from gcnbench.errors import UsageError
-from gcnbench.result import Result
+from gcnbench.base.atomic import write_whole
+from gcnbench.base.errors import UsageError
+from gcnbench.harness.case import digest
+from gcnbench.results.record import Result
 from gcnbench.results.secrets import hide_in_row, hide_in_study
 from gcnbench.results.validation import check_study, parse_result
 

@@ -16,9 +16,9 @@ import pydantic
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import core_schema
 
-from gcnbench.errors import UsageError, one_line
-from gcnbench.findings import Chart, Row, Series
-from gcnbench.result import (
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.results.findings import Chart, Row, Series
+from gcnbench.results.record import (
     FORMAT,
     STATUSES,
     Bounds,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcnbench.case import Case
-from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
+from gcnbench.harness.case import Case
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, Trial, published
 from gcnbench.studies.walks import harmonic_scores
 from gcnbench.training.inputs import make_problem

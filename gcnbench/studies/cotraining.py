@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.case import Case
-from gcnbench.findings import Chart, Findings
 from gcnbench.graphs.dataset import TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.splits import share_split
+from gcnbench.harness.case import Case
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, study_rng
 from gcnbench.studies.walks import absorption_scores
 from gcnbench.training.problem import Problem

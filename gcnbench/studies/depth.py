@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.case import Case
-from gcnbench.errors import UsageError
-from gcnbench.findings import Chart, Findings
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, Dataset
+from gcnbench.harness.case import Case
 from gcnbench.models.gcn import GCN
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, published, study_rng, with_model
 
 TABLE = "Test accuracy by depth"

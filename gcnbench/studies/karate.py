@@ -5,15 +5,15 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from gcnbench.case import Case
-from gcnbench.errors import UsageError
-from gcnbench.findings import Chart, Findings, Series
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
+from gcnbench.harness.case import Case
 from gcnbench.models.embedder import Embedder
 from gcnbench.models.gcn import GCN
 from gcnbench.models.gin import GIN
 from gcnbench.models.sage import Sage
+from gcnbench.results.findings import Chart, Findings, Series
 from gcnbench.studies.study import Study, study_rng, with_model
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem

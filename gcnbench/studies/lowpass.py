@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.case import Case
-from gcnbench.errors import UsageError
-from gcnbench.findings import Chart, Findings
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, Dataset
 from gcnbench.graphs.graph import Graph
+from gcnbench.harness.case import Case
 from gcnbench.models.mlp import MLP
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.spectrum import dense_laplacian
 from gcnbench.studies.study import Study, study_rng, with_model
 from gcnbench.training.inputs import make_problem

@@ -2,14 +2,14 @@
 
 from itertools import product
 
-from gcnbench.case import Case
-from gcnbench.findings import Chart, Findings, Row
+from gcnbench.harness.case import Case
 from gcnbench.models.chebyshev import Chebyshev
 from gcnbench.models.first_order import FirstOrder
 from gcnbench.models.first_order_term import FirstOrderTerm
 from gcnbench.models.gcn import GCN
 from gcnbench.models.mlp import MLP
 from gcnbench.models.single_parameter import SingleParameter
+from gcnbench.results.findings import Chart, Findings, Row
 from gcnbench.studies.study import Study, published, with_model
 
 MODELS, PARTS, LOOPS = "Propagation models", "Propagation, ReLU and depth", "The self-loop weight λ"

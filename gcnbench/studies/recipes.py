@@ -1,6 +1,6 @@
 """The GCN's successors, each with its own paper's set-up."""
 
-from gcnbench.findings import Chart, Findings
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, published
 
 TABLE = "Test accuracy"

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gcnbench.errors import UsageError
-from gcnbench.findings import Chart, Findings, Series
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import propagation_matrix
 from gcnbench.models.model import Propagation
+from gcnbench.results.findings import Chart, Findings, Series
 from gcnbench.studies.study import Study, published
 
 TABLE = "The normalised Laplacian"

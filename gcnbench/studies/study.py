@@ -11,24 +11,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnbench.case import Case, digest
-from gcnbench.distributed.launcher import LOCAL
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
+from gcnbench.base.targets import load_target
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
+from gcnbench.harness.case import Case, digest
+from gcnbench.harness.process.supervise import ignore
+from gcnbench.harness.ranks.launcher import LOCAL
+from gcnbench.harness.source import EDITED, source_hash
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.harness.worker.jobs import Report, job
+from gcnbench.harness.worker.libraries import libraries
+from gcnbench.harness.worker.measure import load_engine
 from gcnbench.models.model import Model
-from gcnbench.process.supervise import ignore
-from gcnbench.source import EDITED, source_hash
-from gcnbench.targets import load_target
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.loop import train
 from gcnbench.training.problem import Problem
-from gcnbench.worker.check import check_engine, make_check_problem
-from gcnbench.worker.jobs import Report, job
-from gcnbench.worker.libraries import libraries
-from gcnbench.worker.measure import load_engine
 
 Change = Callable[[Problem], None]
 FIRST_RELEASE = "0.1.0"  # its trials name no code

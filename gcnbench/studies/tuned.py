@@ -7,9 +7,9 @@ to nearly the validation accuracy that it reached.
 from collections.abc import Callable
 from dataclasses import replace
 
-from gcnbench.case import Case, Limits, digest
-from gcnbench.errors import UsageError
-from gcnbench.findings import Chart, Findings
+from gcnbench.base.errors import UsageError
+from gcnbench.harness.case import Case, Limits, digest
+from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, Trial, Unfinished
 
 ACCURACY, PRECISION = "Test accuracy", "bfloat16 against float32"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gcnbench.arrays import aligned_empty
+from gcnbench.base.arrays import aligned_empty
 from gcnbench.graphs.sampling import distinct_integers, sorted_distinct
 from gcnbench.training.group import ProcessGroup
 

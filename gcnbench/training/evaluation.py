@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from gcnbench.case import TrainSpec
 from gcnbench.graphs.dataset import TEST, VALIDATION
 from gcnbench.training.engine import Engine
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.problem import Problem
+from gcnbench.training.settings import TrainSpec
 
 ROWS_PER_PASS = 1024
 _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"

@@ -7,18 +7,18 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.case import GraphSpec, ModelSpec, TrainSpec
+from gcnbench.base.targets import load_target
 from gcnbench.graphs.dataset import TRAIN, Dataset, as_dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import cells_as_rows
 from gcnbench.graphs.splits import per_class_split, share_split, validation_split
 from gcnbench.models.model import Model, Parameter, Widths
 from gcnbench.models.own import OwnModel
-from gcnbench.targets import load_target
 from gcnbench.training import draws
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.partition import first_weight_rows
 from gcnbench.training.problem import Problem
+from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
 
 ROWS_PER_PASS, TINY = 4096, np.finfo(np.float32).tiny
 

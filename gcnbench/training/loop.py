@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gcnbench.case import TrainSpec
-from gcnbench.errors import Diverged
+from gcnbench.base.errors import Diverged
 from gcnbench.training.engine import Engine, no_lap
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.settings import TrainSpec
 
 MIN_EPOCHS = 3  # after the warm-up, however small `train.seconds` is
 

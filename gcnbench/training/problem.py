@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.errors import Unsupported
+from gcnbench.base.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gcn import PLAIN_GCN
 from gcnbench.models.model import Model

@@ -7,7 +7,7 @@ import pytest
 import gcnbench
 from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.main import main
-from gcnbench.runner.planning import make_plan
+from gcnbench.harness.runner.planning import make_plan
 from gcnbench.version import __version__
 from tests.helpers import made_up, store
 
@@ -78,7 +78,7 @@ def test_overrides_may_be_the_lines_of_a_file():
 
 
 def test_python_may_give_a_list():
-    """tests/config/test_hydra.py runs one."""
+    """tests/harness/config/test_hydra.py runs one."""
     with pytest.raises(gcnbench.UsageError, match="graph=karate has one size"):
         gcnbench.capacity(("seed=1", "graph=karate"), "threads=1")
     with pytest.raises(gcnbench.UsageError, match=r"overrides\[1\]=\['seed=1', 2\]: give text"):

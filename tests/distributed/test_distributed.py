@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from gcnbench.base.errors import CorruptGraph, Incorrect, Unsupported
 from gcnbench.cli.main import main
 from gcnbench.engines.distributed import DistributedEngine
-from gcnbench.errors import CorruptGraph, Incorrect, Unsupported
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset, save_dataset
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.harness.worker.loading import load_rows
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.loop import train
 from gcnbench.training.partition import part_of
-from gcnbench.worker.check import check_engine, make_check_problem
-from gcnbench.worker.loading import load_rows
 from tests.distributed.threads import on_ranks
 from tests.helpers import MIB, case_of, dataset_of, engine_class, lacking, sweep
 

@@ -12,16 +12,16 @@ import numpy as np
 import psutil
 import pytest
 
+from gcnbench.base.resources import available_memory
 from gcnbench.cli.main import main
-from gcnbench.distributed.launcher import TRAIN_RANK, RankLauncher, merge_ranks, rank_jobs
 from gcnbench.graphs.files import load_dataset
-from gcnbench.process.outcome import Cause, Outcome
-from gcnbench.process.resources import available_memory
-from gcnbench.runner.display import Display
-from gcnbench.runner.planning import make_plan
-from gcnbench.runner.sweep import run_sweep
+from gcnbench.harness.process.outcome import Cause, Outcome
+from gcnbench.harness.ranks.launcher import TRAIN_RANK, RankLauncher, merge_ranks, rank_jobs
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.planning import make_plan
+from gcnbench.harness.runner.sweep import run_sweep
+from tests.harness.runner.sweeps import SHARED_CACHE, sweep
 from tests.helpers import QUICK, ROOT, UNTRACKED, alive, case_of, mlflow_runs, rows, start, wait_for
-from tests.runner.sweeps import SHARED_CACHE, sweep
 
 pytestmark = pytest.mark.usefixtures("no_report")
 ENDLESS = "engine=distributed", "train.epochs=100000000"
@@ -49,7 +49,7 @@ def test_finished_ranks_give_the_largest_peak_and_the_sum_of_their_traffic():
 
 
 def test_the_rank_that_failed_is_blamed_and_not_one_that_lost_it(monkeypatch):
-    monkeypatch.setattr("gcnbench.distributed.launcher.TRAIN_RANK", "failing_ranks:train")
+    monkeypatch.setattr("gcnbench.harness.ranks.launcher.TRAIN_RANK", "failing_ranks:train")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/plugins"))
     (row,) = sweep("engine=distributed", "engine.workers=3")
     assert (row["status"], row["phase"], row["error"]) == ("oom", "train", "rank 1: no room")

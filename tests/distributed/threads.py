@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-from gcnbench.distributed.rank.group import TorchProcessGroup
+from gcnbench.harness.ranks.group import TorchProcessGroup
 
 SECONDS = 120
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.fused import FusedEngine, choose_implementation
-from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import check_engine, make_check_problem
 from tests.helpers import ROOT, case_of, engine_class
 
 ENGINES = sorted(path.stem for path in (ROOT / "conf" / "engine").glob("*.yaml"))

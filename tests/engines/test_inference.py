@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 import torch
 
+from gcnbench.base.errors import Diverged, Incorrect
 from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.engines.scipy_manual import ScipyEngine
 from gcnbench.engines.torch_plain import TorchEngine
-from gcnbench.errors import Diverged, Incorrect
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import make_check_problem
+from gcnbench.harness.worker.inference_check import check_inference
 from gcnbench.training.inference import ForwardPasses, TrainingLoss, has_own_pass
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import make_check_problem
-from gcnbench.worker.inference_check import check_inference
 from tests.distributed.threads import on_ranks
 from tests.engines.variants import FEW_SAMPLES, INPUTS, OPTIONS, VARIANTS, variant_case
 from tests.helpers import ROOT, case_of, compiler_counters, engine_class, engine_of

@@ -9,16 +9,16 @@ import pytest
 import torch
 from torch.nn import functional
 
+from gcnbench.base.errors import Incorrect, Unsupported
+from gcnbench.base.targets import load_target
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.engines.torch_tuned import TunedBackend
-from gcnbench.errors import Incorrect, Unsupported
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.nn.sparse import SparseMatrix
-from gcnbench.targets import load_target
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.models.torch_parts.sparse import SparseMatrix
 from gcnbench.training.engine import BETA1, no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import check_engine, make_check_problem
 from tests.engines.variants import FEW_SAMPLES, INPUTS, VARIANTS, variant_case
 from tests.helpers import engine_class, lacking
 

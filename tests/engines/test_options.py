@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from gcnbench.base.errors import Incorrect, Unsupported, UsageError
 from gcnbench.engines.fused_torch import OnTorch
 from gcnbench.engines.torch_base import TorchBase
-from gcnbench.errors import Incorrect, Unsupported, UsageError
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.nn.models.epilogue import Epilogue
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.models.modules.epilogue import Epilogue
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import check_engine, make_check_problem
 from tests.engines.variants import FEW_SAMPLES, INPUTS, OPTIONS, VARIANTS, variant_case
 from tests.helpers import engine_class
 
@@ -82,8 +82,8 @@ def test_a_last_mini_batch_of_one_node_passes_batch_norm():
 @pytest.mark.parametrize("variant", CLASSIC)
 def test_the_classic_models_in_bfloat16(variant, options, inputs, native, monkeypatch):
     """Either path runs on any CPU."""
-    monkeypatch.setattr("gcnbench.nn.dense.CPU_HAS_BFLOAT16", native)
-    monkeypatch.setattr("gcnbench.nn.dense.WIDENED_ROWS", 64)
+    monkeypatch.setattr("gcnbench.models.torch_parts.dense.CPU_HAS_BFLOAT16", native)
+    monkeypatch.setattr("gcnbench.models.torch_parts.dense.WIDENED_ROWS", 64)
     case = case_with(variant, options, INPUTS[inputs], "precision=bfloat16")
     check(case, "torch", "torch_tuned", "torch_bag")
 

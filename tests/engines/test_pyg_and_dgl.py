@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from gcnbench.errors import Unsupported
+from gcnbench.base.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import check_engine
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import check_engine
 from tests.helpers import case_of, compiler_counters, engine_class, lacking
 
 BASE = "graph.classes=3 graph.labels=random graph.train_share=0.5 model.hidden=6"

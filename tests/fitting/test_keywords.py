@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from gcnbench import UsageError
-from gcnbench.config.schema import CONF, bundled_choices
 from gcnbench.fitting.architecture import MODELS
 from gcnbench.fitting.keywords import read_keywords
+from gcnbench.harness.config.schema import CONF, bundled_choices
 from gcnbench.training.inputs import make_model
 from tests.fitting.graphs import fit
 from tests.helpers import case_of

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from gcnbench.engines.fused import FusedEngine
+from gcnbench.fused.kernels.cpu.steps import amx
 from gcnbench.fused.tiled import operands
 from gcnbench.fused.tiled.program import TILE, schedule_of
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.kernels.cpu.steps import amx
+from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from gcnbench.worker.check import check_engine, make_check_problem
 from tests.helpers import PLUGINS, QUICK, UNTRACKED, case_of, command, engine_of, rows
 
 MODELS = "gcn", "sage", "gat"

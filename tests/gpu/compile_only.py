@@ -16,7 +16,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from gcnbench.engines.fused_cuda import TritonTwoLayer
-from gcnbench.kernels.gpu.product import sparse_product
+from gcnbench.fused.kernels.gpu.product import sparse_product
 from gcnbench.training.engine import no_lap
 from tests.gpu.problems import ODD, problem, skewed_graph
 

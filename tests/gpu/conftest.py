@@ -26,7 +26,7 @@ def device(request):
 def short_pieces(monkeypatch):
     """The interpreter takes milliseconds for each entry of a row, so its hubs are small ones."""
     if not ON_GPU:
-        monkeypatch.setattr("gcnbench.kernels.gpu.schedule.PIECE", 7)
+        monkeypatch.setattr("gcnbench.fused.kernels.gpu.schedule.PIECE", 7)
 
 
 def pytest_runtest_setup(item):

@@ -1,10 +1,11 @@
 import numpy as np
 
-from gcnbench.case import Case, EngineSpec, GraphSpec, ModelSpec, TrainSpec
+from gcnbench.fused.kernels.gpu import schedule
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.kernels.gpu import schedule
+from gcnbench.harness.case import Case, EngineSpec
 from gcnbench.training.inputs import make_problem
+from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
 
 SPARSE = {"features": 90, "feature_density": 0.05}
 ODD = {

@@ -16,7 +16,7 @@ from bench.gpu.suite import Suite
 from bench.gpu.verdicts import judge_device, judge_outcomes
 from bench.gpu.workloads import FUSED, OTHER_PEERS, TUNED
 from bench.targets import Scorecard
-from gcnbench.process.child import Child
+from gcnbench.harness.process.child import Child
 
 ROOT = Path(__file__).parents[2]
 ABSENT = (
@@ -71,7 +71,7 @@ def device_stand_in(monkeypatch):
 
     monkeypatch.setattr("bench.gpu.cases.CaseRunner.run", run)
     monkeypatch.setattr("bench.gpu.__main__.gpu_name", lambda: state.name)
-    monkeypatch.setattr("gcnbench.runner.machine.source_hash", lambda: state.source)
+    monkeypatch.setattr("gcnbench.harness.runner.machine.source_hash", lambda: state.source)
     return state
 
 

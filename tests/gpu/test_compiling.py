@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 def launched_kernels():
     """Those that are bound somewhere in the source."""
-    folders = ROOT / "gcnbench/kernels/gpu", ROOT / "gcnbench/fused/cuda"
+    folders = ROOT / "gcnbench/fused/kernels/gpu", ROOT / "gcnbench/fused/cuda"
     source = "".join(file.read_text() for folder in folders for file in folder.glob("*.py"))
     kernels = re.findall(r"^@(?:triton\.jit|graph_kernel).*\ndef (\w+)", source, re.M)
     return {name for name in kernels if source.count(f" {name}(") == 1}  # never called

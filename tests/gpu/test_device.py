@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from gcnbench.case import TrainSpec
-from gcnbench.errors import failed_allocation
-from gcnbench.process.supervise import engine_environment
-from gcnbench.worker.cuda import CudaDevice
-from gcnbench.worker.timer import EpochTimer
+from gcnbench.base.errors import failed_allocation
+from gcnbench.harness.process.supervise import engine_environment
+from gcnbench.harness.worker.cuda import CudaDevice
+from gcnbench.harness.worker.timer import EpochTimer
+from gcnbench.training.settings import TrainSpec
 
 pytestmark = pytest.mark.gpu
 MIB = 2**20

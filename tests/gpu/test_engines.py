@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.engines.fused_cuda import FusedCudaEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
-from gcnbench.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import check_engine
+from gcnbench.harness.worker.inference_check import check_inference
 from gcnbench.training.engine import no_lap
-from gcnbench.worker.check import check_engine
-from gcnbench.worker.inference_check import check_inference
 from tests.gpu.problems import ODD, SPARSE, problem, skewed_graph
 
 FUSED = {
@@ -103,7 +103,7 @@ def test_hubs_match_the_reference(device, short_pieces, workload):
 
 
 def test_a_devices_small_tiles_and_programs_that_take_several(device, short_pieces, monkeypatch):
-    monkeypatch.setattr("gcnbench.kernels.gpu.tiles.THREADS", 128)
+    monkeypatch.setattr("gcnbench.fused.kernels.gpu.tiles.THREADS", 128)
     monkeypatch.setattr("gcnbench.fused.cuda.two_layer.MAX_PARTIALS", 3)
     monkeypatch.setattr("gcnbench.fused.cuda.ordered.COPY_CELLS", 500)
     check_engine(FusedCudaEngine, problem(device, on=skewed_graph()))
@@ -139,7 +139,7 @@ def test_only_fused_needs_triton_and_it_says_how_to_get_it():
     script = (
         "import sys; sys.modules['triton'] = None\n"
         "from bench.gpu.workloads import FUSED, TUNED\n"
-        "from gcnbench.worker.measure import load_engine\n"
+        "from gcnbench.harness.worker.measure import load_engine\n"
         "load_engine(TUNED); print('loaded'); load_engine(FUSED)"
     )
     root = Path(__file__).parents[2]

@@ -7,9 +7,9 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from gcnbench.kernels.gpu import product, schedule
-from gcnbench.kernels.gpu.product import sparse_product
-from gcnbench.nn.sparse import csr_product, with_values
+from gcnbench.fused.kernels.gpu import product, schedule
+from gcnbench.fused.kernels.gpu.product import sparse_product
+from gcnbench.models.torch_parts.sparse import csr_product, with_values
 
 
 def sparse(lengths, columns, device, index=torch.int32):

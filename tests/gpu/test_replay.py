@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gcnbench.engines.fused_cuda import FusedCudaEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
-from gcnbench.kernels.gpu.replay import Replay
+from gcnbench.fused.kernels.gpu.replay import Replay
 from gcnbench.training.engine import no_lap
 from tests.gpu.problems import SPARSE, problem, skewed_graph
 
@@ -48,7 +48,7 @@ def test_each_run_works_once_with_a_stand_in_for_cuda(monkeypatch, fails):
     graph = cuda.CUDAGraph()
     graph.replay.side_effect = lambda: done.append("replayed")
     cuda.stream = lambda stream: contextlib.nullcontext()
-    monkeypatch.setattr("gcnbench.kernels.gpu.replay.torch", mock.MagicMock(cuda=cuda))
+    monkeypatch.setattr("gcnbench.fused.kernels.gpu.replay.torch", mock.MagicMock(cuda=cuda))
 
     def work():
         if graph.capture_begin.call_count == graph.capture_end.call_count:

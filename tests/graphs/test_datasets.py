@@ -15,8 +15,8 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gcnbench.base.errors import CorruptGraph, UsageError
 from gcnbench.cli.main import main
-from gcnbench.errors import CorruptGraph, UsageError
 from gcnbench.graphs.amazon import read_amazon
 from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gcnbench.case import pairs
 from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.power_law import power_law_graph
 from gcnbench.graphs.rmat import QUADRANTS, rmat_graph
+from gcnbench.graphs.sizes import pairs
 from gcnbench.graphs.small_world import small_world_graph
 
 GENERATORS = power_law_graph, rmat_graph, small_world_graph, planted_communities

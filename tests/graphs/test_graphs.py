@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from gcnbench.errors import CorruptGraph
+from gcnbench.base.errors import CorruptGraph
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset, save_dataset
 from gcnbench.graphs.graph import Graph

@@ -298,7 +298,7 @@ def ours():
     names = torch._C._dispatch_get_all_op_names()
     return {name for name in names if name.startswith("gcnbench::")}
 schemas = {name: torch._C._get_schema(name, "") for name in ours()}
-import gcnbench.nn.compiled
+import gcnbench.engines.compiled_matrices
 assert ours() > schemas.keys()
 assert all(torch._C._get_schema(name, "") == schema for name, schema in schemas.items())
 """

@@ -5,9 +5,9 @@ import torch
 from torch import func, nn
 from torch.autograd import forward_ad
 
+from gcnbench.models.torch_parts.dense import WidenedProduct
+from gcnbench.models.torch_parts.dropout import Dropout
 from gcnbench.nn import SparseProduct, accelerate
-from gcnbench.nn.dense import WidenedProduct
-from gcnbench.nn.dropout import Dropout
 from tests.nn.layer_pairs import NAMES, accelerated_copy, assert_same, awkward_graph, pair, pyg
 
 NODES, EDGES, _ = awkward_graph(3, 7)

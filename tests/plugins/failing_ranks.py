@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from gcnbench.process.outcome import ExchangeFailed
-from gcnbench.worker.jobs import job
+from gcnbench.harness.process.outcome import ExchangeFailed
+from gcnbench.harness.worker.jobs import job
 
 
 def wait_for(name):

@@ -7,7 +7,7 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.runner.machine import describe_code
+from gcnbench.harness.runner.machine import describe_code
 from tests.helpers import MIB, PLUGINS, UNTRACKED, case_of, made_up, mlflow_runs, rows, store
 
 pytestmark = pytest.mark.usefixtures("undrawn")

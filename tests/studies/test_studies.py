@@ -9,23 +9,23 @@ import numpy as np
 import pytest
 import yaml
 
+from gcnbench.base.targets import load_target
 from gcnbench.cli.main import main
-from gcnbench.config.commands import StudySweep
-from gcnbench.config.compose import ConfigFiles
-from gcnbench.config.schema import bundled_choices
-from gcnbench.findings import Findings
 from gcnbench.graphs.dataset import TRAIN, Dataset
 from gcnbench.graphs.files import save_dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.karate import karate_club
+from gcnbench.harness.config.commands import StudySweep
+from gcnbench.harness.config.compose import ConfigFiles
+from gcnbench.harness.config.schema import bundled_choices
+from gcnbench.harness.runner.planning import plan_sweep
+from gcnbench.results.findings import Findings
 from gcnbench.results.report.study_figures import draw_chart
-from gcnbench.runner.planning import plan_sweep
 from gcnbench.studies.cotraining import add_confident_nodes
 from gcnbench.studies.karate import colour_refinement
 from gcnbench.studies.lowpass import Filter
 from gcnbench.studies.study import Study
 from gcnbench.studies.walks import absorption_scores, harmonic_scores
-from gcnbench.targets import load_target
 from gcnbench.training.inputs import make_problem
 from tests.helpers import ROOT, UNTRACKED, case_of, dataset_of, mlflow_runs, public_data
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.config.commands import StudySweep
-from gcnbench.config.compose import ConfigFiles
-from gcnbench.findings import Row
+from gcnbench.harness.config.commands import StudySweep
+from gcnbench.harness.config.compose import ConfigFiles
+from gcnbench.results.findings import Row
 from gcnbench.studies.tuned import ACCURACY, PRECISION, TIME
 from tests.helpers import UNTRACKED
 from tests.studies.test_studies import means, run

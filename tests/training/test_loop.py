@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gcnbench.errors import Diverged
+from gcnbench.base.errors import Diverged
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.loop import train
@@ -36,5 +36,5 @@ def test_a_loss_that_is_not_finite_ends_the_loop_and_names_its_epoch():
 def test_training_loads_neither_torch_nor_the_harness():
     script = "import sys, gcnbench.training.loop, gcnbench.training.inputs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    harness = "runner", "worker", "config", "results", "engines", "process", "distributed"
+    harness = "harness.runner", "harness.worker", "harness.config", "results", "engines"
     assert not {"torch", "numba", "hydra", *(f"gcnbench.{name}" for name in harness)} & {*loaded}

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.profiler import record_function
 
-from gcnbench.distributed.rank.dropout import Dropout
-from gcnbench.distributed.rank.first_layer import SparseInput, first_layer
-from gcnbench.distributed.rank.group import TorchProcessGroup
-from gcnbench.distributed.rank.propagation import Adjacency, Propagation, cpu_product
+from gcnbench.engines.distributed.dropout import Dropout
+from gcnbench.engines.distributed.first_layer import SparseInput, first_layer
+from gcnbench.engines.distributed.propagation import Adjacency, Propagation, cpu_product
+from gcnbench.harness.ranks.group import TorchProcessGroup
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
 from gcnbench.training.problem import Problem
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from gcnbench.distributed.rank.propagation import Call, Matrix
 from gcnbench.engines.distributed import DistributedEngine
-from gcnbench.kernels.gpu.schedule import cut_hubs, longest_first
-from gcnbench.kernels.gpu.sparse import bind_hub_sums, bind_row_sums
+from gcnbench.engines.distributed.propagation import Call, Matrix
+from gcnbench.fused.kernels.gpu.schedule import cut_hubs, longest_first
+from gcnbench.fused.kernels.gpu.sparse import bind_hub_sums, bind_row_sums
 
 
 def triton_product(matrix: Matrix, x: Tensor, out: Tensor) -> Call:

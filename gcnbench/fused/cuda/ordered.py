@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnbench.fused.kernels.gpu.schedule import cut_hubs, longest_first
 from gcnbench.graphs.graph import Graph, csr
-from gcnbench.kernels.gpu.schedule import cut_hubs, longest_first
 
 COPY_CELLS = 2**22  # reordered at a time, so that neither side holds a second copy
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from gcnbench.fused.cuda.ordered import OrderedGraph
-from gcnbench.kernels.gpu import backward, forward, tiles
-from gcnbench.kernels.gpu.adam import AdamClock, adam_step
-from gcnbench.kernels.gpu.sparse import bind_hub_sums, bind_hub_totals
-from gcnbench.kernels.gpu.tiles import Launch, bind, padded, tile_count, tile_rows
+from gcnbench.fused.kernels.gpu import backward, forward, tiles
+from gcnbench.fused.kernels.gpu.adam import AdamClock, adam_step
+from gcnbench.fused.kernels.gpu.sparse import bind_hub_sums, bind_hub_totals
+from gcnbench.fused.kernels.gpu.tiles import Launch, bind, padded, tile_count, tile_rows
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
 from gcnbench.training.problem import Problem
 

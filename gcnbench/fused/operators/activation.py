@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.steps.activation import ACTIVATIONS, activate, activate_backward
+from gcnbench.fused.kernels.cpu.steps.dropout import Dropout
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING, Rows, padded
 from gcnbench.fused.operators.call import Call, Gradients
 from gcnbench.fused.tiled.norms import BatchNorm, LayerNorm, NoNorm
-from gcnbench.kernels.cpu.steps.activation import ACTIVATIONS, activate, activate_backward
-from gcnbench.kernels.cpu.steps.dropout import Dropout
-from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows, padded
 
 
 @dataclass

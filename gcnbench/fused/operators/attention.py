@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gcnbench.fused.kernels.cpu.steps.dropout import Dropout
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.operators.call import Call, Gradients, narrowed, widened
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.attention import Attention
 from gcnbench.fused.tiled.parameters import Weight
-from gcnbench.kernels.cpu.steps.dropout import Dropout
-from gcnbench.kernels.cpu.steps.tiles import Rows
 
 
 @dataclass

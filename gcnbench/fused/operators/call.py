@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcnbench.arrays import aligned_empty
+from gcnbench.base.arrays import aligned_empty
+from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
+from gcnbench.fused.kernels.cpu.steps.elementwise import pad, unpad
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, padded, per_node
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.masks import dropout_of
 from gcnbench.fused.tiled.nonzeros import Marked, worth_marking
 from gcnbench.fused.tiled.operands import Operand, dense_operand, in_pairs
 from gcnbench.fused.tiled.parameters import ColumnSums, Weight
 from gcnbench.fused.tiled.program import Pool, Program, schedule_of
-from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
-from gcnbench.kernels.cpu.steps.elementwise import pad, unpad
-from gcnbench.kernels.cpu.steps.tiles import Rows, padded, per_node
 
 SAMPLED_ROWS = 64
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING
 from gcnbench.fused.operators.call import Call, Gradients
 from gcnbench.fused.tiled.propagation import FixedAggregation, FixedMatrix
-from gcnbench.kernels.cpu.steps.tiles import NOTHING
 
 
 @dataclass

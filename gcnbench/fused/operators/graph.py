@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.propagation import FixedMatrix, degrees_of
 from gcnbench.graphs.graph import csr
-from gcnbench.kernels.cpu.sparse import Sparse
 
 Kind = Literal["sum", "mean", "symmetric"]
 

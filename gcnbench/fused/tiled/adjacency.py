@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from gcnbench.arrays import CACHE_LINE
+from gcnbench.base.arrays import CACHE_LINE
+from gcnbench.fused.kernels import forked
+from gcnbench.fused.kernels.cpu.blocks import column_blocks
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps.gather import gather
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING, Rows, lanes_of
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.workspace import Workspace
-from gcnbench.kernels import forked
-from gcnbench.kernels.cpu.blocks import column_blocks
-from gcnbench.kernels.cpu.sparse import Sparse
-from gcnbench.kernels.cpu.steps.gather import gather
-from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows, lanes_of
 from gcnbench.training.problem import Problem
 
 Part = Literal["all", "to training", "from training"]

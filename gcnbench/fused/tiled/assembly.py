@@ -6,6 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.fused.kernels.cpu.steps import amx
+from gcnbench.fused.kernels.cpu.steps.activation import ACTIVATIONS
+from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT
+from gcnbench.fused.kernels.cpu.steps.tiles import padded
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.attention import Attention
 from gcnbench.fused.tiled.features import DenseFeatures, SparseFeatures, padded_features
@@ -19,10 +23,6 @@ from gcnbench.fused.tiled.parameters import Parameter, Weight
 from gcnbench.fused.tiled.program import Pool, Program, schedule_of
 from gcnbench.fused.tiled.propagation import FixedAggregation, FixedMatrix
 from gcnbench.fused.workspace import Workspace
-from gcnbench.kernels.cpu.steps import amx
-from gcnbench.kernels.cpu.steps.activation import ACTIVATIONS
-from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT
-from gcnbench.kernels.cpu.steps.tiles import padded
 from gcnbench.training.problem import Problem
 
 DENSE_FROM = 0.1  # the share of nonzero features from which dense products are faster

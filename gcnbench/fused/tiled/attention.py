@@ -3,17 +3,17 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu.compiling import Static
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps import attention as steps
+from gcnbench.fused.kernels.cpu.steps.dropout import Dropout
+from gcnbench.fused.kernels.cpu.steps.tiles import NO_ROWS, NOTHING, Rows
 from gcnbench.fused.tiled.adjacency import Adjacency
 from gcnbench.fused.tiled.masks import applied
 from gcnbench.fused.tiled.parameters import Weight
 from gcnbench.fused.tiled.program import Program
 from gcnbench.graphs.graph import csr
-from gcnbench.kernels.cpu.compiling import Static
-from gcnbench.kernels.cpu.sparse import Sparse
-from gcnbench.kernels.cpu.steps import attention as steps
-from gcnbench.kernels.cpu.steps.dropout import Dropout
-from gcnbench.kernels.cpu.steps.tiles import NO_ROWS, NOTHING, Rows
 
 
 class Attention:

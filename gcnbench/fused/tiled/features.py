@@ -5,18 +5,12 @@ import functools
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.fused.tiled.masks import applied, dense_mask, unchanged
-from gcnbench.fused.tiled.nonzeros import Marked
-from gcnbench.fused.tiled.operands import Operand, dense_operand, in_pairs
-from gcnbench.fused.tiled.parameters import Weight
-from gcnbench.fused.tiled.program import Program, schedule_of
-from gcnbench.fused.workspace import Workspace
-from gcnbench.kernels.cpu.sparse import Sparse
-from gcnbench.kernels.cpu.steps.activation import NONE, activate
-from gcnbench.kernels.cpu.steps.dropout import Dropout, drop_entries
-from gcnbench.kernels.cpu.steps.elementwise import combine, pad
-from gcnbench.kernels.cpu.steps.gather import gather
-from gcnbench.kernels.cpu.steps.tiles import (
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps.activation import NONE, activate
+from gcnbench.fused.kernels.cpu.steps.dropout import Dropout, drop_entries
+from gcnbench.fused.kernels.cpu.steps.elementwise import combine, pad
+from gcnbench.fused.kernels.cpu.steps.gather import gather
+from gcnbench.fused.kernels.cpu.steps.tiles import (
     NO_ROWS,
     NOTHING,
     Rows,
@@ -25,6 +19,12 @@ from gcnbench.kernels.cpu.steps.tiles import (
     per_node,
     spread,
 )
+from gcnbench.fused.tiled.masks import applied, dense_mask, unchanged
+from gcnbench.fused.tiled.nonzeros import Marked
+from gcnbench.fused.tiled.operands import Operand, dense_operand, in_pairs
+from gcnbench.fused.tiled.parameters import Weight
+from gcnbench.fused.tiled.program import Program, schedule_of
+from gcnbench.fused.workspace import Workspace
 
 
 def padded_features(features: np.ndarray, space: Workspace, setup: Program, marked: bool) -> Rows:

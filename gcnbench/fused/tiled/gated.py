@@ -10,13 +10,13 @@ for a gain and a slope of each column, and X.T @ X is made once.
 
 import numpy as np
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu.steps import blas
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, per_thread
 from gcnbench.fused.tiled.nonzeros import Marked
 from gcnbench.fused.tiled.norms import BatchNorm, Kept
 from gcnbench.fused.tiled.parameters import ColumnSums, Weight
 from gcnbench.fused.tiled.program import Program
-from gcnbench.kernels.cpu.steps import blas
-from gcnbench.kernels.cpu.steps.tiles import Rows, per_thread
 
 ROWS_PER_FEATURE = 16  # with fewer nodes, the product with X.T @ X costs more than is saved
 

@@ -3,12 +3,12 @@ layer reads it again after its gather."""
 
 import numpy as np
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
 from gcnbench.fused.forward_pass import ForwardPass
+from gcnbench.fused.kernels.cpu.steps.elementwise import unpad
+from gcnbench.fused.kernels.cpu.steps.tiles import per_node
 from gcnbench.fused.tiled.assembly import Assembly
 from gcnbench.fused.tiled.program import Program
-from gcnbench.kernels.cpu.steps.elementwise import unpad
-from gcnbench.kernels.cpu.steps.tiles import per_node
 from gcnbench.training.problem import Problem
 
 

@@ -6,6 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.steps.activation import RELU, activate, activate_backward
+from gcnbench.fused.kernels.cpu.steps.dropout import Dropout
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.tiled.gated import GatedGradient
 from gcnbench.fused.tiled.masks import applied, dense_mask, gains
 from gcnbench.fused.tiled.nonzeros import Marked, worth_marking
@@ -14,9 +17,6 @@ from gcnbench.fused.tiled.operands import Dense, Operand, Paired, dense_operand,
 from gcnbench.fused.tiled.parameters import ColumnSums, Weight
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.tiled.table import Table
-from gcnbench.kernels.cpu.steps.activation import RELU, activate, activate_backward
-from gcnbench.kernels.cpu.steps.dropout import Dropout
-from gcnbench.kernels.cpu.steps.tiles import Rows
 
 REMADE_FROM = 4  # a gradient that many times as wide as the next layer is made twice, not kept
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.steps.activation import NONE, Affine, activate
+from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, padded
 from gcnbench.fused.tiled.program import Program
-from gcnbench.kernels.cpu.steps.activation import NONE, Affine, activate
-from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
-from gcnbench.kernels.cpu.steps.tiles import Rows, padded
 
 
 def dropout_of(rate: float, keys: np.ndarray) -> Dropout:

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.steps.activation import activate
+from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT
+from gcnbench.fused.kernels.cpu.steps.loss import cross_entropy
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.tiled.assembly import Assembly
 from gcnbench.fused.tiled.norms import BatchNorm
 from gcnbench.fused.tiled.parameters import Parameter
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.workspace import Call, Run, run
-from gcnbench.kernels.cpu.steps.activation import activate
-from gcnbench.kernels.cpu.steps.dropout import NO_DROPOUT
-from gcnbench.kernels.cpu.steps.loss import cross_entropy
-from gcnbench.kernels.cpu.steps.tiles import Rows
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

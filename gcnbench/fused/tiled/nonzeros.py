@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.compiling import Static
+from gcnbench.fused.kernels.cpu.features import register_lanes
+from gcnbench.fused.kernels.cpu.steps import nonzeros as steps
+from gcnbench.fused.kernels.cpu.steps.elementwise import clear
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.tiled.parameters import Weight
 from gcnbench.fused.tiled.program import TILE, Program
-from gcnbench.kernels.cpu.compiling import Static
-from gcnbench.kernels.cpu.features import register_lanes
-from gcnbench.kernels.cpu.steps import nonzeros as steps
-from gcnbench.kernels.cpu.steps.elementwise import clear
-from gcnbench.kernels.cpu.steps.tiles import Rows
 
 MARKED_COST = 1.5  # of one nonzero, in terms of a dense product
 

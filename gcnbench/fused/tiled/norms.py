@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.steps import norms as steps
+from gcnbench.fused.kernels.cpu.steps.activation import Affine
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.tiled.masks import unchanged
 from gcnbench.fused.tiled.parameters import ColumnSums, Weight
 from gcnbench.fused.tiled.program import Program
-from gcnbench.kernels.cpu.steps import norms as steps
-from gcnbench.kernels.cpu.steps.activation import Affine
-from gcnbench.kernels.cpu.steps.tiles import Rows
 
 MOMENTUM = 0.1  # torch's, for the running statistics
 

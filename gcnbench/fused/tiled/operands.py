@@ -4,12 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.bfloat16 import from_float32, has_instructions
+from gcnbench.fused.kernels.cpu.features import has_feature
+from gcnbench.fused.kernels.cpu.steps import amx, blas, pairs
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows
 from gcnbench.fused.tiled.parameters import Weight
 from gcnbench.fused.tiled.program import TILE, Program
-from gcnbench.kernels.cpu.bfloat16 import from_float32, has_instructions
-from gcnbench.kernels.cpu.features import has_feature
-from gcnbench.kernels.cpu.steps import amx, blas, pairs
-from gcnbench.kernels.cpu.steps.tiles import Rows
 
 
 class Operand(Protocol):

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu.steps.elementwise import moments
+from gcnbench.fused.kernels.cpu.steps.tiles import NO_ROWS, Rows, padded, per_thread, shared, spread
+from gcnbench.fused.kernels.cpu.vector_type import PIECE
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.workspace import Workspace
-from gcnbench.kernels.cpu.steps.elementwise import moments
-from gcnbench.kernels.cpu.steps.tiles import NO_ROWS, Rows, padded, per_thread, shared, spread
-from gcnbench.kernels.cpu.vector_type import PIECE
 
 Layout = Callable[[np.ndarray], np.ndarray]
 

@@ -6,12 +6,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gcnbench.arrays import aligned_zeros
+from gcnbench.base.arrays import aligned_zeros
+from gcnbench.fused.kernels.cpu.layout import ROW_COST
+from gcnbench.fused.kernels.cpu.steps.elementwise import combine
+from gcnbench.fused.kernels.cpu.steps.passes import BoundStep, Schedule, Step, bind_pass, bind_step
+from gcnbench.fused.kernels.cpu.steps.tiles import (
+    NO_ROWS,
+    NOTHING,
+    Rows,
+    per_node,
+    per_thread,
+    spread,
+)
 from gcnbench.fused.workspace import Call, run
-from gcnbench.kernels.cpu.layout import ROW_COST
-from gcnbench.kernels.cpu.steps.elementwise import combine
-from gcnbench.kernels.cpu.steps.passes import BoundStep, Schedule, Step, bind_pass, bind_step
-from gcnbench.kernels.cpu.steps.tiles import NO_ROWS, NOTHING, Rows, per_node, per_thread, spread
 
 TILE = 128  # rows; a pass's tiles and weights should stay in the level-2 cache together
 SPARE_ROWS = 16  # products in bfloat16 read and write a whole last block

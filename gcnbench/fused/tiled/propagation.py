@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING, Rows
 from gcnbench.fused.tiled.adjacency import Adjacency, Part
 from gcnbench.fused.tiled.program import Program
 from gcnbench.fused.tiled.table import Table
 from gcnbench.graphs.graph import csr
-from gcnbench.kernels.cpu.sparse import Sparse
-from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows
 from gcnbench.models.model import Propagation
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gcnbench.fused.kernels.cpu.compiling import Static
+from gcnbench.fused.kernels.cpu.features import register_lanes
+from gcnbench.fused.kernels.cpu.steps.elementwise import copy_panel
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING, Rows
 from gcnbench.fused.tiled.program import Program
-from gcnbench.kernels.cpu.compiling import Static
-from gcnbench.kernels.cpu.features import register_lanes
-from gcnbench.kernels.cpu.steps.elementwise import copy_panel
-from gcnbench.kernels.cpu.steps.tiles import NOTHING, Rows
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.encoding import KEPT_KEYS
 from gcnbench.graphs.readers.archives import Folder, open_path

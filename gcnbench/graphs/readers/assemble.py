@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.case import MAX_NODES
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.readers.source import Source, counted
 from gcnbench.graphs.readers.weights import checked_weights, merge_weights
+from gcnbench.graphs.sizes import MAX_NODES
 
 
 @dataclass

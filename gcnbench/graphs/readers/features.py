@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.errors import one_line
+from gcnbench.base.errors import one_line
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import csr
 from gcnbench.graphs.readers.source import Source, counted

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import UNLABELLED, Dataset
 from gcnbench.graphs.readers.classes import Labels, renumbered
 from gcnbench.graphs.readers.features import require_rows

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers import edge_list
 from gcnbench.graphs.readers.assemble import Edges, from_matrix

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from gcnbench.errors import UsageError
-from gcnbench.keys import Key, keys_of
-from gcnbench.units import parse_bytes, parse_count
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Key, keys_of
+from gcnbench.base.units import parse_bytes, parse_count
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, SupportsInt
 
-from gcnbench.errors import UsageError, one_line
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.units import format_bytes
 from gcnbench.graphs.dataset import Guess
 from gcnbench.graphs.encoding import Encoding
 from gcnbench.graphs.readers.options import Options
-from gcnbench.units import format_bytes
 
 MIN_LIMIT, LIMIT_RATIO = 128 * 2**20, 100
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gcnbench.kernels.cpu.steps.norms import NORM_EPSILON
+from gcnbench.fused.kernels.cpu.steps.norms import NORM_EPSILON
 from gcnbench.nn.layers import functional, operators
 from gcnbench.nn.layers.base import has_hooks
 

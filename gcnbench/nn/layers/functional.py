@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gcnbench.kernels.cpu.steps.tiles import padded
+from gcnbench.fused.kernels.cpu.steps.tiles import padded
 from gcnbench.nn.layers import operators, plain
 from gcnbench.nn.layers.registration import is_transformed
 

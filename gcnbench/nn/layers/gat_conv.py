@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu
 
-from gcnbench.kernels import MAX_ATTENTION_WIDTH
-from gcnbench.kernels.cpu.steps.attention import NEGATIVE_SLOPE
+from gcnbench.fused.kernels import MAX_ATTENTION_WIDTH
+from gcnbench.fused.kernels.cpu.steps.attention import NEGATIVE_SLOPE
 from gcnbench.nn.layers import functional, operators, plain
 from gcnbench.nn.layers.base import REDUCTIONS, Conv, can_bypass, glorot_linear
 from gcnbench.nn.layers.edges import Edges, as_edges

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnbench.fused.kernels.cpu.steps.attention import FIELDS, NEGATIVE_SLOPE
 from gcnbench.fused.operators.activation import NormActivation
 from gcnbench.fused.operators.attention import AttentionLayer, WithCopies
 from gcnbench.fused.operators.call import dropout
 from gcnbench.fused.operators.convolution import Convolution
-from gcnbench.kernels.cpu.steps.attention import FIELDS, NEGATIVE_SLOPE
 from gcnbench.nn.layers import plain
 from gcnbench.nn.layers.graph_cache import matrix_of
 from gcnbench.nn.layers.registration import as_array, register

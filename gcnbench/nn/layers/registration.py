@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._C._functorch import is_legacy_batchedtensor
 from torch.autograd import forward_ad
 
-from gcnbench.kernels.cpu.threads import borrowed
+from gcnbench.fused.kernels.cpu.threads import borrowed
 
 
 def is_transformed() -> bool:

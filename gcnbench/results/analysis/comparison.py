@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from gcnbench.errors import UsageError
-from gcnbench.result import Result
+from gcnbench.base.errors import UsageError
 from gcnbench.results.analysis.points import Point, grouped, make_points
 from gcnbench.results.analysis.settings import definition, graph_content, hashable
 from gcnbench.results.analysis.verdict import MOST_REPEATS, Change, judge
+from gcnbench.results.record import Result
 
 # How a case is measured, or with which installation: changing these is what a comparison is for.
 INCIDENTAL = (

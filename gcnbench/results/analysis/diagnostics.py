@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from gcnbench.result import Result
 from gcnbench.results.analysis.intervals import percentile
 from gcnbench.results.analysis.points import Point, grouped
+from gcnbench.results.record import Result
 
 UNSTABLE = 0.25  # the quartiles' distance, or the repeats' range, over the median
 DRIFT = 1.25  # between the first and the last third of the epochs

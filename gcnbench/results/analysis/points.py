@@ -7,7 +7,6 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from gcnbench.result import NO_NODE, Result, flatten
 from gcnbench.results.analysis.intervals import Estimate, geometric_mean, percentile
 from gcnbench.results.analysis.rows import distinct, without_superseded
 from gcnbench.results.analysis.settings import (
@@ -25,6 +24,7 @@ from gcnbench.results.analysis.software import (
     problem_code,
     split_by_version,
 )
+from gcnbench.results.record import NO_NODE, Result, flatten
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

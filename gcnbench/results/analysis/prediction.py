@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gcnbench.case import pairs
-from gcnbench.errors import UsageError
-from gcnbench.result import Result
+from gcnbench.base.errors import UsageError
+from gcnbench.graphs.sizes import pairs
 from gcnbench.results.analysis.diagnostics import REMEDIES
 from gcnbench.results.analysis.extrapolation import Range, estimate_peak, estimate_seconds
 from gcnbench.results.analysis.points import Point, by_machine, make_points, make_series
 from gcnbench.results.analysis.scaling import separates_nodes_from_edges, sizes_of
+from gcnbench.results.record import Result
 
 FAR = 30  # extrapolating further than this gets a warning
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Hashable, Iterable
 
-from gcnbench.result import Result
+from gcnbench.results.record import Result
 
 DECIMALS = 10  # what pandas keeps of a time when it saves a copy
 

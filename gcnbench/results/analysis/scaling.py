@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnbench.result import CANNOT_FIT
 from gcnbench.results.analysis.intervals import Estimate, t_interval
 from gcnbench.results.analysis.points import Point, grouped, make_series
+from gcnbench.results.record import CANNOT_FIT
 
 MIN_DENSITY_RATIO = 1.5  # below this, nodes and edges grow together and cannot be told apart
 MIN_LIVE_SHARE = 0.4  # below this, the engine must have an allocator of its own

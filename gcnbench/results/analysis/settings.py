@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from gcnbench.case import GraphSpec
-from gcnbench.result import SIZE_KEYS, Result, flatten, is_sweep_wide
 from gcnbench.results.analysis.software import SHOWN_DIGITS
+from gcnbench.results.record import SIZE_KEYS, Result, flatten, is_sweep_wide
+from gcnbench.training.settings import GraphSpec
 
 _SHOWN_APART = {
     *SIZE_KEYS,

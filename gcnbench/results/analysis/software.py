@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from gcnbench.result import Result
+from gcnbench.results.record import Result
 
 Versions = dict[str, str]  # by name; what a row did not record is absent
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from gcnbench.case import Case, GraphSpec, TrainSpec
-from gcnbench.errors import UsageError
-from gcnbench.keys import keys_of
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import keys_of
+from gcnbench.base.units import parse_bytes, parse_count
+from gcnbench.harness.case import Case
 from gcnbench.models.model import Model
-from gcnbench.result import Result, flatten
-from gcnbench.units import parse_bytes, parse_count
+from gcnbench.results.record import Result, flatten
+from gcnbench.training.settings import GraphSpec, TrainSpec
 
 _FIELDS = (
     "engine",

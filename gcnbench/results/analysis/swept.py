@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gcnbench.result import flatten
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.subset import DEFAULTS
+from gcnbench.results.record import flatten
 
 Settings = dict[str, Any]
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gcnbench.result import FAILURES, Result
 from gcnbench.results.analysis.intervals import Estimate, ratio
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.time_ratio import CONFIDENCE, Repeats, time_ratio
+from gcnbench.results.record import FAILURES, Result
 
 MEMORY_NOISE = 8 * 2**20  # the allocator alone moves a peak by this much
 SENSITIVITY = 2  # an epoch may feel a change of the machine as this power of the yardstick's

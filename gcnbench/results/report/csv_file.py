@@ -4,7 +4,7 @@ import csv
 import io
 from typing import Any
 
-from gcnbench.result import BY_RANK, FIELDS, Result, flatten
+from gcnbench.results.record import BY_RANK, FIELDS, Result, flatten
 from gcnbench.results.report.tables import plain
 
 NESTED = "config", "machine"

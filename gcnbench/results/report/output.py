@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from gcnbench.atomic import write_whole
+from gcnbench.base.atomic import write_whole
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.unlisted import unlisted_files
 

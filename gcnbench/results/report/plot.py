@@ -20,10 +20,10 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from gcnbench.base.units import format_count
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.report.colours import DARK_GREY, PALETTE, WARNING_RED, engine_colour
 from gcnbench.results.report.tables import plain
-from gcnbench.units import format_count
 
 STYLE: Any = {
     "font.size": 9,

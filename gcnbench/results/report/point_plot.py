@@ -5,12 +5,12 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from gcnbench.base.units import format_count
 from gcnbench.results.analysis.points import Point, grouped
 from gcnbench.results.analysis.scaling import ending
 from gcnbench.results.report.colours import DARK_GREY
 from gcnbench.results.report.plot import Plot
 from gcnbench.results.report.wording import size_name
-from gcnbench.units import format_count
 
 MOST_PANELS, MARK_ROWS, MOST_TICKS = 9, 12, 10
 EDGES = "edges"

@@ -1,10 +1,10 @@
 """The costliest operations of each case that was profiled."""
 
-from gcnbench.result import Result
+from gcnbench.base.units import format_seconds
 from gcnbench.results.analysis.points import Point
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
 from gcnbench.results.report.wording import describe, warning
-from gcnbench.units import format_seconds
 
 
 def profile_tables(points: list[Point]) -> list[Table]:

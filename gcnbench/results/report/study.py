@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gcnbench.findings import Findings, Row
 from gcnbench.results.analysis.points import grouped, machine_name
+from gcnbench.results.findings import Findings, Row
 from gcnbench.results.report.export import export
 from gcnbench.results.report.output import Output, Report
 from gcnbench.results.report.pages import markdown_page

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from gcnbench.findings import Chart, Series
+from gcnbench.results.findings import Chart, Series
 from gcnbench.results.report.colours import DARK_GREY, PALETTE
 from gcnbench.results.report.plot import MARKERS, STYLE, Plot, label_ticks
 from gcnbench.results.report.tables import plain

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.results.analysis.points import Point, apart, grouped, in_inference
 from gcnbench.results.analysis.scaling import ending
 from gcnbench.results.analysis.speedup import Speedup, leads, mean_factor
@@ -12,7 +13,6 @@ from gcnbench.results.report.wording import (
     generated_note,
     warning,
 )
-from gcnbench.units import format_bytes, format_seconds
 
 
 def summary(points: list[Point]) -> str:

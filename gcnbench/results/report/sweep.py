@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gcnbench.result import Result
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.rows import distinct
 from gcnbench.results.analysis.speedup import choose_baseline, over_baseline
 from gcnbench.results.analysis.subset import subset
+from gcnbench.results.record import Result
 from gcnbench.results.report.csv_file import results_csv
 from gcnbench.results.report.export import export
 from gcnbench.results.report.output import Output, Report

@@ -8,12 +8,13 @@ from typing import Any
 import matplotlib
 from matplotlib.markers import CARETUPBASE
 
-from gcnbench.errors import UsageError
-from gcnbench.result import Result, flatten
+from gcnbench.base.errors import UsageError
+from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.points import Point, grouped, in_inference, make_series
 from gcnbench.results.analysis.scaling import MemoryBoundary, frontier
 from gcnbench.results.analysis.speedup import Speedup, adds_to, over_fastest_other
+from gcnbench.results.record import Result, flatten
 from gcnbench.results.report import paper
 from gcnbench.results.report.bar_plot import BarPlot, bar_axis
 from gcnbench.results.report.colours import DARK_GREY
@@ -28,7 +29,6 @@ from gcnbench.results.report.wording import (
     spread_note,
     warning,
 )
-from gcnbench.units import format_bytes, format_count, format_seconds
 
 MOST_LIMITS = 3
 MIB = 2**20

@@ -3,13 +3,14 @@
 import statistics
 from collections.abc import Callable, Iterable
 
-from gcnbench.result import Result
+from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.results.analysis.diagnostics import diagnose
 from gcnbench.results.analysis.points import Point, apart, grouped, in_inference, make_series
 from gcnbench.results.analysis.scaling import ending, frontier, memory_rates, time_exponent
 from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.software import installation, split_by_version
 from gcnbench.results.analysis.speedup import Speedup, adds_to, mean_factor, over_fastest_other
+from gcnbench.results.record import Result
 from gcnbench.results.report.profile_tables import profile_tables
 from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
 from gcnbench.results.report.wording import (
@@ -24,7 +25,6 @@ from gcnbench.results.report.wording import (
     threads_used,
     warning,
 )
-from gcnbench.units import format_bytes, format_seconds
 
 MOST_HEADLINE_PROFILES = 4
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from gcnbench.base.units import format_count
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.subset import written
 from gcnbench.results.analysis.swept import values_by_key, whole_settings
 from gcnbench.results.report.wording import listed
-from gcnbench.units import format_count
 
 UNNAMED = "sweep", "case"  # what a command without a preset or a `name` stores
 MOST_NAMES, MOST_KEYS, LONGEST_LIST = 4, 3, 48

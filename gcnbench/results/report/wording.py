@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from gcnbench.result import Result
+from gcnbench.base.units import format_count
 from gcnbench.results.analysis.comparison import Comparison
 from gcnbench.results.analysis.diagnostics import REMEDIES, diagnose
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.points import Point, by_machine
-from gcnbench.units import format_count
+from gcnbench.results.record import Result
 
 NAMED_IN_WARNINGS = 3
 DIVERGED = (

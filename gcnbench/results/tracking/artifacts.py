@@ -8,7 +8,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
 
 from gcnbench.results.tracking.places import artifact_folder
-from gcnbench.uris import is_server, sqlite_file
+from gcnbench.results.uris import is_server, sqlite_file
 
 
 def artifacts_of(client: MlflowClient, run_id: str) -> ArtifactRepository:

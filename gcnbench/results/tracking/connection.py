@@ -14,13 +14,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from gcnbench.errors import one_line
-from gcnbench.process.bootstrap import Channel, on_parent_death
-from gcnbench.process.child import Child
-from gcnbench.result import Result
+from gcnbench.base.errors import one_line
+from gcnbench.harness.process.bootstrap import Channel, on_parent_death
+from gcnbench.harness.process.child import Child
+from gcnbench.results.record import Result
 from gcnbench.results.tracking.links import FIGURE
 from gcnbench.results.tracking.overview import overview_of
-from gcnbench.uris import Tracking, scrub
+from gcnbench.results.uris import Tracking, scrub
 
 START_SECONDS = 120  # importing MLflow, or creating a store, on a slow disk
 SILENCE_SECONDS = 12

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 
-from gcnbench.errors import one_line
-from gcnbench.result import Result
+from gcnbench.base.errors import one_line
+from gcnbench.base.units import format_bytes, format_seconds
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import plain
 from gcnbench.results.tracking.links import Links
 from gcnbench.results.tracking.overview import Overview, doubts, outcome
-from gcnbench.units import format_bytes, format_seconds
 
 LAST_LINE = "*gcnbench rewrites the text above this line, and keeps your notes below it.*"
 OUR_LENGTH = MAX_TAG_VAL_LENGTH // 2  # the rest is for those notes

@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from gcnbench.results.tracking import sqlite_store
 from gcnbench.results.tracking.places import artifact_folder
-from gcnbench.uris import Tracking, is_databricks, sqlite_file
+from gcnbench.results.uris import Tracking, is_databricks, sqlite_file
 
 OWN_ARTIFACTS = "gcnbench.artifacts_beside_store"
 OLD_VIEW = "mlflow.sharedViewState.gcnbench"  # the first release's charts, which mixed all sweeps

@@ -8,8 +8,8 @@ import math
 
 import matplotlib
 
-from gcnbench.result import Result
 from gcnbench.results.analysis.points import make_points
+from gcnbench.results.record import Result
 from gcnbench.results.report.plot import STYLE, Plot
 from gcnbench.results.report.sweep_figures import sweep_figures
 from gcnbench.results.report.wording import hardware

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from gcnbench.errors import one_line
-from gcnbench.result import Result
+from gcnbench.base.errors import one_line
+from gcnbench.base.units import format_count
 from gcnbench.results.analysis.points import make_points
+from gcnbench.results.record import Result
 from gcnbench.results.report.tables import plain
 from gcnbench.results.tracking.overview import outcome
-from gcnbench.units import format_count
 
 LONGEST = 240  # a store takes 250 characters
 SAID_BY_VALUE = "graph", "model", "recipe", "shape"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from gcnbench.result import Result
 from gcnbench.results.analysis.diagnostics import REMEDIES, diagnose
 from gcnbench.results.analysis.points import make_points
+from gcnbench.results.record import Result
 from gcnbench.results.report.summary import summary
 from gcnbench.results.report.wording import describe, diagnostic_warnings, shape_warnings
 

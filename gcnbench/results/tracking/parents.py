@@ -13,8 +13,8 @@ from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFLOW_SOURCE_NAME
 
-from gcnbench.errors import one_line
-from gcnbench.result import Result
+from gcnbench.base.errors import one_line
+from gcnbench.results.record import Result
 from gcnbench.results.report.output import listed_files
 from gcnbench.results.report.tables import plain
 from gcnbench.results.report.title import UNNAMED

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from gcnbench.result import Result
 from gcnbench.results.analysis.points import make_points
+from gcnbench.results.record import Result
 from gcnbench.results.report.pages import markdown_page
 from gcnbench.results.report.profile_tables import profile_tables
 

@@ -14,7 +14,7 @@ from mlflow.utils.validation import (
     validate_param_and_metric_name,
 )
 
-from gcnbench.result import BY_RANK, Result, flatten
+from gcnbench.results.record import BY_RANK, Result, flatten
 from gcnbench.results.report.colours import engine_colour
 from gcnbench.results.tracking.names import run_name
 from gcnbench.results.tracking.overview import doubts

@@ -13,9 +13,9 @@ from mlflow.entities import Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NAME, MLFLOW_RUN_NOTE
 
-from gcnbench.process.bootstrap import Channel
-from gcnbench.result import Result, ResultKey, code_of
+from gcnbench.harness.process.bootstrap import Channel
 from gcnbench.results.analysis.points import grouped
+from gcnbench.results.record import Result, ResultKey, code_of
 from gcnbench.results.tracking import profiles, runs, sqlite_store
 from gcnbench.results.tracking.artifacts import artifacts_of
 from gcnbench.results.tracking.descriptions import is_of_case
@@ -25,7 +25,7 @@ from gcnbench.results.tracking.names import run_name, run_names
 from gcnbench.results.tracking.overview import Overview
 from gcnbench.results.tracking.ownership import Owner
 from gcnbench.results.tracking.parents import NESTING_TAGS, Parents
-from gcnbench.uris import Tracking, for_mlflow, sqlite_file
+from gcnbench.results.uris import Tracking, for_mlflow, sqlite_file
 
 METRICS_PER_CALL = 1000  # MLflow would split them too, but in silence
 REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST"  # of what was sent, by a store that works

@@ -8,9 +8,9 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from gcnbench.atomic import write_whole
+from gcnbench.base.atomic import write_whole
 from gcnbench.results.tracking.places import artifact_folder
-from gcnbench.uris import sqlite_uri
+from gcnbench.results.uris import sqlite_uri
 
 LOCKED_SECONDS = 5
 

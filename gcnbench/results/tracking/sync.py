@@ -10,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gcnbench.errors import UsageError
-from gcnbench.result import Result
+from gcnbench.base.errors import UsageError
+from gcnbench.results.record import Result
 from gcnbench.results.report.output import listed_files
 from gcnbench.results.report.unlisted import unlisted_files
 from gcnbench.results.tracking.tracker import note_store, noted_store
-from gcnbench.uris import HIDDEN, Tracking, choose_tracking, sqlite_file, with_file
+from gcnbench.results.uris import HIDDEN, Tracking, choose_tracking, sqlite_file, with_file
 
 
 def report_files(folder: Path) -> list[Path]:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from gcnbench.atomic import write_whole
-from gcnbench.result import Result
+from gcnbench.base.atomic import write_whole
+from gcnbench.results.record import Result
 from gcnbench.results.tracking.connection import Connection, TrackingError
 from gcnbench.results.tracking.places import STOPPED
-from gcnbench.uris import Tracking, choose_tracking, redact, sqlite_file, sqlite_uri
+from gcnbench.results.uris import Tracking, choose_tracking, redact, sqlite_file, sqlite_uri
 
 # Holds the path that a relative SQLite URI meant. The results do not, since they get published.
 NOTE = ".mlflow-store"

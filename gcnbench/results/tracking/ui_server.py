@@ -6,9 +6,9 @@ import subprocess
 import sys
 import threading
 
-from gcnbench.process.bootstrap import Channel, on_parent_death
+from gcnbench.harness.process.bootstrap import Channel, on_parent_death
 from gcnbench.results.tracking.places import artifact_folder
-from gcnbench.uris import sqlite_file
+from gcnbench.results.uris import sqlite_file
 
 
 def serve(channel: Channel) -> None:

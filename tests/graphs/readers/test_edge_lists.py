@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Guess, describe
 from gcnbench.graphs.readers import read_graph
 

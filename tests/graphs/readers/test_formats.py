@@ -19,10 +19,10 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from gcnbench.case import MAX_NODES
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
 from gcnbench.graphs.readers import read_graph
+from gcnbench.graphs.sizes import MAX_NODES
 from tests.graphs.readers.test_edge_lists import PATH, counts, edges, read, refusal, weights
 from tests.helpers import public_data
 

@@ -14,8 +14,8 @@ import pytest
 import scipy.sparse as sp
 
 import gcnbench
+from gcnbench.base.errors import UsageError
 from gcnbench.cli.main import main
-from gcnbench.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe
 from gcnbench.graphs.readers import read_graph, rows
 from tests.graphs.readers.test_edge_lists import EXPECTED, INPUTS, PATH, edges, read, refusal

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 import scipy.io
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.readers import numbering, rows
 from tests.graphs.readers.test_edge_lists import INPUTS, edges, guesses, read, refusal, weights
 from tests.graphs.readers.test_formats import (

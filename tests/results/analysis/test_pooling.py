@@ -9,13 +9,13 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.result import NO_NODE
+from gcnbench.harness.runner.planning import make_plan
 from gcnbench.results.analysis.points import make_points, make_series
 from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.analysis.speedup import over_baseline, over_fastest_other
+from gcnbench.results.record import NO_NODE
 from gcnbench.results.report.sweep_tables import sweep_tables
 from gcnbench.results.tracking.runs import of_result
-from gcnbench.runner.planning import make_plan
 from tests.helpers import MIB, made_up, store, sweep
 
 HOST = {**made_up().machine, "gcnbench": "0.1.0", "libraries": {"numpy": "2.0"}}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gcnbench.base.errors import UsageError
 from gcnbench.cli.main import main
-from gcnbench.errors import UsageError
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.speedup import over_baseline
 from gcnbench.results.report.summary import summary

@@ -14,7 +14,7 @@ import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.results.tracking.connection import Connection
-from gcnbench.uris import choose_tracking
+from gcnbench.results.uris import choose_tracking
 from tests.helpers import mlflow_runs
 from tests.results.tracking.stores import NOTE, families, files_of, sweep_runs
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.findings import Row
+from gcnbench.results.findings import Row
 from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.sync import find_store, report_files
 from gcnbench.results.tracking.tracker import NOTE, Tracker, note_store
-from gcnbench.uris import Tracking
+from gcnbench.results.uris import Tracking
 from tests.helpers import QUICK, made_up, mlflow_runs, rows, store
 from tests.results.tracking.conftest import ChildInThread
 from tests.results.tracking.stores import PARENT, files_of, sweep_runs

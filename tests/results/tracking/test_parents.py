@@ -18,7 +18,7 @@ from gcnbench.results.tracking.overview import overview_of
 from gcnbench.results.tracking.parents import sweep_name
 from gcnbench.results.tracking.runs import of_result
 from gcnbench.results.tracking.tracker import Tracker
-from gcnbench.uris import choose_tracking
+from gcnbench.results.uris import choose_tracking
 from tests.helpers import MIB, made_up, mlflow_runs, store
 from tests.results.tracking.stores import (
     NOTE,

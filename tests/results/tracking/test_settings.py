@@ -13,10 +13,10 @@ import pytest
 from mlflow import MlflowClient
 
 from gcnbench.cli.main import main
+from gcnbench.harness.runner.planning import make_plan
 from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.tracker import Tracker
-from gcnbench.runner.planning import make_plan
-from gcnbench.uris import Tracking, choose_tracking
+from gcnbench.results.uris import Tracking, choose_tracking
 from tests.helpers import made_up, mlflow_runs, store
 from tests.results.tracking.stores import sweep_runs
 

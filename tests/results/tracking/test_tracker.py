@@ -15,7 +15,7 @@ import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.results.tracking.tracker import Tracker
-from gcnbench.uris import Tracking, redact, scrub
+from gcnbench.results.uris import Tracking, redact, scrub
 from tests.helpers import QUICK, alive, made_up, mlflow_runs, rows, start, store, sweep, wait_for
 from tests.results.tracking.stores import NOTE, sweep_runs
 

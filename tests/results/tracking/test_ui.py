@@ -18,7 +18,7 @@ from gcnbench.cli.main import main
 from gcnbench.results.tracking.connection import QUIET_MLFLOW
 from gcnbench.results.tracking.links import Links
 from gcnbench.results.tracking.tracker import Tracker
-from gcnbench.uris import Tracking
+from gcnbench.results.uris import Tracking
 from tests.browser import new_page
 from tests.helpers import MIB, QUICK, alive, made_up, mlflow_runs, start, store, wait_for
 from tests.results.tracking.stores import files_of, sweep_runs

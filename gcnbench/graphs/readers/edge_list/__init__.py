@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
 from gcnbench.graphs.readers.edge_list import vocabulary

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN
 from gcnbench.graphs.readers.edge_list.layout import Layout

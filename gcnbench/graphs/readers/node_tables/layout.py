@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from gcnbench.graphs.readers.classes import FEW
 from gcnbench.graphs.readers.edge_list import vocabulary

@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 import pyarrow as pa
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import UNLABELLED
 from gcnbench.graphs.readers.classes import FEW, Labels
 from gcnbench.graphs.readers.labels import read_labels

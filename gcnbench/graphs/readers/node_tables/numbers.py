@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnbench.errors import UsageError
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.readers.features import FILL
 from gcnbench.graphs.readers.node_tables.layout import TableLayout
 from gcnbench.graphs.readers.numerals import MISSING, NUMBER, with_points

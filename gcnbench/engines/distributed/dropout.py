@@ -1,0 +1,40 @@
+"""Dropout whose masks do not depend on how the rows are divided."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnbench.harness.ranks.group import TorchProcessGroup
+from gcnbench.training.problem import Problem
+
+BLOCK = 2**18  # cells that share a seed
+
+
+class Dropout:
+    """For one layer's input, of which this rank holds an array of `shape`."""
+
+    def __init__(
+        self, group: TorchProcessGroup, problem: Problem, depth: int, shape: tuple[int, ...]
+    ) -> None:
+        self.rate, self.gain = problem.dropout, 1 / (1 - problem.dropout)
+        self.group, self.shape, self.stream = group, shape, (problem.seed, depth)
+        self.cells, self.total = group.span(int(np.prod(shape)))
+        self.generator = torch.Generator(group.device)
+
+    def apply(self, x: Tensor, epoch: int | None) -> Tensor:
+        """In place. Without an epoch, nothing is dropped."""
+        if not self.rate or epoch is None:
+            return x
+        first, stop = self.cells.start, self.cells.stop
+        for start in range(first - first % BLOCK, stop, BLOCK):
+            seed = np.random.SeedSequence([*self.stream, epoch, start]).generate_state(1, np.uint64)
+            self.generator.manual_seed(int(seed[0]))
+            size = min(BLOCK, self.total - start)
+            draws = torch.rand(size, generator=self.generator, device=x.device)
+            low, high = max(start, first), min(start + BLOCK, stop)
+            factors = draws[low - start : high - start].ge_(self.rate).mul_(self.gain)
+            x.view(-1)[low - first : high - first].mul_(factors)
+        return x
+
+    def mask(self, epoch: int) -> np.ndarray:
+        return self.apply(self.group.zeros(*self.shape).fill_(1), epoch).cpu().numpy() > 0

@@ -1,0 +1,192 @@
+"""What to run, and the keys that say so. Standard library only: it crosses to the worker."""
+
+import hashlib
+import json
+from bisect import bisect_left
+from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
+from typing import Annotated, Any, Literal
+
+from gcnbench.base.hiding import remember_hidden
+from gcnbench.base.keys import Key, keys_of
+from gcnbench.graphs.sizes import MAX_NODES, pairs
+from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
+
+_FREE = "graph.options", "model.options", "engine.options", "engine.env"  # a user's own keys
+
+FreeValues = dict[str, dict[str, Any]]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class EdgeRule:
+    """How a generated graph's edges follow from its nodes."""
+
+    key: str  # graph.edges, graph.edges_per_node or graph.density
+    value: float
+
+    def edges(self, nodes: int) -> int:
+        unit = {"graph.edges": 1, "graph.edges_per_node": nodes, "graph.density": pairs(nodes)}
+        return round(self.value * unit[self.key])
+
+    def fewest_nodes(self) -> int:
+        return bisect_left(range(MAX_NODES), True, 1, key=lambda n: self.edges(n) <= pairs(n))
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    name: str
+    target: str
+    python: Annotated[
+        str | None,
+        Key("Another interpreter to run the engine under", wanted="the path of an interpreter"),
+    ] = None
+    install: Annotated[str | None, Key("The command to show if its library is missing")] = None
+    env: Annotated[
+        dict[str, Any],
+        Key("Its environment variables, as in `engine.env.OMP_PROC_BIND=close`"),
+    ] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
+    ranks: int | None = None  # the processes that share the graph, if the engine is distributed
+
+    @property
+    def distributed(self) -> bool:
+        return self.ranks is not None
+
+
+@dataclass(frozen=True)
+class DistributedOptions:
+    """The own keys of `engine=distributed`, whose module the parent cannot import."""
+
+    workers: Annotated[
+        int, Key("The ranks that share the graph", ge=1, le=4096, always_in_id=True)
+    ] = 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """As asked for; None is `auto`. What is enforced also depends on what is available."""
+
+    memory: Annotated[
+        int | None, Key("The most memory for a case, such as `512MiB`", ge=1, size=True, auto=True)
+    ] = None
+    gpu_memory: Annotated[
+        int | None, Key("The same for torch's CUDA allocator", ge=1, size=True, auto=True)
+    ] = None
+    seconds: Annotated[float, Key("A hard stop for one case, start-up included", gt=0)] = 3600.0
+
+
+@dataclass(frozen=True)
+class Case:
+    graph: GraphSpec
+    engine: EngineSpec
+    model: ModelSpec = field(default_factory=ModelSpec)
+    train: TrainSpec = field(default_factory=TrainSpec)
+    limits: Limits = Limits()
+    device: Annotated[
+        str,
+        Key(
+            "`cpu`, `cuda`, or one GPU such as `cuda:1`",
+            pattern=r"^(cpu|cuda(:\d+)?)$",
+            wanted="cpu, cuda or cuda:N",
+            always_in_id=True,
+        ),
+    ] = "cpu"
+    threads: Annotated[
+        int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True, always_in_id=True)
+    ] = 1
+    seed: Annotated[
+        int,
+        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
+    ] = 0
+    precision: Annotated[
+        Literal["float32", "bfloat16"],
+        Key("Of activations and products; sums, weights and Adam stay in float32"),
+    ] = "float32"
+    mode: Annotated[
+        Literal["train", "inference"],
+        Key("`inference`: an epoch is one forward pass, without gradients or dropout"),
+    ] = "train"
+    # What stands in for those of `free_values` that hold a secret, in the same layout.
+    hidden: FreeValues = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Case":
+        parts = {
+            "graph": GraphSpec(**data["graph"]),
+            "engine": EngineSpec(**data["engine"]),
+            "model": ModelSpec(**data["model"]),
+            "train": TrainSpec(**data["train"]),
+            "limits": Limits(**data["limits"]),
+        }
+        case = cls(**{**data, **parts})
+        case.remember_secrets()
+        return case
+
+    def remember_secrets(self) -> None:
+        """For a process that was sent the case, so that its messages hide them too."""
+        for key, own in self.secrets().items():
+            for name, value in own.items():
+                remember_hidden(value, self.hidden[key][name])
+
+    def free_values(self) -> FreeValues:
+        return {key: attrgetter(key)(self) for key in _FREE}
+
+    def secrets(self) -> FreeValues:
+        """The values that `hidden` stands in for."""
+        whole = self.free_values()
+        return {
+            key: {name: value for name, value in whole[key].items() if name in own}
+            for key, own in self.hidden.items()
+        }
+
+    def shown(self) -> "Case":
+        return self.with_values(self.hidden)
+
+    def with_values(self, values: FreeValues) -> "Case":
+        case = self
+        for key, own in values.items():
+            part, _, name = key.partition(".")
+            merged = {k: own.get(k, value) for k, value in attrgetter(key)(case).items()}
+            case = replace(case, **{part: replace(getattr(case, part), **{name: merged})})
+        return case
+
+    @property
+    def inference(self) -> bool:
+        return self.mode == "inference"
+
+    @property
+    def ranks(self) -> int:
+        return self.engine.ranks or 1
+
+    def definition(self) -> dict[str, Any]:
+        """All that defines the case. Fields at their defaults are left out, so that a release
+        can add a field without changing the id of every stored case."""
+        data = asdict(self.shown())  # an id is a plain hash, and is published
+        del data["hidden"]
+        data["engine"] |= {"install": None, "ranks": None}
+        data["model"]["working_dir"] = data["graph"]["encoding"] = None
+        for name, blank in _BLANK.items():
+            if isinstance(blank, dict):
+                data[name] = {key: v for key, v in data[name].items() if v != blank[key]}
+            elif data[name] == blank and not keys_of(Case)[name].key.always_in_id:
+                del data[name]
+        return data
+
+    @property
+    def id(self) -> str:
+        return digest(self.definition())
+
+    @property
+    def family(self) -> str:
+        """Equal for cases that differ only in the size of the graph."""
+        data = self.definition()
+        del data["graph"]["nodes"], data["graph"]["edges"]
+        return digest(data)
+
+
+_BLANK = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))
+del _BLANK["hidden"]

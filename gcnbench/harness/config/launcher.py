@@ -1,0 +1,145 @@
+"""`hydra/launcher` and its keys, which have the names that hydra-submitit-launcher gave them."""
+
+import re
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Key, keys_of
+from gcnbench.harness.config.overrides import Axes
+from gcnbench.harness.config.schema import suggestion
+from gcnbench.harness.config.validation import read_spec, refuse
+
+GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
+CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}
+# A case has no checkpoint to be requeued from, and its cores follow from its threads.
+_WITHOUT_EFFECT = ("signal_delay_s", "max_num_timeout", "cpus_per_gpu")
+
+
+def _line(value: Any) -> str | None:
+    text = str(value) if type(value) in (str, int) else ""  # an account may be a number
+    return text if text.strip() and text.isprintable() else None
+
+
+def _flags(value: Any) -> dict[str, Any] | None:
+    if not isinstance(value, dict) or any(isinstance(x, list | dict) for x in value.values()):
+        return None
+    return {name: flag for name, flag in value.items() if flag is not None and flag is not False}
+
+
+Text = Annotated[str | None, Key("As for sbatch", read=_line, wanted="one line of text")]
+Gpus = Annotated[int | None, Key("As for sbatch", ge=0)]
+Lines = Annotated[
+    list[str] | None, Key("As for submitit", wanted="a list of texts, such as ['module load cuda']")
+]
+One = Annotated[Literal[1] | None, Key("Only 1", wanted="1, as a case is one task on one node")]
+
+
+@dataclass(frozen=True)
+class SbatchOptions:
+    """Passed on to submitit's SlurmExecutor."""
+
+    partition: Text = None
+    account: Text = None
+    qos: Text = None
+    constraint: Text = None
+    exclude: Text = None
+    nodelist: Text = None
+    gres: Text = None
+    comment: Text = None
+    mem_per_cpu: Text = None
+    mem_per_gpu: Text = None
+    gpus_per_node: Gpus = None
+    gpus_per_task: Gpus = None
+    stderr_to_stdout: Annotated[bool | None, Key("As for submitit")] = None
+    setup: Lines = None
+    srun_args: Lines = None
+    additional_parameters: Annotated[
+        dict[str, Any] | None,
+        Key(
+            "Other options of sbatch",
+            read=_flags,
+            wanted="options of sbatch, such as {exclusive:true,reservation:mine}",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name in self.additional_parameters or ():
+            if name.replace("_", "-") in ("array", "output", "error", "job-name", "time", "wait"):
+                remedy = f"gcnbench sets --{name} itself; see docs/cluster.md for its keys"
+                refuse(f"{PREFIX}additional_parameters", self.additional_parameters, remedy)
+
+
+@dataclass(frozen=True)
+class LauncherSpec:
+    """What is None follows from each case."""
+
+    cluster: str  # slurm or local
+    sbatch: dict[str, Any]  # the SbatchOptions that are set
+    cpus_per_task: Annotated[int | None, Key("Physical cores", ge=1)] = None
+    timeout_min: Annotated[float | None, Key("For the whole job", gt=0, lt=1e6)] = None
+    mem_gb: Annotated[float | None, Key("In GiB", gt=0, lt=1e6)] = None
+    array_parallelism: Annotated[int, Key("Jobs at once", ge=1)] = 256
+    name: Text = None
+    submitit_folder: Annotated[Path | None, Key("For scripts and logs", wanted="a folder")] = None
+    nodes: One = None
+    tasks_per_node: One = None
+
+    def __post_init__(self) -> None:
+        if "${" in str(self.submitit_folder) or not str(self.submitit_folder).isprintable():
+            remedy = "give a plain path; by default it is within out"
+            refuse(f"{PREFIX}submitit_folder", self.submitit_folder, remedy)
+
+
+def take_keys(given: Axes) -> dict[str, Any]:
+    """Remove them from the overrides, so that they cannot reach a case."""
+    if PREFIX[:-1] in given:
+        raise UsageError(f"{PREFIX[:-1]}: no such key. Did you mean {GROUP}?")
+    taken = {key: given.pop(key) for key in list(given) if key.startswith(PREFIX)}
+    for key, values in taken.items():
+        if len(values) > 1:
+            raise UsageError(
+                f"{key} holds for a whole sweep; give one value, in quotes if it has commas"
+            )
+    return {key: values[0] for key, values in taken.items()}
+
+
+def read_launcher(
+    node: dict[str, Any], choice: str | None, typed_keys: list[str]
+) -> tuple[LauncherSpec | None, list[str]]:
+    """From Hydra's `hydra.launcher` node. Also gives notes for the user."""
+    cluster = _cluster(choice, str(node.pop("_target_", "" if choice else "Basic")))
+    if cluster is None:
+        if typed_keys:
+            raise UsageError(f"{typed_keys[0]} needs {GROUP}=submitit_slurm or submitit_local")
+        return None, []
+    if sys.platform == "win32":
+        raise UsageError(f"{GROUP}=submitit_{cluster}: submitit does not run on Windows")
+    known = [*keys_of(LauncherSpec), *keys_of(SbatchOptions), *_WITHOUT_EFFECT]
+    for name in node:
+        if name not in known:
+            raise UsageError(
+                f"{PREFIX}{name}: no such key.{suggestion(name, known)} Other options of sbatch "
+                f"go in {PREFIX}additional_parameters."
+            )
+    node = {name: value for name, value in node.items() if value is not None}
+    sbatch = {k: v for k, v in asdict(read_spec(SbatchOptions, node, PREFIX)).items() if v}
+    for name in ("mem_per_cpu", "mem_per_gpu") if "mem_gb" in node else ():
+        if name in sbatch:
+            refuse(PREFIX + name, sbatch[name], f"{PREFIX}mem_gb is set too; give one of them")
+    unused = [name for name in _WITHOUT_EFFECT if name in node]
+    if cluster == "local":
+        unused, sbatch = [*sbatch, *unused], {}
+    note = f"Without effect with submitit_{cluster}: {', '.join(unused)}."
+    spec = read_spec(LauncherSpec, node, PREFIX, cluster=cluster, sbatch=sbatch)
+    return spec, [note] if unused else []
+
+
+def _cluster(choice: str | None, target: str) -> str | None:
+    if choice in CLUSTERS:
+        return CLUSTERS[choice]
+    if kind := re.search("Slurm|Local|Basic", target):
+        return None if kind[0] == "Basic" else kind[0].lower()
+    raise UsageError(f"{GROUP}: your own YAML file needs `defaults: [submitit_slurm]`")

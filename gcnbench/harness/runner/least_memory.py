@@ -1,0 +1,67 @@
+"""A lower bound on a case's peak, so that one that cannot fit ends before its graph is made.
+
+It counts only arrays that must exist at the same moment. A case below the bound may still run out.
+"""
+
+from gcnbench.base.resources import memory_limit
+from gcnbench.base.units import format_bytes
+from gcnbench.harness.case import Case
+from gcnbench.harness.process.outcome import Cause, Outcome
+from gcnbench.results.record import CANNOT_FIT
+
+WORTH_TRYING = 2**30  # a smaller case runs out within seconds by itself
+_MODELS = {f"gcnbench.models.{name}" for name in ("gcn:GCN", "sage:Sage", "gat:GAT")}
+_EDGE_LIST = "gcnbench.engines.pyg:PygEngine"
+_STOCK = {_EDGE_LIST, "gcnbench.engines.pyg:PygSparseEngine", "gcnbench.engines.dgl:DglEngine"}
+_STOCK_OPTIONS = {"bias", "norm", "input_dropout", "skip", "head", "heads"}
+_AUTOGRAD = _STOCK | {
+    "gcnbench.engines.torch_plain:TorchEngine",
+    "gcnbench.engines.torch_tuned:TunedTorchEngine",
+    "gcnbench.engines.torch_bag:BagTorchEngine",
+}
+
+
+def cannot_fit(case: Case) -> Outcome | None:
+    least, limit = least_bytes(case), memory_limit(case.limits.memory)
+    if least <= max(limit, WORTH_TRYING):
+        return None
+    error = (
+        f"{CANNOT_FIT}: it needs at least {format_bytes(least)}, and the limit is "
+        f"{format_bytes(limit)}; lower graph.nodes, or try anyway with limits.skip_larger=false"
+    )
+    return Outcome(Cause.MEMORY_LIMIT, error, {"limit_bytes": limit})
+
+
+def least_bytes(case: Case) -> int:
+    """On the host, and for the largest rank."""
+    graph = case.graph
+    if graph.generated and not graph.target.startswith("gcnbench."):
+        return 0  # the user's generator may give other sizes
+    structure = 8 * graph.nodes + 8 * graph.edges
+    features = round(4 * graph.nodes * graph.features * graph.feature_density)
+    # An engine may let go of what it was given, so the two moments are not added.
+    kept = _activations(case) + (features if case.engine.target in _STOCK else 0)
+    return max((structure + features) // case.ranks, kept)
+
+
+def _activations(case: Case) -> int:
+    """What autograd keeps, or in inference one layer's output. `fused` and the compiler may
+    recompute or fuse any of it, so nothing counts for them."""
+    engine, graph, model = case.engine, case.graph, case.model
+    eager = engine.target in _AUTOGRAD and not engine.options.get("compile")
+    layers = model.layers - (not model.options.get("head"))  # the hidden ones
+    if not (eager and layers and case.device == "cpu" and model.target in _MODELS):
+        return 0
+    row = model.hidden * (4 if case.precision == "float32" else 2)
+    dense = graph.features > 0 and graph.feature_density == 1
+    variant = any(value for name, value in model.options.items() if name not in _STOCK_OPTIONS)
+    if engine.target not in _STOCK or not dense or variant:
+        arrays = 1 if case.inference else layers + 1  # each layer's output, and one being made
+        return arrays * graph.nodes * row
+    # Each layer keeps its output, its norm's input, and dropout's result and mask, which on the
+    # CPU is as wide as the values. One gradient joins them.
+    kept = 1 + bool(model.options.get("norm")) + 2 * bool(model.dropout)
+    arrays = 1 if case.inference else layers * kept + 1
+    entries = 2 * graph.edges
+    messages = entries * row if engine.target == _EDGE_LIST and model.layers > 1 else 0
+    return max(arrays * graph.nodes * row, messages) + 8 * entries

@@ -1,0 +1,138 @@
+"""Share a budget of time among a plan's cases, and answer for each."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from gcnbench.base.resources import memory_limit
+from gcnbench.harness.ranks.launcher import LOCAL, RankLauncher
+from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.machine import free_gpu_memory, present_code
+from gcnbench.harness.runner.plan import Plan, Planned
+from gcnbench.harness.runner.session import Session, open_folder, open_session
+from gcnbench.harness.sizing import remedies
+from gcnbench.harness.sizing.answer import Answer
+from gcnbench.harness.sizing.ladder import FEWEST_PROBES, FITTED_PROBES, Ladder
+from gcnbench.harness.sizing.probes import Probes
+from gcnbench.harness.sizing.stalls import GatherRates, Stalls
+from gcnbench.results.analysis.extrapolation import (
+    as_measured,
+    estimate_peak_of_probes,
+    estimate_seconds,
+    estimate_with_stalls,
+)
+from gcnbench.results.analysis.prediction import fits_in
+from gcnbench.results.analysis.settings import varying_settings
+from gcnbench.results.record import Result
+
+CONCLUDING_SECONDS = 12  # for the report and MLflow
+MOST_CONCLUDING = 0.25  # of the budget; a shorter one goes to the probes alone
+FOR_RATES = 0.5  # of what the fewest probes leave of a case's time, at most
+FOR_REMEDIES = 0.25  # of a case's time, if it may not fit
+
+
+@dataclass
+class Sizing:
+    answers: list[Answer] = field(default_factory=list)
+    # With the probe that failed, or None if the time ran out.
+    unanswered: list[tuple[str, Result | None]] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    concluded: bool = False  # there was time to report the probes, and to log them
+
+
+def size_cases(
+    plan: Plan, memory: int | None, deadline: float, display: Display, ranks: RankLauncher = LOCAL
+) -> Sizing:
+    """`deadline` is on `time.monotonic`. What a case leaves of its share goes to the next."""
+    found, rates = Sizing(), GatherRates()
+    display.notes(plan.notes)
+    display.say(f"Measuring smaller cases, into {plan.settings.out}")
+    settings = replace(plan.settings, skip_larger=False)  # only a real run is a probe
+    found.concluded = MOST_CONCLUDING * (deadline - time.monotonic()) >= CONCLUDING_SECONDS
+    cutoff = deadline - CONCLUDING_SECONDS * found.concluded
+    # MLflow takes seconds to start and cannot be cut off, so it gets the probes afterwards.
+    with open_folder(replace(settings, tracking=None), display) as untracked:
+        session = Session(settings, display, untracked, False, ranks)
+        for done, (target, label) in enumerate(zip(plan.cases, _labels(plan), strict=True)):
+            ladder = Ladder(probes_for(target, memory, session), session, label, cutoff)
+            now = time.monotonic()
+            if answer := _size(ladder, rates, now + (cutoff - now) / (len(plan.cases) - done)):
+                found.answers.append(answer)
+            else:
+                found.unanswered.append((label, ladder.failure))
+        untracked.complete()
+        code = present_code()
+        found.results = [row for row in session.store.results.values() if row.code == code]
+    if found.concluded:
+        with open_session(settings, display):
+            pass
+    return found
+
+
+def _labels(plan: Plan) -> list[str]:
+    cases = [planned.case for planned in plan.cases]
+    varying = varying_settings([(p.case.engine.name, p.config) for p in plan.cases])
+    return [
+        ", ".join(
+            [case.engine.name, *[case.device] * (case.device != "cpu")]
+            + [f"{key}={value}" for key, value in settings.items()]
+        )
+        for case, settings in zip(cases, varying, strict=True)
+    ]
+
+
+def probes_for(target: Planned, memory: int | None, session: Session) -> Probes:
+    case = target.case
+    if case.device == "cpu":
+        memory = memory or case.limits.memory or memory_limit(None, case.ranks)
+    else:
+        memory = (
+            memory or case.limits.gpu_memory or free_gpu_memory(case.device, case.engine.python)
+        )
+    if case.graph.generated:
+        return Probes(target, memory)
+    facts = session.runner.graphs.provide(case).measurements
+    return Probes(target, memory, facts.get("max_degree", 0))
+
+
+def _size(ladder: Ladder, rates: GatherRates, deadline: float) -> Answer | None:
+    case = ladder.probes.target.case
+    reserve = FOR_REMEDIES * (deadline - time.monotonic())
+    ladder.climb(0)  # the least, which shows whether remedies will be needed
+    if not (answer := answer_from(ladder)):
+        return None
+    spare = FOR_RATES * (deadline - time.monotonic())
+    stalls = None if answer.measured else rates.stalls(case, spare)
+    if not answer.fits:
+        reserve = max(reserve, remedies.PROBES * ladder.seconds(max(ladder.rungs)))
+    ladder.climb(deadline - reserve * (not answer.fits))
+    if (answer := answer_from(ladder, stalls)) and not answer.fits:
+        answer.remedies = remedies.find_remedies(ladder, answer.peak_bytes_low, deadline)
+    if answer and not (answer.measured or case.graph.generated):
+        stand_in = ladder.probes.stand_in["name"]
+        ladder.session.display.warn_once(
+            f"Generated graphs (graph={stand_in}) stand in for the one that was read. Yours needs "
+            "about the same memory, but may be faster where it has locality."
+        )
+    return answer
+
+
+def answer_from(ladder: Ladder, stalls: Stalls | None = None) -> Answer | None:
+    case, memory = ladder.probes.target.case, ladder.probes.memory
+    nodes, edges = case.graph.nodes, case.graph.edges
+    points = list(ladder.rungs.values())[-FITTED_PROBES:]
+    if measured := 0 in ladder.rungs:
+        seconds, peak = as_measured(points[-1])
+    elif len(points) < FEWEST_PROBES:
+        return None
+    else:
+        peak = estimate_peak_of_probes(points, nodes, edges)
+        if stalls:
+            seconds = estimate_with_stalls(points, nodes, edges, stalls)
+        else:
+            seconds = estimate_seconds(points, nodes, edges)
+    largest = points[-1].first
+    reach = max(nodes / largest.nodes, edges / max(largest.edges, 1))
+    fits = peak.value <= memory if measured else fits_in(memory, peak)
+    sizes = round(peak.value), round(peak.low), round(peak.high)
+    names = case.engine.name, case.device, ladder.label
+    return Answer(*names, *seconds, *sizes, memory, fits, reach, nodes, edges, case.mode, measured)

@@ -1,0 +1,112 @@
+"""What a child can be asked to do. Each job reads one request, and ends by sending its outcome."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from gcnbench.base.atomic import replacing
+from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.resources import usable_cores
+from gcnbench.base.targets import load_target
+from gcnbench.graphs.dataset import as_dataset, describe
+from gcnbench.graphs.encoding import encoding_of
+from gcnbench.graphs.files import content_digest, encoding_digest, load_dataset, save_dataset
+from gcnbench.harness.case import Case, digest
+from gcnbench.harness.process.bootstrap import Channel
+from gcnbench.harness.process.outcome import Outcome
+from gcnbench.harness.worker.measure import measure
+from gcnbench.harness.worker.memory import volunteer_for_the_oom_killer
+from gcnbench.harness.worker.own_model import showing_their_line
+from gcnbench.training import inputs as problem
+from gcnbench.training.group import SINGLE_PROCESS
+
+Report = Callable[..., None]
+
+
+def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], None]:
+    """`work(request, report)` calls `report(**fields)` with what it knows so far. It fails by
+    raising, and the exception's class gives the cause: see `Outcome.from_exception`."""
+
+    def run(channel: Channel) -> None:
+        def report(**fields: Any) -> None:
+            channel.send(**fields)
+            channel.receive()  # the parent finishes its own work before we go on to time ours
+
+        volunteer_for_the_oom_killer()
+        request = channel.receive()
+        sys.path.extend(request.get("import_paths", []))
+        report(pid=os.getpid())
+        try:
+            work(request, report)
+        except Exception as error:
+            traceback.print_exc()
+            outcome = Outcome.from_exception(error)
+        else:
+            outcome = Outcome()
+        with suppress(OSError, ValueError):  # a full disk, or an engine that closed it
+            sys.stdout.flush()
+        # No answer comes. The parent ends us, so a rank's sockets outlast every exchange.
+        report(outcome=asdict(outcome))
+
+    return run
+
+
+@job
+def train(request: dict[str, Any], report: Report) -> None:
+    case, graph_file = Case.from_dict(request["case"]), Path(request["graph_file"])
+    with showing_their_line(case.model):
+        files = request.get("model_file"), request.get("profile_file")
+        measure(case, graph_file, request["limit"], report, SINGLE_PROCESS, *files)
+
+
+@job
+def make_graph(request: dict[str, Any], report: Report) -> None:
+    generate = load_target(request["target"])
+    report(cap=(request["limit"], usable_cores()))
+    start = time.perf_counter()
+    dataset = as_dataset(generate(**request["arguments"]))
+    report(graph_seconds=time.perf_counter() - start, **describe(dataset))
+    file = Path(request["file"])
+    encoding = None
+    if request["identify"]:
+        encoding = encoding_of(dataset)
+        hashes = {"content": content_digest(dataset), "encoding": encoding_digest(encoding)}
+        file = file.with_stem(digest(list(hashes.values())))
+        report(**hashes)
+    report(file=str(file))
+    try:
+        with replacing(file, Path(request["unfinished"])) as unfinished:
+            save_dataset(dataset, unfinished, encoding)
+            if file.exists():  # another host may have made it too, and be reading it
+                unfinished.unlink()
+    except OSError as error:
+        raise UsageError(
+            f"cannot write the graph to {file.parent} ({one_line(error)}); free some space or set "
+            "cache_dir, then run the same command with out= to resume"
+        ) from error
+
+
+@job
+def save_arrays(request: dict[str, Any], report: Report) -> None:
+    case, dataset = Case.from_dict(request["case"]), load_dataset(Path(request["graph_file"]))
+    problem.save_arrays(problem.make_problem(case, dataset), Path(request["file"]))
+
+
+@job
+def free_gpu_memory(request: dict[str, Any], report: Report) -> None:
+    from gcnbench.harness.worker.cuda import CudaDevice
+
+    report(free=CudaDevice(request["device"], None).limit)
+
+
+@job
+def count_gpus(request: dict[str, Any], report: Report) -> None:
+    from gcnbench.harness.worker.cuda import device_count
+
+    report(gpus=device_count())

@@ -1,0 +1,209 @@
+"""One case, from the check to the last epoch."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+from gcnbench.base import procfs
+from gcnbench.base.errors import Diverged, Unsupported
+from gcnbench.base.targets import load_target
+from gcnbench.harness.case import Case, EngineSpec
+from gcnbench.harness.process.outcome import NotInstalled
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.harness.worker.inference_check import check_inference
+from gcnbench.harness.worker.libraries import blas, libraries
+from gcnbench.harness.worker.live_memory import LiveMemory
+from gcnbench.harness.worker.loading import load_rows, training_share
+from gcnbench.harness.worker.memory import MemoryMeter, collecting_rarely, within_ulimits
+from gcnbench.harness.worker.own_model import engine_for
+from gcnbench.harness.worker.profiling import profile_epoch
+from gcnbench.harness.worker.saving import ModelSaver
+from gcnbench.harness.worker.timer import EpochTimer
+from gcnbench.harness.worker.yardstick import time_yardstick
+from gcnbench.training.engine import Engine
+from gcnbench.training.evaluation import Evaluator
+from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.inference import ForwardPasses, TrainingLoss, has_own_pass
+from gcnbench.training.inputs import make_problem
+from gcnbench.training.problem import Problem
+
+CHECK_OWN_MODEL = "gcnbench.harness.worker.own_check:check_own_model"  # named, since it needs torch
+
+
+def measure(
+    case: Case,
+    graph_file: Path,
+    limit: int,
+    report: Callable[..., None],
+    group: ProcessGroup = SINGLE_PROCESS,
+    model_file: str | None = None,
+    profile_file: str | None = None,
+) -> None:
+    """`report(**fields)` hands the parent what is known so far, since any step may be the last."""
+    engine = _measure(case, graph_file, limit, report, group, model_file)
+    if profile_file:
+        report(phase="profile")  # from here on, the parent counts no failure against the case
+        group.barrier()
+        file = Path(profile_file) if group.rank == 0 else None
+        report(**profile_epoch(engine, case.inference, case.device, file))
+
+
+def _measure(
+    case: Case,
+    graph_file: Path,
+    limit: int,
+    report: Callable[..., None],
+    group: ProcessGroup,
+    model_file: str | None,
+) -> Engine:
+    report(phase="setup")
+    with collecting_rarely():
+        build = load_engine(engine_for(case) if case.model.own else case.engine)
+    planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
+    share = training_share(case, graph_file)
+    try:
+        # The check is also the warm-up: it compiles the kernels and starts the threads.
+        with collecting_rarely():
+            small = make_check_problem(case, planned, share)
+            checked, check_notice = _check(case, build, small, group)
+            del small
+    finally:
+        report(libraries=libraries())
+    report(**checked)
+    group.barrier()
+    before = time_yardstick(case.threads)  # now, so that its buffer is no part of the peak
+
+    gpu, live = None, LiveMemory()
+    if case.device != "cpu":
+        from gcnbench.harness.worker.cuda import CudaDevice
+
+        gpu = CudaDevice(case.device, case.limits.gpu_memory)
+        report(gpu=gpu.name, gpu_limit_bytes=gpu.limit)
+    if (left := within_ulimits(limit)) < limit:
+        report(limit_bytes=(limit := left), ulimit_bytes=min(procfs.ulimits().values()))
+    memory = MemoryMeter(limit)
+    if not gpu:  # CUDA reserves without bound
+        report(cap=(limit, case.threads))
+    wait = gpu.wait if gpu else lambda: None
+
+    report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
+    problem = make_problem(case, load_rows(graph_file, group), group=group)
+    problem.memory_limit = planned
+    own_nodes = problem.graph.nodes
+    evaluator = None if case.inference else Evaluator(problem, case.train, group)
+    loss_of = TrainingLoss(problem, group) if case.inference else None
+    saver = ModelSaver(problem, case, graph_file, Path(model_file)) if model_file else None
+    group.barrier()  # a slower rank's loading is not this one's set-up
+    memory.check()
+
+    report(phase="setup")
+    start = time.perf_counter()
+    engine = build(problem)
+    wait()
+    setup_seconds = time.perf_counter() - start
+    del problem  # what the engine did not keep is not charged to its epochs
+    memory.check()
+
+    def save_best() -> None:
+        assert saver
+        with memory.paused(), live.paused():
+            report(measuring=False)
+            saver.save(engine)
+        report(measuring=True)
+
+    report(phase="train", setup_seconds=setup_seconds)
+    on_best = save_best if saver else None
+    timed: Any = ForwardPasses(engine) if case.inference else engine
+    timer = EpochTimer(timed, case.train, wait, evaluator=evaluator, group=group, on_best=on_best)
+    one_class = None
+    try:
+        timer.warm_up()
+        live_bytes = live.stop()
+        timer.run()
+        memory.check()
+        report(peak_cpu_bytes=memory.peak(), **(gpu.peaks() if gpu else {}))
+        accuracy = evaluator.test_accuracy(engine) if evaluator else None
+        if evaluator and (accuracy is not None or saver):  # the model matters, not only its time
+            one_class = evaluator.one_class_notice(engine)
+    finally:
+        memory.stop()
+        report(measuring=False, cap=None)  # what follows takes memory for our sake
+        losses = [] if case.inference else timer.losses.values()
+        notice = evaluator.notice() if evaluator else _inference_notice(case, engine)
+        report(
+            losses=[loss if math.isfinite(loss) else None for loss in losses] or None,
+            implementation=_text(engine, "implementation"),
+            blas=blas(case.device, _text(engine, "blas_package")),
+            notices=[*filter(None, (check_notice, notice, one_class, _text(engine, "notice")))],
+        )
+    if before and (after := time_yardstick(case.threads)):
+        report(yardstick_seconds=math.sqrt(before * after))
+    if loss_of:
+        if not math.isfinite(loss := loss_of(timed.logits())):
+            raise Diverged("the logits are not finite")
+        report(initial_loss=loss)
+    # Adam's state appears during the first epoch, so only the second shows all at once.
+    report(live_cpu_bytes=live_bytes if case.train.warmup >= 2 else None, **timer.fields())
+    if evaluator and accuracy is not None:
+        report(test_accuracy=accuracy, converged_seconds=timer.total_seconds)
+        report(test_roc_auc=evaluator.test_roc_auc(), majority_accuracy=evaluator.majority_accuracy)
+    report(validation_accuracies=timer.validation_accuracies.values() or None)
+    if group is not SINGLE_PROCESS:
+        report(own_nodes=own_nodes, **timer.traffic())
+    if saver:
+        if not saver.tried:
+            saver.save(engine)
+        report(model_error=saver.refusal, save_failure=saver.failure)
+    if checked.get("checked") == "itself" and not case.inference:
+        loss = cast(Any, engine).initial_loss()
+        report(initial_loss=loss if math.isfinite(loss) else None)
+    return engine
+
+
+def _inference_notice(case: Case, engine: Engine) -> str | None:
+    if has_own_pass(engine):
+        return None
+    return (
+        f"engine={case.engine.name} has no infer(), so its logits() is timed, and its peak "
+        "includes what it prepares for training; see docs/own-engine.md"
+    )
+
+
+def _check(
+    case: Case, build: Callable[[Problem], Engine], problem: Problem, group: ProcessGroup
+) -> tuple[dict[str, Any], str | None]:
+    """The fields that it gives the result, and a notice."""
+    if not case.model.own:
+        (check_inference if case.inference else check_engine)(build, problem, group)
+        return {"checked": "reference"}, None
+    stochastic, obstacle = load_target(CHECK_OWN_MODEL)(case, build, problem)
+    notice = obstacle and f"model={case.model.name} could not be checked, since {obstacle}"
+    return {"checked": None if obstacle else "itself", "stochastic": stochastic}, notice
+
+
+def _text(engine: Engine, attribute: str) -> str | None:
+    value = getattr(engine, attribute, None)
+    return value if isinstance(value, str) else None
+
+
+def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:
+    try:
+        engine = load_target(spec.target)
+    except ModuleNotFoundError as error:
+        if spec.install is None:
+            raise
+        raise NotInstalled(error.name, spec.install) from error
+
+    def build(problem: Problem) -> Engine:
+        # An engine that knows nothing of precision would pass the looser check, in float32.
+        precisions = getattr(engine, "precisions", ("float32",))
+        if problem.precision not in precisions:
+            raise Unsupported(
+                f"precision={problem.precision}: engine={spec.name} has only "
+                f"{' and '.join(precisions)} among its `precisions`"
+            )
+        return engine(problem, **spec.options)
+
+    return build

@@ -1,0 +1,37 @@
+"""`profile=true`: one more epoch, under the profiler that can see into the engine."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gcnbench.base.targets import load_target
+from gcnbench.engines.fused import FusedEngine
+from gcnbench.harness.worker.profiling.lines import profile_lines
+from gcnbench.results.record import MOST_OPERATIONS
+from gcnbench.training.engine import no_lap
+from gcnbench.training.inference import ForwardPasses
+
+# Named, since each needs a library that the other's engines do without.
+PROFILE_KERNELS = "gcnbench.harness.worker.profiling.kernels:profile_kernels"
+PROFILE_TORCH = "gcnbench.harness.worker.profiling.torch_operators:profile_torch"
+
+
+def profile_epoch(engine: Any, inference: bool, device: str, file: Path | None) -> dict[str, Any]:
+    """Writes a Chrome trace, and returns the result's fields. A rank without a `file` only takes
+    part in the epoch."""
+    epoch = partial((ForwardPasses(engine) if inference else engine).step, no_lap)
+    if file is None:
+        epoch()
+        return {}
+    if isinstance(engine, FusedEngine) and not engine.on_torch:
+        costs = load_target(PROFILE_KERNELS)(engine.network, file)
+    elif "torch" in sys.modules:
+        getattr(engine, "name_operations", lambda: None)()
+        costs = load_target(PROFILE_TORCH)(epoch, device, file)
+    else:
+        costs = profile_lines(epoch, type(engine), file)
+    return {
+        "profile_seconds": costs.seconds,
+        "profile_operations": costs.costliest(MOST_OPERATIONS),
+    }

@@ -1,0 +1,185 @@
+"""What the models share: a layer, what follows its convolution, and a stack of layers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+from gcnbench.base.targets import load_target
+from gcnbench.models.model import Model
+from gcnbench.models.modules.epilogue import Epilogue
+from gcnbench.models.torch_parts.dropout import Dropout, quick_mask, torch_mask
+from gcnbench.models.torch_parts.sparse import (
+    Aggregated,
+    Matrix,
+    at_targets,
+    matmul,
+    targets_of,
+    writable,
+)
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "elu": nn.ELU, "none": nn.Identity}
+
+
+class Layer(nn.Module):
+    """adjacency @ h @ weight, where the network has passed h through the layer's `dropout`.
+
+    A subclass aggregates in its own way.
+    """
+
+    aggregates_first = False  # the same result, and cheaper where the input is the narrower side
+
+    def __init__(self, weight: Tensor, dropout: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(weight)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, h: Matrix, adjacency: Any) -> Tensor:
+        return self.convolve(h, adjacency, self.weight)
+
+    def convolve(self, h: Any, adjacency: Matrix, weight: Tensor) -> Tensor:
+        if isinstance(h, Aggregated):
+            return matmul(h.gathered, weight)
+        if self.aggregates_first:
+            return matmul(matmul(adjacency, h), weight)
+        return self.aggregate(matmul(h, weight), adjacency)
+
+    def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
+        return matmul(adjacency, z)
+
+    def deferred(self) -> tuple[Tensor | None, Tensor | None]:
+        """A bias and a map of h that belong to the convolution, but that the epilogue adds."""
+        return None, None
+
+    def keep_input(self) -> None:
+        self.dropout.p = 0.0
+
+
+class Head(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None, dropout: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(weight)
+        self.bias = None if bias is None else nn.Parameter(bias)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, h: Tensor) -> Tensor:
+        logits = matmul(h, self.weight)
+        return logits if self.bias is None else logits.add_(self.bias)
+
+
+class Network(nn.Module):
+    """Layers with an activation between them."""
+
+    residual = False
+    inference = False  # set before `precompute`, if no gradient will be taken
+    takes_targets = False  # whether its last layer can be given only some rows of the adjacency
+
+    def __init__(self, layers: Iterable[nn.Module], activation: str) -> None:
+        super().__init__()
+        self.layers: Any = nn.ModuleList(layers)
+        self.activation: nn.Module = ACTIVATIONS[activation]()
+        self.epilogues: Any = nn.ModuleList(Epilogue() for _ in self.layers)
+        self.head: Head | None = None
+        self.has_options = False
+
+    def add_options(self, model: Model, weights: Mapping[str, Tensor], dropout: float) -> None:
+        """`weights` are those that `Model.all_parameters` lists after the convolutions' own."""
+        del self.epilogues  # registered anew, their parameters come after all others
+        self.epilogues = nn.ModuleList(
+            Epilogue.of_layer(depth, weights, model.norm) for depth in range(len(self.layers))
+        )
+        if model.head:
+            self.head = Head(weights["head"], weights.get("head_bias"), dropout)
+        if not model.input_dropout:
+            self.layers[0].keep_input()
+        self.has_options = bool(weights) or not model.input_dropout
+
+    def forward(self, x: Any, adjacency: Any) -> Tensor:
+        """The logits. `adjacency` may be a list with a block for each layer, as in a mini-batch."""
+        blocks = adjacency if isinstance(adjacency, list) else [adjacency] * len(self.layers)
+        h = self.layers[0].dropout(x)
+        for depth, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
+            # One name for every step, so that nothing outlives its use.
+            if not self._can_free_input(depth):
+                h = self.epilogues[depth](layer(h, block), h, block, *layer.deferred())
+            else:
+                first = layer.aggregates_first
+                h = matmul(block, h) if first else matmul(h, layer.weight)
+                h = matmul(h, layer.weight) if first else layer.aggregate(h, block)
+                h = self.epilogues[depth](h, None, block, *layer.deferred())
+            following = self.layers[depth + 1] if depth + 1 < len(blocks) else self.head
+            if following is None:
+                break
+            if self.residual:
+                h = self.activation(h)
+                x = h + at_targets(x, block, len(h)) if depth else h
+                h = following.dropout(x, targets_of(block))
+            else:
+                h = following.dropout.after(self.activation, h, targets_of(block))
+        return h if self.head is None else self.head(h)
+
+    def _can_free_input(self, depth: int) -> bool:
+        """Whether nothing reads a layer's input after the first of its two products."""
+        if not self.inference or self.epilogues[depth].skip is not None:
+            return False
+        return type(self.layers[depth]).forward is Layer.forward
+
+    def precompute(self, x: Matrix, adjacency: Any) -> Matrix:
+        """What the model does once for a graph. `forward` then takes the result for features."""
+        return x
+
+    def tune(self, x: Matrix, adjacency: Any) -> Matrix:
+        """Likewise, for the savings that an expert would make. The logits stay the same."""
+        self.activation = in_place(self.activation)
+        for module in self.modules():
+            if isinstance(module, Epilogue):
+                module.in_place, module.inference = True, self.inference
+            elif isinstance(module, Dropout) and self.layers[0].weight.is_cpu:
+                # Stored results of models without these options have torch's own, slower masks.
+                module.draw, module.in_place = quick_mask if self.has_options else torch_mask, True
+        return x
+
+    def order_products(self, x: Matrix, adjacency: Matrix, keep_features: bool = False) -> Matrix:
+        """Propagate on each layer's narrower side, and features that never change only once."""
+        for depth, layer in enumerate(self.layers):
+            inputs, outputs = self.widths(layer)
+            # The features need no gradient, which saves a propagation.
+            first = outputs if self.inference else 2 * outputs
+            wider = outputs if depth else first if isinstance(x, Tensor) else 0
+            layer.aggregates_first = inputs < wider
+        # A pass of inference has to start from the features.
+        if self.inference or not isinstance(x, Tensor) or self.layers[0].dropout.p:
+            return x
+        keep_features = keep_features or self.epilogues[0].skip is not None
+        return Aggregated(x if keep_features else None, adjacency @ x)
+
+    def widths(self, layer: Layer) -> tuple[int, int]:
+        return layer.weight.shape[0], layer.weight.shape[1]
+
+    def narrow_to_targets(self, x: Matrix) -> bool:
+        """Prepare for a last block of only some rows, unless that cannot be or saves nothing."""
+        precomputed = isinstance(x, Aggregated) and len(self.layers) == 1
+        if precomputed or not self.takes_targets or self.epilogues[-1].mixes_rows:
+            return False
+        inputs, outputs = self.widths(last := self.layers[-1])
+        last.aggregates_first |= inputs == outputs and len(self.layers) > 1
+        return True
+
+
+def build_network(model: Model, weights: Mapping[str, Tensor], dropout: float) -> Network:
+    """The model's module with its options, from the weights by their names."""
+    own = [weight for name, weight in weights.items() if name.startswith("weight_")]
+    network: Network = load_target(model.module)(model, own, dropout)
+    network.add_options(model, dict(list(weights.items())[len(own) :]), dropout)
+    return network
+
+
+class InPlaceReLU(nn.ReLU):
+    def forward(self, x: Tensor) -> Tensor:
+        return writable(x).relu_()
+
+
+def in_place(activation: nn.Module) -> nn.Module:
+    if isinstance(activation, nn.ELU):
+        return nn.ELU(inplace=True)
+    return InPlaceReLU() if isinstance(activation, nn.ReLU) else activation

@@ -1,0 +1,1 @@
+"""What the torch modules are made of: sparse matrices, products, dropout and attention."""

@@ -1,0 +1,93 @@
+"""The keys of the data, the model and its training. Standard library only."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from gcnbench.base.keys import Key
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    nodes: int
+    edges: int
+    name: str = "random"
+    target: str = "gcnbench.graphs.uniform:random_graph"
+    weighted: Annotated[bool, Key("Give the edges weights, uniform from 0.5 to 1.5")] = False
+    features: Annotated[int, Key("The width of random features; 0 is the identity", ge=0)] = 0
+    feature_density: Annotated[
+        float, Key("Below 1, the features are sparse, with this share stored", gt=0, le=1)
+    ] = 1.0
+    classes: Annotated[int, Key("The number of classes", ge=2, le=2**24)] = 2
+    labels: Annotated[  # `source`, once a graph that is read has shown labels of its own
+        Literal["constant", "random"], Key("`constant` is the paper's dummy label; or `random`")
+    ] = "constant"
+    train_share: Annotated[
+        float, Key("The share of nodes, chosen at random, that the loss covers", gt=0, le=1)
+    ] = 1.0
+    labels_per_class: Annotated[
+        int | None, Key("Draw a split with this many training nodes in each class", ge=1)
+    ] = None
+    normalise_features: Annotated[
+        bool, Key("Scale each node's features so that their absolute values sum to 1")
+    ] = False
+    generated: bool = True  # if not, it is read, and its size and `content` come from the source
+    content: str | None = None
+    encoding: str | None = None  # a hash of its names for classes, columns and nodes
+    takes: list[str] = field(default_factory=list)  # fields that `target` gets too, or data_dir
+    options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
+
+    def arguments(self, seed: int) -> dict[str, Any]:
+        sizes = {"nodes": self.nodes, "edges": self.edges, "seed": seed} if self.generated else {}
+        weighted = {"weighted": True} if self.weighted else {}
+        taken = {name: value for name, value in vars(self).items() if name in self.takes}
+        return {**sizes, **weighted, **taken, **self.options}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str = "gcn"
+    target: str = "gcnbench.models.gcn:GCN"
+    hidden: Annotated[int, Key("The width of the hidden layers", ge=1)] = 32
+    layers: Annotated[int, Key("The number of layers", ge=1, le=1000)] = 2
+    dropout: Annotated[
+        float, Key("The share dropped from every layer's input, features included", ge=0, lt=1)
+    ] = 0.0
+    options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
+    working_dir: str | None = None  # where `target` is looked for, if it is the user's own module
+
+    @property
+    def own(self) -> bool:
+        return self.working_dir is not None
+
+
+@dataclass(frozen=True)
+class TrainSpec:
+    epochs: Annotated[int, Key("Timed epochs", ge=1)] = 100
+    warmup: Annotated[int, Key("Untimed epochs before them", ge=0)] = 2
+    seconds: Annotated[
+        float | None, Key("Stop timing after this long, once 3 epochs are timed", gt=0)
+    ] = None
+    lr: Annotated[float, Key("Adam's learning rate", gt=0)] = 0.01
+    weight_decay: Annotated[float, Key("The weight of a coupled L2 term", ge=0)] = 0.0
+    decay_layers: Annotated[
+        Literal["all", "first"], Key("Which layers get the L2 term: `all` or `first`")
+    ] = "all"
+    validate: Annotated[bool, Key("Record the validation accuracy after each epoch")] = False
+    stop: Annotated[
+        Literal["window", "patience", "best"] | None,
+        Key("Early stopping: `window` or `patience`. `best` runs all epochs and reports the best"),
+    ] = None
+    stop_accuracy: Annotated[
+        float | None, Key("Stop once the validation accuracy reaches this share", gt=0, le=1)
+    ] = None
+    patience: Annotated[int, Key("The epochs that early stopping looks back over", ge=1)] = 10
+    parts: Annotated[bool, Key("Also time the forward pass, backward pass and step")] = False
+
+    @property
+    def validation_key(self) -> str | None:
+        """The setting that asks for validation after each epoch, if any does."""
+        if self.stop:
+            return f"train.stop={self.stop}"
+        if self.stop_accuracy:
+            return f"train.stop_accuracy={self.stop_accuracy}"
+        return "train.validate=true" if self.validate else None

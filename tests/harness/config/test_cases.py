@@ -1,0 +1,113 @@
+"""Ids and stored configs, which old and new results are paired by, and what engines declare.
+
+`released.jsonl` holds what release 308b434 planned, also for the user's files in `own/`. Never
+make it anew.
+"""
+
+import json
+import shutil
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+
+from gcnbench.base.errors import UsageError
+from gcnbench.base.keys import Key
+from gcnbench.harness.runner.planning import make_plan
+from gcnbench.results.record import flatten, is_sweep_wide
+from tests.helpers import ROOT
+
+HERE = Path(__file__).parent
+ROWS = map(json.loads, (HERE / "released.jsonl").read_text().splitlines())
+RELEASED = {words: list(rows) for words, rows in groupby(ROWS, lambda row: row["overrides"])}
+
+
+def planned(*overrides, folder=HERE / "own"):
+    return make_plan(["threads=1", *overrides], [Path(folder)]).cases
+
+
+def with_engine(text, *overrides):
+    Path("engine").mkdir(exist_ok=True)
+    Path("engine/mine.yaml").write_text(f"target: mine:Engine\n{text}")
+    return [item.case for item in planned("engine=mine", *overrides, folder=".")]
+
+
+def typed(config):
+    """1 and 1.0 are different settings to a report."""
+    return {key: repr(value) for key, value in flatten(config).items() if not is_sweep_wide(key)}
+
+
+@pytest.mark.parametrize("words", RELEASED)
+def test_ids_and_stored_configs_are_those_of_the_release(words, gpus):
+    gpus(1)
+    shutil.copy(ROOT / "tests/fixtures/inputs/gephi.csv", ".")
+    found = {item.case.id: typed(item.config) for item in planned(*words.split())}
+    assert found == {row["id"]: typed(row["config"]) for row in RELEASED[words]}
+
+
+def test_a_later_key_changes_neither_id_nor_config_at_its_default(monkeypatch):
+    from gcnbench.models.gin import GIN
+
+    @dataclass(frozen=True)
+    class Later(GIN):
+        depth: Annotated[float, Key("A key of a later release", ge=1)] = 2.0
+
+    (before,) = planned("model=gin", "name=x", "out=x")
+    monkeypatch.setattr("gcnbench.models.gin.GIN", Later)
+    assert planned("model=gin", "name=x", "out=x") == [before]
+    default, other = planned("model=gin", "name=x", "out=x", "model.depth=2,3")
+    assert default == before
+    assert other.case.model.options == {"epsilon": 0.0, "depth": 3.0}
+    assert repr(other.config["model"]["depth"]) == "3.0"
+    with pytest.raises(UsageError, match=r"model\.depth=0: give a number, 1 or more"):
+        planned("model=gin", "model.depth=0")
+
+
+def test_only_an_engine_that_says_so_is_distributed():
+    engines = "engine=fused,distributed,ranks,one_rank,old_spelling"
+    found = [(p.case.engine.distributed, p.case.ranks) for p in planned(engines)]
+    assert found == [(False, 1), (True, 2), (True, 3), (True, 1), (False, 1)]
+    (case,) = with_engine("parts: 2\n_ranks_: ${.parts}", "engine.parts=5")
+    assert (case.ranks, case.engine.options) == (5, {"parts": 5})
+
+
+def test_a_variant_holds_under_its_condition(gpus):
+    gpus(1)
+    text = """
+env: {BOTH: own}
+_variants_:
+  gpu: {unless: {device: cpu}, target: "mine:OnCuda", install: get it}
+  simple: {when: {model.name: sgc}, env: {TILES: 4, BOTH: variant}}
+"""
+    cases = with_engine(text, "model=gcn,sgc", "device=cpu,cuda", "engine.simple_env.TILES=8")
+    own, more = {"BOTH": "own"}, {"BOTH": "own", "TILES": "8"}
+    assert [(c.engine.target, c.engine.install, c.engine.env) for c in cases] == [
+        ("mine:Engine", None, own),
+        ("mine:OnCuda", "get it", own),
+        ("mine:Engine", None, more),
+        ("mine:OnCuda", "get it", more),
+    ]
+    assert not any(case.engine.options for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("_variants_: [a]", "give each variant a name"),
+        ("_variants_: {a: {if: {device: cpu}}}", "a condition as when or unless"),
+        ("_variants_: {a: {when: {model.size: 1}}}", "a case has no field size"),
+        ("_ranks_: 0", "engine._ranks_=0: give a whole number"),
+    ],
+)
+def test_a_wrong_declaration_is_named(text, expected):
+    with pytest.raises(UsageError, match=expected):
+        with_engine(text)
+
+
+def test_an_edited_file_is_read_again():
+    assert [with_engine(f"tile: {n}")[0].engine.options for n in (1, 2)] == [
+        {"tile": 1},
+        {"tile": 2},
+    ]
