@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-from gcnbench.harness.ranks.group import TorchProcessGroup
+from gcnbench.engines.distributed.group import TorchProcessGroup
 
 SECONDS = 120
 

@@ -12,8 +12,8 @@ from torch.profiler import record_function
 
 from gcnbench.engines.distributed.dropout import Dropout
 from gcnbench.engines.distributed.first_layer import SparseInput, first_layer
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.engines.distributed.propagation import Adjacency, Propagation, cpu_product
-from gcnbench.harness.ranks.group import TorchProcessGroup
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
 from gcnbench.training.problem import Problem
 

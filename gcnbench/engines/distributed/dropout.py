@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnbench.harness.ranks.group import TorchProcessGroup
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.training.problem import Problem
 
 BLOCK = 2**18  # cells that share a seed

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from gcnbench.engines.distributed.dropout import Dropout
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.engines.distributed.halo import Halo
 from gcnbench.engines.distributed.propagation import Matrix, Product
 from gcnbench.graphs.graph import csr
-from gcnbench.harness.ranks.group import TorchProcessGroup
 from gcnbench.training.problem import Problem
 
 

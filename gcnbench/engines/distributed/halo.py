@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.graphs.sampling import sorted_distinct
-from gcnbench.harness.ranks.group import TorchProcessGroup
 
 ENTRIES_PER_PASS = 2**16
 

@@ -7,11 +7,11 @@ import numba
 import numpy as np
 from torch import Tensor
 
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.engines.distributed.halo import Halo
 from gcnbench.fused.kernels.cpu.rows import PLAIN
 from gcnbench.fused.kernels.cpu.sparse import Sparse, bind_product
 from gcnbench.graphs.graph import Graph, csr, degree_scale
-from gcnbench.harness.ranks.group import TorchProcessGroup
 
 
 class Matrix(NamedTuple):

@@ -9,8 +9,8 @@ import torch
 import torch.distributed as dist
 
 from gcnbench.base.errors import Unsupported
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.harness.case import Case
-from gcnbench.harness.ranks.group import TorchProcessGroup
 from gcnbench.harness.worker.jobs import Report, job
 from gcnbench.harness.worker.measure import measure
 
