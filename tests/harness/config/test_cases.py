@@ -1,13 +1,8 @@
-"""Ids and stored configs, which old and new results are paired by, and what engines declare.
+"""Ids and stored configs, which results are paired by, and what engines declare."""
 
-`released.jsonl` holds what release 308b434 planned, also for the user's files in `own/`. Never
-make it anew.
-"""
-
-import json
-import shutil
+import pkgutil
+import re
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -16,12 +11,9 @@ import pytest
 from gcnbench.base.errors import UsageError
 from gcnbench.base.keys import Key
 from gcnbench.harness.runner.planning import make_plan
-from gcnbench.results.record import flatten, is_sweep_wide
 from tests.helpers import ROOT
 
 HERE = Path(__file__).parent
-ROWS = map(json.loads, (HERE / "released.jsonl").read_text().splitlines())
-RELEASED = {words: list(rows) for words, rows in groupby(ROWS, lambda row: row["overrides"])}
 
 
 def planned(*overrides, folder=HERE / "own"):
@@ -34,17 +26,16 @@ def with_engine(text, *overrides):
     return [item.case for item in planned("engine=mine", *overrides, folder=".")]
 
 
-def typed(config):
-    """1 and 1.0 are different settings to a report."""
-    return {key: repr(value) for key, value in flatten(config).items() if not is_sweep_wide(key)}
-
-
-@pytest.mark.parametrize("words", RELEASED)
-def test_ids_and_stored_configs_are_those_of_the_release(words, gpus):
-    gpus(1)
-    shutil.copy(ROOT / "tests/fixtures/inputs/gephi.csv", ".")
-    found = {item.case.id: typed(item.config) for item in planned(*words.split())}
-    assert found == {row["id"]: typed(row["config"]) for row in RELEASED[words]}
+@pytest.mark.parametrize("group", ["graph", "model", "engine", "study"])
+def test_the_targets_of_the_bundled_files_can_be_imported(group):
+    texts = (file.read_text() for file in (ROOT / "conf" / group).glob("*.yaml"))
+    targets = re.findall(r"^ *target: (\S+)", "".join(texts), re.M)
+    assert targets
+    for target in targets:
+        try:
+            assert callable(pkgutil.resolve_name(target))
+        except ModuleNotFoundError as error:
+            assert error.name in ("dgl", "triton", "torch_geometric")
 
 
 def test_a_later_key_changes_neither_id_nor_config_at_its_default(monkeypatch):

@@ -4,9 +4,7 @@ import pytest
 
 from gcnbench.harness.config.schema import bundled_choices
 from gcnbench.harness.runner.planning import make_plan
-from tests.helpers import ROOT, cases_of
-
-PINNED = (ROOT / "tests/fixtures/format-1/cases.jsonl").read_text()  # test_release.py plans these
+from tests.helpers import cases_of
 
 
 def sizes(*overrides):
@@ -46,10 +44,8 @@ def test_an_override_replaces_the_axis_of_a_preset():
     ]
 
 
-@pytest.mark.parametrize(
-    "preset", [p for p in bundled_choices("sweep") if f"sweep={p}" not in PINNED]
-)
-def test_the_other_presets_plan(preset):
+@pytest.mark.parametrize("preset", bundled_choices("sweep"))
+def test_every_preset_plans(preset):
     """On a generated graph, so that no data set is needed."""
     cases = cases_of(f"+sweep={preset}", "graph=blocks", "train.epochs=7")
     assert len(cases) > 1 and {case.train.epochs for case in cases} == {7}
