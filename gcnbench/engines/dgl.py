@@ -14,7 +14,6 @@ from torch import Tensor
 from gcnbench.base.errors import Unsupported
 from gcnbench.engines.dgl_layers import DglGAT, DglGCN, DglSage
 from gcnbench.engines.stock import StockEngine, require_classic
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
@@ -23,6 +22,7 @@ from gcnbench.models.model import Propagation
 from gcnbench.models.modules import gcn
 from gcnbench.models.sage import Sage
 from gcnbench.models.torch_parts.edges import Edges
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
 

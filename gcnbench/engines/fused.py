@@ -49,7 +49,7 @@ def choose_implementation(problem: Problem, triton: bool = False) -> Implementat
     if not plain and _is_tiled(problem):
         return Implementation("Numba tiled", "gcnbench.fused.tiled.network:TiledNetwork")
     if not plain:
-        return Implementation("torch with Numba product", "gcnbench.engines.fused_torch:OnTorch")
+        return Implementation("torch with Numba product", "gcnbench.fitting.on_torch:OnTorch")
     if two_layer and hidden * classes <= MAX_CELLS:
         return Implementation("Numba two-layer", "gcnbench.fused.two_layer:TwoLayerNetwork")
     return Implementation("Numba layered", "gcnbench.fused.layered:LayeredNetwork")

@@ -19,9 +19,9 @@ from gcnbench.engines.own_module import (
     state_arrays,
     trained,
 )
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.own import OwnModel
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
 

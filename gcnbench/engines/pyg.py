@@ -19,7 +19,6 @@ from torch_geometric.utils import softmax
 from gcnbench.base.errors import Unsupported
 from gcnbench.engines.pyg_layers import PygGAT, PygGCN, PygSage, gcn_conv
 from gcnbench.engines.stock import StockEngine, require_classic
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.engines.torch_base import PRECISIONS
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
@@ -30,6 +29,7 @@ from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.sgc import SGC
 from gcnbench.models.torch_parts.edges import Edges
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
 Propagate = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # of the edges, x and edge weights

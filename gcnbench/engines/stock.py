@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from gcnbench.base.errors import Unsupported
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.model import Model
 from gcnbench.models.sage import Sage
 from gcnbench.models.torch_parts.dropout import Dropout
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -172,8 +172,7 @@ class StockEngine(TorchBase):
     def _takes_stock_layers(self, problem: Problem) -> bool:
         model = problem.model
         return (
-            type(self).propagate is TorchBase.propagate
-            and type(model) in self._convolutions
+            type(model) in self._convolutions
             and isinstance(problem.features, np.ndarray)
             and not (_gcn_variants(model) or getattr(model, "head_dropout", False))
         )

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from gcnbench.engines.torch_base import PRECISIONS, TorchBase
-from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.models.torch_parts.sparse import csr_product
+from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.problem import Problem
 
 NARROWEST = 8

@@ -1,7 +1,7 @@
 """`engine=torch`: the sparse GCN that a researcher would write first."""
 
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.engines.torch_base import PRECISIONS, TorchBase
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from gcnbench.engines.torch_base import PRECISIONS, TorchBase
-from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.fused.kernels.gpu.replay import Replay
 from gcnbench.models.torch_parts.sparse import Kernel, csr_product
+from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.engine import Lap, no_lap
 from gcnbench.training.problem import Problem
 
@@ -88,7 +88,7 @@ class TunedCudaEngine(Replayed, TorchBase):
 
     @property
     def launch(self) -> str:
-        return "".join(f", {part}" for part in self._path) + super().launch
+        return "".join(f", {part}" for part in self.details) + super().launch
 
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> Any:
         return super().make_optimiser(problem, **adam_options, capturable=self.replay is not None)

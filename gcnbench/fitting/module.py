@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gcnbench.engines.torch_backend import Backend
-from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.fitting.data import read_edge_index
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.readers.options import Options
 from gcnbench.graphs.readers.source import Source
 from gcnbench.models.modules.network import Network, build_network
+from gcnbench.training.autograd.backend import Backend
+from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.inputs import TINY
 from gcnbench.training.problem import Problem
 

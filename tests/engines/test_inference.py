@@ -188,7 +188,7 @@ def test_torch_keeps_no_graph_and_no_transpose():
         case_of("engine=torch_tuned", "model=sage", *INPUTS["sparse"].split(), INFERENCE)
     )
     assert not engine.infer().requires_grad and not engine.optimiser.state
-    assert engine.features.transposed is None and engine._TorchBase__matrix.transposed is None
+    assert engine.features.transposed is None and engine._full_matrix.transposed is None
     assert torch.is_grad_enabled()
 
 

@@ -13,10 +13,10 @@ from gcnbench.base.errors import Incorrect, Unsupported
 from gcnbench.base.targets import load_target
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine
-from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.models.torch_parts.sparse import SparseMatrix
+from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.engine import BETA1, no_lap
 from gcnbench.training.inputs import make_problem
 from tests.engines.variants import FEW_SAMPLES, INPUTS, VARIANTS, variant_case
@@ -183,9 +183,8 @@ def test_other_engines_give_a_reason(engine, variant, reason):
         engine_class(engine)(make_check_problem(variant_case(variant)))
 
 
-@pytest.mark.parametrize("base", [TorchBase, TorchEngine])
-def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn(base):
-    class Own(base):
+def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn():
+    class Own(TorchBase):
         def __init__(self, problem):
             super().__init__(problem)
             self.adjacency = self.matrix = self.backend = self.network = self.batches = 2
@@ -198,6 +197,17 @@ def test_a_subclass_with_its_own_product_uses_it_and_trains_only_the_plain_gcn(b
     np.testing.assert_allclose(Own(problem).logits(), 4 * first.clip(0) @ second, atol=1e-5)
     with pytest.raises(Unsupported, match="only model=gcn"):
         Own(make_check_problem(variant_case("sage")))
+    with pytest.raises(Unsupported, match="precision=bfloat16"):
+        Own(make_check_problem(variant_case("gcn", "precision=bfloat16")))
+
+
+def test_a_product_that_would_be_ignored_is_refused():
+    class Own(TorchEngine):
+        def propagate(self, x):
+            return x
+
+    with pytest.raises(TypeError, match="derive from TorchBase itself"):
+        Own(make_check_problem(variant_case("gcn")))
 
 
 def test_the_check_finds_a_mean_that_is_not_transposed_in_the_backward_pass(monkeypatch):
@@ -229,7 +239,7 @@ def test_a_learnt_self_loop_moves_and_needs_nothing_dense():
 @pytest.mark.parametrize("name", FEW_SAMPLES)
 def test_an_epoch_visits_every_training_node_once(name, monkeypatch):
     """With a learning rate of almost 0, its loss is the full-batch loss."""
-    monkeypatch.setattr("gcnbench.engines.minibatch.EVALUATION_ENTRIES", 50)
+    monkeypatch.setattr("gcnbench.training.autograd.minibatch.EVALUATION_ENTRIES", 50)
     case = variant_case(name, "graph.train_share=0.5 model.batch_size=64 train.lr=1e-12")
     whole = variant_case("sage" if name == "sage_sampled" else "gcn", "graph.train_share=0.5")
     engine, full = (TorchEngine(make_problem(c, random_graph(300, 400, 0))) for c in (case, whole))

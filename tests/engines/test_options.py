@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from gcnbench.base.errors import Incorrect, Unsupported, UsageError
-from gcnbench.engines.fused_torch import OnTorch
-from gcnbench.engines.torch_base import TorchBase
+from gcnbench.base.errors import Incorrect, UsageError
+from gcnbench.fitting.on_torch import OnTorch
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.models.modules.epilogue import Epilogue
@@ -110,8 +109,3 @@ def test_bfloat16_keeps_narrow_activations_and_wide_weights_and_says_so(variant,
     assert set(kept) == {torch.bfloat16}
     assert {a.dtype.name for a in trainer.weights() + trainer.first_moments()} == {"float32"}
     assert trainer.implementation in ("torch, native bfloat16", "torch, emulated bfloat16")
-
-
-def test_an_engine_with_its_own_product_refuses_bfloat16():
-    with pytest.raises(Unsupported, match="precision=bfloat16"):
-        TorchBase(make_check_problem(variant_case("gcn", "precision=bfloat16")))

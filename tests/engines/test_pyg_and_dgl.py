@@ -196,12 +196,3 @@ def test_compiled_stock_layers_match_the_reference(name, model, precision):
         assert (counters["stats"]["unique_graphs"], counters["graph_break"]) == (1, {})
     if precision == "bfloat16":
         require_accurate_hub(name, model, compile=True)
-
-
-@each_engine
-def test_a_subclass_with_its_own_product_uses_it(name):
-    class Own(engine_class(name)):
-        def propagate(self, x):
-            return torch.zeros_like(x)
-
-    assert not Own(problem_of(DENSE)).logits().any()

@@ -1,24 +1,23 @@
-"""`engine=fused` for the models that its kernels lack: `torch_tuned` on our sparse product."""
+"""The models that our kernels lack: the tuned torch modules on our sparse product."""
 
 from typing import Any
 
 import scipy.sparse as sp
 from torch import Tensor
 
-from gcnbench.engines.torch_base import TorchBase
-from gcnbench.engines.torch_tuned import TunedBackend
 from gcnbench.fused.kernels.cpu.csr import CsrMatrix
 from gcnbench.models.torch_parts.sparse import Matrix, in_float32
 from gcnbench.nn.product import times
+from gcnbench.training.autograd.trainer import TorchTrainer
+from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.problem import Problem
 
 
-class OnTorch(TorchBase):
+class OnTorch(TorchTrainer):
     fused_adam = True
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, NumbaBackend(problem.device, numba_product))
-        self.details = self._path  # `FusedEngine` adds them to its implementation's name
 
 
 def numba_product(matrix: Any, x: Tensor) -> Tensor:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from gcnbench.engines.torch_backend import Backend
 from gcnbench.models.modules.network import Network
 from gcnbench.models.sampled import Loader, Sampled
 from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMatrix, matmul
+from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
 EVALUATION_ENTRIES = 2**15  # of the matrix, in each part of an evaluation

@@ -20,7 +20,7 @@ from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMat
 class Backend:
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
-        self.dtype = torch.float32  # of activations; `TorchBase` sets it from the problem
+        self.dtype = torch.float32  # of activations; the trainer sets it from the problem
         self.inference = False  # likewise; nothing is then prepared for a backward pass
 
     def autocast(self) -> AbstractContextManager[Any]:
