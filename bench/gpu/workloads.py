@@ -26,7 +26,9 @@ POWER_LAW = "power_law", "gcnbench.graphs.power_law:power_law_graph"
 
 def _workload(graph: GraphSpec, **model: Any) -> Case:
     limits = Limits(seconds=CASE_SECONDS)
-    return Case(graph, FUSED, ModelSpec(**model), TrainSpec(epochs=50), limits, "cuda")
+    return Case(
+        graph, FUSED, limits, model=ModelSpec(**model), train=TrainSpec(epochs=50), device="cuda"
+    )
 
 
 def _uniform(edges: int) -> GraphSpec:

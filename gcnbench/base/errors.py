@@ -1,7 +1,9 @@
 """The errors that are a message for the user, not a fault in the program."""
 
+import difflib
 import errno
 import re
+from collections.abc import Iterable
 
 from gcnbench.base.hiding import scrub
 
@@ -38,6 +40,14 @@ def one_line(error: BaseException | str, limit: int = 400) -> str:
     text = scrub(error if isinstance(error, str) else f"{type(error).__name__}: {error}")
     text = " ".join(text.split()).removesuffix(":")
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """ " Did you mean …?", or nothing."""
+    names = list(known)
+    close = [name for name in names if name.endswith(f".{word}")]
+    close = close or difflib.get_close_matches(word, names, 1)
+    return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
 # Native libraries raise one class for every failure, so only their words tell.

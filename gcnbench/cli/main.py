@@ -7,12 +7,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from gcnbench.base.errors import HungUp, UsageError, one_line
+from gcnbench.base.errors import HungUp, UsageError, one_line, suggestion
 from gcnbench.base.targets import load_target
 from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.help import epilog
 from gcnbench.cli.streams import dispensable_streams
-from gcnbench.harness.config.schema import suggestion
 
 if TYPE_CHECKING:
     from gcnbench.harness.ranks.launcher import RankLauncher

@@ -1,4 +1,4 @@
-"""`gcnbench.fit`: the harness's problem, engine and epoch loop, in the caller's process."""
+"""`gcnbench.fit`: training with our own engine, in the caller's process."""
 
 import inspect
 import warnings

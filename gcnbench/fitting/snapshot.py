@@ -10,8 +10,8 @@ from gcnbench.fitting.architecture import MODELS, Architecture, options_of
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.encoding import Encoding
 from gcnbench.training.engine import Engine
-from gcnbench.training.inputs import Settings
 from gcnbench.training.problem import Problem
+from gcnbench.training.settings import Settings
 
 _NAMES = {kind: name for name, kind in MODELS.items()}
 

@@ -5,12 +5,12 @@ import json
 from bisect import bisect_left
 from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from gcnbench.base.hiding import remember_hidden
 from gcnbench.base.keys import Key, keys_of
 from gcnbench.graphs.sizes import MAX_NODES, pairs
-from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
+from gcnbench.training.settings import GraphSpec, ModelSpec, Settings, TrainSpec
 
 _FREE = "graph.options", "model.options", "engine.options", "engine.env"  # a user's own keys
 
@@ -80,36 +80,9 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Case:
-    graph: GraphSpec
+class Case(Settings):
     engine: EngineSpec
-    model: ModelSpec = field(default_factory=ModelSpec)
-    train: TrainSpec = field(default_factory=TrainSpec)
     limits: Limits = Limits()
-    device: Annotated[
-        str,
-        Key(
-            "`cpu`, `cuda`, or one GPU such as `cuda:1`",
-            pattern=r"^(cpu|cuda(:\d+)?)$",
-            wanted="cpu, cuda or cuda:N",
-            always_in_id=True,
-        ),
-    ] = "cpu"
-    threads: Annotated[
-        int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True, always_in_id=True)
-    ] = 1
-    seed: Annotated[
-        int,
-        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
-    ] = 0
-    precision: Annotated[
-        Literal["float32", "bfloat16"],
-        Key("Of activations and products; sums, weights and Adam stay in float32"),
-    ] = "float32"
-    mode: Annotated[
-        Literal["train", "inference"],
-        Key("`inference`: an epoch is one forward pass, without gradients or dropout"),
-    ] = "train"
     # What stands in for those of `free_values` that hold a secret, in the same layout.
     hidden: FreeValues = field(default_factory=dict)
 
@@ -153,10 +126,6 @@ class Case:
             merged = {k: own.get(k, value) for k, value in attrgetter(key)(case).items()}
             case = replace(case, **{part: replace(getattr(case, part), **{name: merged})})
         return case
-
-    @property
-    def inference(self) -> bool:
-        return self.mode == "inference"
 
     @property
     def ranks(self) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,30 +18,9 @@ from gcnbench.training import draws
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.partition import first_weight_rows
 from gcnbench.training.problem import Problem
-from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
+from gcnbench.training.settings import GraphSpec, ModelSpec, Settings
 
 ROWS_PER_PASS, TINY = 4096, np.finfo(np.float32).tiny
-
-
-class Settings(Protocol):
-    """All that a problem depends on, besides its data. A `Case` is one."""
-
-    @property
-    def graph(self) -> GraphSpec: ...
-    @property
-    def model(self) -> ModelSpec: ...
-    @property
-    def train(self) -> TrainSpec: ...
-    @property
-    def seed(self) -> int: ...
-    @property
-    def device(self) -> str: ...
-    @property
-    def threads(self) -> int: ...
-    @property
-    def precision(self) -> str: ...
-    @property
-    def inference(self) -> bool: ...
 
 
 def make_model(spec: ModelSpec) -> Model:

@@ -1,6 +1,6 @@
 """The keys of the data, the model and its training. Standard library only."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, Literal
 
 from gcnbench.base.keys import Key
@@ -91,3 +91,41 @@ class TrainSpec:
         if self.stop_accuracy:
             return f"train.stop_accuracy={self.stop_accuracy}"
         return "train.validate=true" if self.validate else None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a problem depends on, besides its data."""
+
+    graph: GraphSpec
+    _: KW_ONLY
+    model: ModelSpec = field(default_factory=ModelSpec)
+    train: TrainSpec = field(default_factory=TrainSpec)
+    device: Annotated[
+        str,
+        Key(
+            "`cpu`, `cuda`, or one GPU such as `cuda:1`",
+            pattern=r"^(cpu|cuda(:\d+)?)$",
+            wanted="cpu, cuda or cuda:N",
+            always_in_id=True,
+        ),
+    ] = "cpu"
+    threads: Annotated[
+        int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True, always_in_id=True)
+    ] = 1
+    seed: Annotated[
+        int,
+        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
+    ] = 0
+    precision: Annotated[
+        Literal["float32", "bfloat16"],
+        Key("Of activations and products; sums, weights and Adam stay in float32"),
+    ] = "float32"
+    mode: Annotated[
+        Literal["train", "inference"],
+        Key("`inference`: an epoch is one forward pass, without gradients or dropout"),
+    ] = "train"
+
+    @property
+    def inference(self) -> bool:
+        return self.mode == "inference"

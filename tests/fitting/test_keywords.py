@@ -9,6 +9,7 @@ from gcnbench.fitting.architecture import MODELS
 from gcnbench.fitting.keywords import read_keywords
 from gcnbench.harness.config.schema import CONF, bundled_choices
 from gcnbench.training.inputs import make_model
+from gcnbench.training.recipes import RECIPES
 from tests.fitting.graphs import fit
 from tests.helpers import case_of
 
@@ -18,7 +19,7 @@ def test_every_bundled_model_can_be_fitted_and_saved():
     assert {name: f"{k.__module__}:{k.__name__}" for name, k in MODELS.items()} == targets
 
 
-@pytest.mark.parametrize("recipe", [None, *bundled_choices("recipe")])
+@pytest.mark.parametrize("recipe", [None, *sorted({*RECIPES, *bundled_choices("recipe")})])
 def test_defaults_and_recipes_are_the_harnesses(recipe):
     case, ours = case_of(*[f"+recipe={recipe}"] * bool(recipe)), read_keywords(None, recipe, {})
     assert make_model(ours.model) == make_model(case.model)

@@ -3,9 +3,8 @@ import numpy as np
 from gcnbench.fused.kernels.gpu import schedule
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.harness.case import Case, EngineSpec
 from gcnbench.training.inputs import make_problem
-from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
+from gcnbench.training.settings import GraphSpec, ModelSpec, Settings, TrainSpec
 
 SPARSE = {"features": 90, "feature_density": 0.05}
 ODD = {
@@ -31,8 +30,8 @@ def skewed_graph(weighted=False):
 def problem(device, graph=None, model=None, train=None, on=None, **fields):
     """Random labels on a small random graph, or on the graph `on`."""
     spec = GraphSpec(**{"nodes": 301, "edges": 600, "labels": "random", **(graph or {})})
-    parts = ModelSpec(**(model or {})), TrainSpec(**(train or {}))
-    case = Case(spec, EngineSpec("test", "test:Engine"), *parts, device=device)
-    made = make_problem(case, on or random_graph(spec.nodes, spec.edges, 0, spec.weighted))
+    model, train = ModelSpec(**(model or {})), TrainSpec(**(train or {}))
+    settings = Settings(spec, model=model, train=train, device=device)
+    made = make_problem(settings, on or random_graph(spec.nodes, spec.edges, 0, spec.weighted))
     vars(made).update(fields)
     return made

@@ -9,8 +9,9 @@ from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gcnbench.base.errors import UsageError
+from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.keys import Declaration, Key, keys_of
+from gcnbench.base.validation import read_key, read_spec, refuse, validated
 from gcnbench.graphs.references import REFERENCE_KEYS
 from gcnbench.graphs.sizes import pairs
 from gcnbench.harness.case import Case, DistributedOptions, EdgeRule, EngineSpec, Limits
@@ -25,9 +26,7 @@ from gcnbench.harness.config.schema import (
     bundled_target,
     is_bundled,
     own_keys,
-    suggestion,
 )
-from gcnbench.harness.config.validation import read_key, read_spec, refuse, validated
 from gcnbench.harness.config.variants import Variant, take_variants
 from gcnbench.results.record import flatten
 from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec

@@ -5,13 +5,13 @@ from typing import Any
 
 import yaml
 
-from gcnbench.base.errors import UsageError
+from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.keys import Declaration, Key
+from gcnbench.base.validation import read_key, refuse
 from gcnbench.harness.config.compose import ConfigFiles
 from gcnbench.harness.config.own_model import is_own
-from gcnbench.harness.config.schema import CONF, KEYS, bundled_choices, suggestion
+from gcnbench.harness.config.schema import CONF, KEYS, bundled_choices
 from gcnbench.harness.config.sweep import Sweep
-from gcnbench.harness.config.validation import read_key, refuse
 
 _COUNT = Declaration(int, Key("Each key of a study counts something", ge=1, le=100_000), None)
 _OTHER_KEYS = {"stored_only": Declaration(bool, Key("Report the stored runs, and add none"), False)}

@@ -13,10 +13,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.errors import UsageError, one_line, suggestion
 from gcnbench.harness.config import own_model
 from gcnbench.harness.config.private_hydra import DEFAULTS, PrivateHydra, unresolved
-from gcnbench.harness.config.schema import GROUPS, KEYS, suggestion, usual_choices
+from gcnbench.harness.config.schema import GROUPS, KEYS, usual_choices
 from gcnbench.harness.config.secrets import Secrets
 from gcnbench.results.record import flatten
 

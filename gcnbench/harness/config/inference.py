@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from gcnbench.base.validation import read_key, refuse
 from gcnbench.harness.config.schema import KEYS
-from gcnbench.harness.config.validation import read_key, refuse
 
 TRAINING_ONLY = "stop", "stop_accuracy", "validate", "parts"  # of `train`
 

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from gcnbench.base.errors import UsageError
+from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.keys import Key, keys_of
+from gcnbench.base.validation import read_spec, refuse
 from gcnbench.harness.config.overrides import Axes
-from gcnbench.harness.config.schema import suggestion
-from gcnbench.harness.config.validation import read_spec, refuse
 
 GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
 CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from gcnbench.base.keys import keys_of
-from gcnbench.harness.config.validation import read_spec, refuse
+from gcnbench.base.validation import read_spec, refuse
 from gcnbench.models.own import named_file
 from gcnbench.training.settings import ModelSpec
 

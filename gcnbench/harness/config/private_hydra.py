@@ -28,6 +28,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
 from gcnbench.harness.config import own_model
+from gcnbench.harness.config.recipes import store_recipes
 from gcnbench.harness.config.schema import CONF, DECLARED_BY, GROUPS, defaults, own_keys
 
 DEFAULTS = "gcnbench_defaults"  # the schema's, as conf/config.yaml names them
@@ -134,6 +135,7 @@ def _stored_defaults() -> dict[str, Any]:
     store = _Store()
     store.store(DEFAULTS, defaults() | {"hydra": {"run": {"dir": ""}, "sweep": {"dir": ""}}})
     store.store(own_model.CHOICE, {"args": {}}, group="model")
+    store_recipes(store)
     return dict(store.repo)
 
 

@@ -4,8 +4,6 @@ The keys of a case are the fields of its specs in case.py, and those of one grap
 declared by its `target`. The keys that no spec holds are declared here.
 """
 
-import difflib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -166,14 +164,6 @@ def own_keys(group: str, section: dict[str, Any]) -> dict[str, Declaration]:
         owners.insert(0, _load(f"{group}.{DECLARED_BY}", section[DECLARED_BY]))
     found = {name: key for owner in owners if owner for name, key in keys_of(owner).items()}
     return {name: key for name, key in found.items() if f"{group}.{name}" not in KEYS}
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """ " Did you mean …?", or nothing."""
-    names = list(known)
-    close = [name for name in names if name.endswith(f".{word}")]
-    close = close or difflib.get_close_matches(word, names, 1)
-    return f" Did you mean {' or '.join(close)}?" if close else ""
 
 
 def _load(key: str, target: str) -> Any:

@@ -14,14 +14,14 @@ from hydra.core.override_parser.types import Glob
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 
-from gcnbench.base.errors import UsageError
+from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.hiding import stars
 from gcnbench.harness.config import launcher, own_model
 from gcnbench.harness.config.compose import Composer, ConfigFiles, add_resolver
 from gcnbench.harness.config.inference import drop_training_keys
 from gcnbench.harness.config.overrides import MAX_RUNS, Axes, parse_axes, shown
 from gcnbench.harness.config.private_hydra import unresolved
-from gcnbench.harness.config.schema import DECLARED_BY, GROUPS, RANKS, own_keys, suggestion
+from gcnbench.harness.config.schema import DECLARED_BY, GROUPS, RANKS, own_keys
 from gcnbench.harness.config.secrets import require_whole
 from gcnbench.harness.config.variants import take_variants
 from gcnbench.results.record import flatten, is_sweep_wide

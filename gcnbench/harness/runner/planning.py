@@ -17,6 +17,7 @@ from gcnbench.base.errors import UsageError
 from gcnbench.base.folders import users_folder
 from gcnbench.base.hiding import hide_command, scrub
 from gcnbench.base.resources import USABLE_SHARE, WORKER_BASELINE
+from gcnbench.base.validation import read_spec, refuse
 from gcnbench.harness.case import Case
 from gcnbench.harness.config.cases import make_case
 from gcnbench.harness.config.commands import CapacitySweep
@@ -26,7 +27,6 @@ from gcnbench.harness.config.overrides import MAX_RUNS
 from gcnbench.harness.config.schema import GROUPS, ReportSpec, SweepLimits, SweepSpec, TrackingSpec
 from gcnbench.harness.config.secrets import Secrets
 from gcnbench.harness.config.sweep import Sweep
-from gcnbench.harness.config.validation import read_spec, refuse
 from gcnbench.harness.runner.cluster.auto_threads import auto_threads, recorded_auto_threads
 from gcnbench.harness.runner.cluster.launcher import GIB, Launcher
 from gcnbench.harness.runner.machine import gpu_count

@@ -139,6 +139,15 @@ def test_a_mistake_is_named(text, words, expected, capsys):
     assert expected in err and "cret" not in err and len(err.splitlines()) == 1 and not out
 
 
+def test_a_recipe_of_ones_own_extends_a_bundled_one_or_replaces_it():
+    write("mine/recipe/wide.yaml", "# @package _global_\ndefaults: [gat]\nmodel: {hidden: 128}")
+    write("mine/recipe/gat.yaml", "# @package _global_\nmodel: {dropout: 0.1}")
+    model = plan_of("+recipe=wide", dirs=[Path("mine")]).cases[0].case.model
+    assert (model.name, model.hidden, model.dropout) == ("gat", 128, 0.6)
+    model = plan_of("+recipe=gat", path=Path("mine")).cases[0].case.model
+    assert (model.name, model.hidden, model.dropout) == ("gcn", 32, 0.1)
+
+
 def test_glob_lists_a_groups_choices():
     assert [case.model.name for case in cases_of("model=glob(*)")] == bundled_choices("model")
     plan = make_plan(["engine=glob([f*,t*],exclude=torch*)"], [ROOT / "tests/plugins"])
