@@ -5,12 +5,14 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
 from bench.targets import Scorecard, arguments
+from bench.turns import Turns
 from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.harness.config.schema import CONF
 from gcnbench.results.report.tables import Table
@@ -51,10 +53,10 @@ def in_a_child(workload: Workload, variant: str) -> dict[str, Any]:
 
 def race(workload: Workload, card: Scorecard) -> list[list[str]]:
     variants = OURS, *workload.peers
-    turns = [{variant: in_a_child(workload, variant) for variant in variants} for _ in range(TURNS)]
-    seconds = {v: statistics.geometric_mean(turn[v]["seconds"] for turn in turns) for v in variants}
-    peaks = {v: max(turn[v]["peak"] for turn in turns) for v in variants}
-    first, what = turns[0], f"{workload.model}, {workload.shape}"
+    taken = Turns(partial(in_a_child, workload)).take(*variants, times=TURNS)
+    seconds = {v: statistics.geometric_mean(turn["seconds"] for turn in taken[v]) for v in variants}
+    peaks = {v: max(turn["peak"] for turn in taken[v]) for v in variants}
+    first, what = {v: taken[v][0] for v in variants}, f"{workload.model}, {workload.shape}"
     for peer in workload.peers:
         np.testing.assert_allclose(first[OURS]["logits"], first[peer]["logits"], atol=1e-4)
         least = LEAST_SPEED[peer]

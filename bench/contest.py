@@ -1,13 +1,14 @@
-"""`fused` against the best of many slow peers, without timing them all at full size."""
+"""Engines that take turns at a case of the harness, with every result stored."""
 
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.targets import UNTRACKED
+from bench.turns import Turns
 from gcnbench.harness.case import Case
 from gcnbench.harness.runner.display import Display
 from gcnbench.harness.runner.least_memory import cannot_fit
@@ -37,11 +38,15 @@ class Entry:
     """An entrant's turns at one workload."""
 
     case: Case
-    results: list[Result] = field(default_factory=list)
+    results: list[Result]
 
     @property
     def ok(self) -> bool:
         return all(result.status == "ok" for result in self.results)
+
+    @property
+    def first(self) -> Result:
+        return self.results[0]
 
     @property
     def status(self) -> str:
@@ -67,26 +72,31 @@ class Round:
     def __init__(self, out: Path, keys: Sequence[str], stack: ExitStack | None = None) -> None:
         self.out, self.keys, self._stack = out, keys, stack
         self.entries: dict[Entrant, Entry] = {}
+        self._plans: dict[Entrant, Plan] = {}
         self._session: Session | None = None
+        self._turns = Turns(self._run)
 
     def plan(self, entrant: Entrant) -> Plan:
-        own = f"engine={entrant.engine}", *entrant.keys, f"out={self.out}", UNTRACKED
-        return make_plan([*self.keys, *own, "name=real_models"])
+        if entrant not in self._plans:
+            own = f"engine={entrant.engine}", *entrant.keys, f"out={self.out}", UNTRACKED
+            self._plans[entrant] = make_plan([*self.keys, *own])
+        return self._plans[entrant]
 
     def may_fit(self, entrant: Entrant) -> bool:
         return not cannot_fit(self.plan(entrant).cases[0].case)
 
     def turn(self, *entrants: Entrant) -> None:
         """One more process for each, unless it has already failed."""
+        going = (e for e in entrants if e not in self.entries or self.entries[e].ok)
+        for entrant, results in self._turns.take(*going).items():
+            self.entries[entrant] = Entry(self.plan(entrant).cases[0].case, results)
+
+    def _run(self, entrant: Entrant) -> Result:
         assert self._stack is not None
-        for entrant in entrants:
-            plan = self.plan(entrant)
-            if self._session is None:
-                self._session = self._stack.enter_context(open_session(plan.settings, Display()))
-            entry = self.entries.setdefault(entrant, Entry(plan.cases[0].case))
-            if entry.ok:
-                label = f"{self.out.name}: {entrant}"
-                entry.results.append(self._session.run(plan.cases[0], len(entry.results), label))
+        plan, repeat = self.plan(entrant), len(self._turns.taken[entrant])
+        if self._session is None:
+            self._session = self._stack.enter_context(open_session(plan.settings, Display()))
+        return self._session.run(plan.cases[0], repeat, f"{self.out.name}: {entrant}")
 
     def peers(self, by: str = "seconds") -> list[Entrant]:
         """Those that finished, the best first by `seconds` or `peak`."""
@@ -99,3 +109,13 @@ def open_round(out: Path, keys: Sequence[str]) -> Iterator[Round]:
     """On leaving, the folder gets its report."""
     with ExitStack() as stack:
         yield Round(out, keys, stack)
+
+
+def contest(
+    out: Path, entrants: Sequence[Entrant], turns: int, keys: Sequence[str]
+) -> dict[str, Entry]:
+    """A round in which every entrant has every turn. The entries go by their entrants' names."""
+    with open_round(out, keys) as own:
+        for _ in range(turns):
+            own.turn(*entrants)
+    return {str(entrant): entry for entrant, entry in own.entries.items()}

@@ -11,8 +11,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from bench.inputs import problem_of
 from bench.targets import Scorecard, arguments
-from gcnbench.base.targets import load_target
+from bench.turns import Turns
 from gcnbench.base.units import format_seconds
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.supervise import Job, supervise
@@ -21,7 +22,6 @@ from gcnbench.harness.worker.jobs import Report, job
 from gcnbench.harness.worker.measure import load_engine
 from gcnbench.results.report.tables import Table
 from gcnbench.training.engine import no_lap
-from gcnbench.training.inputs import make_problem
 
 OTHERS = "mlp sgc first_order_term single_parameter first_order chebyshev sage gin gat"
 MODELS = (
@@ -34,21 +34,21 @@ WORKLOAD = ("graph=blocks", "graph.nodes=5e4", "graph.edges_per_node=8", "engine
 WARM_UP, LEAST_EPOCHS, SECONDS = 2, 7, 3
 
 
+def timed_epoch(engine: Any) -> float:
+    start = time.perf_counter()
+    engine.step(no_lap)
+    return time.perf_counter() - start
+
+
 @job
 def take_turns(request: dict[str, Any], report: Report) -> None:
-    engines = []
-    for case in map(Case.from_dict, request["cases"]):
-        dataset = load_target(case.graph.target)(**case.graph.arguments(case.seed))
-        engines.append(load_engine(case.engine)(make_problem(case, dataset)))
-    for engine in engines * WARM_UP:
-        engine.step(no_lap)
-    times: list[list[float]] = [[] for _ in engines]
-    while len(times[0]) < LEAST_EPOCHS or sum(map(sum, times)) < SECONDS:
-        for engine, own in zip(engines, times, strict=True):
-            start = time.perf_counter()
-            engine.step(no_lap)
-            own.append(time.perf_counter() - start)
-    report(times=times)
+    cases = map(Case.from_dict, request["cases"])
+    engines = [load_engine(case.engine)(problem_of(case)) for case in cases]
+    Turns(timed_epoch).take(*engines, times=WARM_UP)
+    turns = Turns(timed_epoch)
+    while turns.count < LEAST_EPOCHS or sum(map(sum, turns.taken.values())) < SECONDS:
+        turns.take(*engines)
+    report(times=list(turns.taken.values()))
 
 
 def main() -> int:

@@ -6,50 +6,40 @@ that name DGL count as missed. The same --out resumes.
 
 import statistics
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import gcnbench
 from bench.bandwidth import Floor, floor
-from bench.targets import UNTRACKED, Scorecard, arguments
+from bench.contest import Entrant, Entry, contest
+from bench.targets import Scorecard, arguments
 from gcnbench.base.units import format_bytes, format_count, format_seconds
-from gcnbench.results.analysis.points import Point, grouped, make_points
 from gcnbench.results.report.tables import Table
 
 RIVALS = ("torch_tuned", "pyg", "pyg_sparse", "dgl")  # those that the targets name
-FAST = ("fused", "torch_bag", *RIVALS)
+FAST = tuple(map(Entrant, ("fused", "torch_bag", *RIVALS)))
+ALL = *FAST, Entrant("torch"), Entrant("scipy")
 FEATURES = (
     "graph.nodes=170000", "graph.edges_per_node=7", "graph.features=128", "graph.classes=40",
     "graph.labels=random", "model.hidden=256", "model.dropout=0.5",
 )  # fmt: skip
 DENSE = "graph.nodes=1e5", "graph.edges_per_node=50"
-PAPER_NODES = "graph.nodes=500,5e3,5e4,5e5"
+PAPER_NODES = 500, 5_000, 50_000, 500_000
 
-Engines = dict[str, Point]
-
-
-def measure(out: Path, engines: tuple[str, ...], repeats: int, *keys: str) -> list[Engines]:
-    """For each workload that the keys give, the engines that finished it."""
-    timing = "train.seconds=1", "train.epochs=1000", "train.warmup=1", f"repeats={repeats}"
-    results = gcnbench.run(f"engine={','.join(engines)}", *timing, *keys, f"out={out}", UNTRACKED)
-    finished = [point for point in make_points(results) if point.status == "ok"]
-    workloads = grouped(finished, lambda point: point.workload).values()
-    return [{engine_name(point): point for point in own} for own in workloads]
+Engines = dict[str, Entry]
 
 
-def engine_name(point: Point) -> str:
-    return point.first.engine + ", compiled" * point.first.compiled
-
-
-def seconds(point: Point) -> float:
-    return statistics.geometric_mean(point.medians)
+def measure(out: Path, entrants: Sequence[Entrant], turns: int, *keys: str) -> Engines:
+    """Those that finished."""
+    timing = "train.seconds=1", "train.epochs=1000", "train.warmup=1"
+    entries = contest(out, entrants, turns, [*timing, *keys])
+    return {name: entry for name, entry in entries.items() if entry.ok}
 
 
 def lead(engines: Engines, *names: str) -> float:
     """How many times faster `fused` is than the fastest of those; 0 if one has no time."""
     if not engines.keys() >= {"fused", *names}:
         return 0
-    return min(seconds(engines[name]) for name in names) / seconds(engines["fused"])
+    return min(engines[name].seconds for name in names) / engines["fused"].seconds
 
 
 def against_rivals(
@@ -86,7 +76,7 @@ def floor_tables(workloads: dict[str, Engines]) -> list[Table]:
     note = "Best rates in GB/s, on tables as large as those of the workload."
     shares, per_edge = {}, {}
     for label, engines in workloads.items():
-        times = {name: seconds(point) for name, point in engines.items()}
+        times = {name: entry.seconds for name, entry in engines.items()}
         shares[label] = {name: f"{floors[label].seconds / t:.1%}" for name, t in times.items()}
         times = {"floor": floors[label].seconds, **times}
         per_edge[label] = {
@@ -101,8 +91,9 @@ def floor_tables(workloads: dict[str, Engines]) -> list[Table]:
 
 def dense_graph(card: Scorecard, out: Path, repeats: int) -> Engines:
     """Its target is against every peer, compiled or not."""
-    (engines,) = measure(out / "dense", FAST, repeats, *DENSE, "engine.compile=false,true")
-    peers = dict.fromkeys(name for name in (*FAST, *engines) if name != "fused")
+    compiled = [peer.compiled() for peer in FAST[1:]]
+    engines = measure(out / "dense", [*FAST, *compiled], repeats, *DENSE)
+    peers = dict.fromkeys(name for name in (*map(str, FAST), *engines) if name != "fused")
     against_rivals(card, "100k nodes, 50 edges per node", engines, 4, peers)
     return engines
 
@@ -111,11 +102,11 @@ def engine_tables(workloads: dict[str, Engines]) -> list[Table]:
     times, peaks = {}, {}
     for label, engines in workloads.items():
         times[label] = {
-            name: format_seconds(seconds(point))
+            name: format_seconds(entry.seconds)
             + f" ({lead(engines, name):.1f}×)" * (name != "fused")
-            for name, point in engines.items()
+            for name, entry in engines.items()
         }
-        peaks[label] = {name: format_bytes(max(point.peaks)) for name, point in engines.items()}
+        peaks[label] = {name: format_bytes(entry.peak) for name, entry in engines.items()}
     note = "In brackets, how many times faster fused is. Each folder's report has the intervals."
     return [by_engine("Time per epoch", times, note), by_engine("Peak memory", peaks, "")]
 
@@ -130,11 +121,12 @@ def main() -> int:
     if options.only:
         alone = {"50 per node": dense_graph(card, out, repeats)}
         return card.publish(out, *engine_tables(alone), *floor_tables(alone))
-    paper = measure(out / "paper", (*FAST, "torch", "scipy"), repeats, PAPER_NODES)
+    paper = [measure(out / "paper", ALL, repeats, f"graph.nodes={n}") for n in PAPER_NODES]
     # An epoch takes seconds here, and the slow engines would take most of an hour with repeats.
-    paper += measure(out / "paper", (*FAST, "torch", "scipy"), 1, "graph.nodes=5e6")
-    (features,) = measure(out / "features", FAST, min(repeats, 2), *FEATURES)
-    one, two = measure(out / "threads", ("fused",), 2 * repeats, "graph.nodes=5e5", "threads=1,2")
+    paper.append(measure(out / "paper", ALL, 1, "graph.nodes=5e6"))
+    features = measure(out / "features", FAST, min(repeats, 2), *FEATURES)
+    threads = [Entrant("fused", f"threads={n}", (f"threads={n}",)) for n in (1, 2)]
+    one, two = measure(out / "threads", threads, 2 * repeats, "graph.nodes=5e5").values()
 
     for engines in paper:
         against_rivals(card, f"The paper's, {edges_label(engines)}", engines, 3)
@@ -145,10 +137,11 @@ def main() -> int:
     dense = dense_graph(card, out, repeats)
     against_rivals(card, "170k nodes, 128 → 256 → 40, dropout", features, 1.5)
     for engines, most in zip(paper[2:], (1, 1, 0.7), strict=True):
-        share = max(engines["fused"].peaks) / min(engines["torch_tuned"].peaks)
+        least = min(result.peak_cpu_bytes or 0 for result in engines["torch_tuned"].results)
+        share = engines["fused"].peak / least
         what = f"Peak memory over torch_tuned's, {edges_label(engines)}"
         card.add(what, f"{share:.2f}", f"at most {most:.2f}", share <= most)
-    card.at_least("2 threads over 1, 1M edges", seconds(one["fused"]) / seconds(two["fused"]), 1.6)
+    card.at_least("2 threads over 1, 1M edges", one.seconds / two.seconds, 1.6)
 
     identity = {edges_label(engines): engines for engines in paper} | {"50 per node": dense}
     workloads = identity | {"Features": features}

@@ -64,7 +64,7 @@ class Bench:
     def keys(self, name: str, shrink: int = 1) -> list[str]:
         workload = WORKLOADS[name]
         keys = ["+recipe=ogb", *workload.keys.split(), "train.warmup=1", "limits.seconds=1200"]
-        keys.append(f"train.epochs={self.options.epochs or workload.epochs}")
+        keys += ["name=real_models", f"train.epochs={self.options.epochs or workload.epochs}"]
         if self.options.rehearse:
             keys += REHEARSAL if "shape" in workload.keys else REHEARSAL[2:]
         elif shrink > 1:
@@ -186,7 +186,7 @@ def judge(card: Scorecard, name: str, final: Round, native: bool) -> None:
 
 
 def blas(entry: Entry) -> str:
-    return entry.results[0].machine.get("blas") or "unknown"
+    return entry.first.machine.get("blas") or "unknown"
 
 
 def train_share(entry: Entry) -> float:
@@ -205,14 +205,13 @@ def entries_table(heading: str, rounds: dict[str, Round], note: str, floors: boo
         for entrant, entry in own.entries.items():
             cells = [entry.status, *[""] * 6]
             if entry.ok:
-                first = entry.results[0]
                 cells[1:] = [
                     format_seconds(entry.seconds),
                     f"{floor_seconds(entry) / entry.seconds:.0%}" if floors else "",
                     format_bytes(entry.peak),
-                    format_seconds(first.setup_seconds),
+                    format_seconds(entry.first.setup_seconds),
                     blas(entry),
-                    first.implementation or "",
+                    entry.first.implementation or "",
                 ]
             rows.append([name, format_count(entry.case.graph.nodes), str(entrant), *cells])
     columns = ["Workload", "Nodes", "Engine", "Status", "Epoch", "Share of the floor", "Peak"]

@@ -43,6 +43,10 @@ class Scorecard:
     def at_most(self, what: str, factor: float, target: float) -> None:
         self.add(what, f"{factor:.1f}×", f"at most {target:g}×", factor <= target)
 
+    @property
+    def missed(self) -> bool:
+        return any(row[-1] == "MISSED" for row in self.rows)
+
     def publish(self, out: Path, *details: Table) -> int:
         """Print the page and write it to out/README.md. Returns the exit status."""
         machine = describe_machine()
@@ -57,4 +61,4 @@ class Scorecard:
         out.mkdir(parents=True, exist_ok=True)
         (out / "README.md").write_text(page, "utf-8")
         print(page)
-        return int(any(row[-1] == "MISSED" for row in self.rows))
+        return int(self.missed)
