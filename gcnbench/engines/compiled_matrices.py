@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from gcnbench.models.torch_parts.attention import CsrEdges, operands
-from gcnbench.models.torch_parts.dropout import Dropout, quick_mask
+from gcnbench.models.torch_parts.dropout import DropEdge, Dropout, quick_mask
 from gcnbench.models.torch_parts.sparse import Rows, SparseMatrix, targets_of
 
 _known: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -39,10 +39,11 @@ def traceable(operand: Any) -> Any:
     return OpaqueMatrix(handle, tuple(operand.shape), values, targets_of(operand))
 
 
-def make_traceable(dropout: Dropout) -> None:
+def make_traceable(dropout: Dropout | DropEdge) -> None:
     """The mask becomes a value of the graph, so the check can be given the one that was used."""
-    dropout.draw = _seeded_quick_mask if dropout.in_place else _uniform_mask
-    dropout.in_place = False
+    dropout.draw = _seeded_quick_mask if dropout.draw is quick_mask else _uniform_mask
+    if isinstance(dropout, Dropout):
+        dropout.in_place = False
 
 
 @dataclass

@@ -1,8 +1,7 @@
 """`engine=pyg` and `engine=pyg_sparse`: PyTorch Geometric.
 
 Where its stock layers cannot take the case, the model's module keeps the weights, and a PyG layer
-does the rest through its `propagate`. That layer is built for stock networks too, since stored
-results have the dropout masks that follow its random draws.
+does the rest through its `propagate`.
 """
 
 from collections.abc import Callable
@@ -27,7 +26,6 @@ from gcnbench.models.matrices import entry_rows, propagation_matrix
 from gcnbench.models.model import Propagation
 from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled
-from gcnbench.models.sgc import SGC
 from gcnbench.models.torch_parts.edges import Edges
 from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
@@ -48,8 +46,6 @@ class PygEngine(PygBase):
         if isinstance(problem.model, Sampled):
             raise Unsupported("PyG's samplers need its compiled extensions; use engine=torch")
         super().__init__(problem, EdgeListBackend(problem.device, compile), compile=compile)
-        if isinstance(problem.model, SGC) and problem.features is not None:
-            torch.rand(2)  # stored results have the dropout masks that follow SGConv's two draws
 
 
 class PygSparseEngine(PygBase):

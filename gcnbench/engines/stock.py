@@ -180,8 +180,7 @@ class StockEngine(TorchBase):
     def _make_network(self, problem: Problem) -> Any:
         if not self._takes_stock_layers(problem):
             return super()._make_network(problem)
-        with torch.random.fork_rng([]):  # the layers' own first weights must not move the masks
-            network = StockNetwork(problem, self._convolutions[type(problem.model)])
+        network = StockNetwork(problem, self._convolutions[type(problem.model)])
         self._places = network.places
         return network.to(self.device)
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from gcnbench.base.errors import Unsupported
 from gcnbench.engines.compiled_matrices import make_traceable, traceable
-from gcnbench.models.torch_parts.dropout import Dropout
+from gcnbench.models.torch_parts.dropout import DropEdge, Dropout
 
 USUAL_COMPILERS = {"darwin": "clang++", "win32": "cl"}  # torch's choice; g++ elsewhere
 
@@ -50,7 +50,7 @@ def _compiling(
             "or name another in the variable CXX"
         )
     for module in network.modules():
-        if isinstance(module, Dropout):
+        if isinstance(module, Dropout | DropEdge):
             make_traceable(module)
     torch.compiler.reset()  # after eight versions of a function, torch would stop compiling it
     # A pool of compiling processes would stay, and hold memory while the epochs are measured.

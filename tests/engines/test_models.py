@@ -218,7 +218,7 @@ def test_the_check_finds_a_mean_that_is_not_transposed_in_the_backward_pass(monk
 
 def test_the_check_finds_edges_that_are_not_dropped(monkeypatch):
     monkeypatch.setattr(SparseMatrix, "masked", lambda self, kept: self)
-    with pytest.raises(Incorrect, match="loss in step 1"):
+    with pytest.raises(Incorrect, match="in step 1"):
         check_engine(TorchEngine, make_check_problem(variant_case("drop_edge")))
 
 

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from gcnbench.engines.distributed.group import TorchProcessGroup
+from gcnbench.models.torch_parts.dropout import quick_mask
 from gcnbench.training.problem import Problem
 
 BLOCK = 2**18  # cells that share a seed
@@ -30,10 +31,10 @@ class Dropout:
             seed = np.random.SeedSequence([*self.stream, epoch, start]).generate_state(1, np.uint64)
             self.generator.manual_seed(int(seed[0]))
             size = min(BLOCK, self.total - start)
-            draws = torch.rand(size, generator=self.generator, device=x.device)
+            kept = quick_mask((size,), self.rate, x.device, self.generator).view(torch.uint8)
             low, high = max(start, first), min(start + BLOCK, stop)
-            factors = draws[low - start : high - start].ge_(self.rate).mul_(self.gain)
-            x.view(-1)[low - first : high - first].mul_(factors)
+            own = x.view(-1)[low - first : high - first]
+            own.mul_(kept[low - start : high - start]).mul_(self.gain)
         return x
 
     def mask(self, epoch: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gcnbench.base.targets import load_target
 from gcnbench.models.model import Model
 from gcnbench.models.modules.epilogue import Epilogue
-from gcnbench.models.torch_parts.dropout import Dropout, quick_mask, torch_mask
+from gcnbench.models.torch_parts.dropout import DropEdge, Dropout, quick_mask
 from gcnbench.models.torch_parts.sparse import (
     Aggregated,
     Matrix,
@@ -80,7 +80,6 @@ class Network(nn.Module):
         self.activation: nn.Module = ACTIVATIONS[activation]()
         self.epilogues: Any = nn.ModuleList(Epilogue() for _ in self.layers)
         self.head: Head | None = None
-        self.has_options = False
 
     def add_options(self, model: Model, weights: Mapping[str, Tensor], dropout: float) -> None:
         """`weights` are those that `Model.all_parameters` lists after the convolutions' own."""
@@ -92,7 +91,6 @@ class Network(nn.Module):
             self.head = Head(weights["head"], weights.get("head_bias"), dropout)
         if not model.input_dropout:
             self.layers[0].keep_input()
-        self.has_options = bool(weights) or not model.input_dropout
 
     def forward(self, x: Any, adjacency: Any) -> Tensor:
         """The logits. `adjacency` may be a list with a block for each layer, as in a mini-batch."""
@@ -135,8 +133,9 @@ class Network(nn.Module):
             if isinstance(module, Epilogue):
                 module.in_place, module.inference = True, self.inference
             elif isinstance(module, Dropout) and self.layers[0].weight.is_cpu:
-                # Stored results of models without these options have torch's own, slower masks.
-                module.draw, module.in_place = quick_mask if self.has_options else torch_mask, True
+                module.draw, module.in_place = quick_mask, True
+            elif isinstance(module, DropEdge) and self.layers[0].weight.is_cpu:
+                module.draw = quick_mask
         return x
 
     def order_products(self, x: Matrix, adjacency: Matrix, keep_features: bool = False) -> Matrix:

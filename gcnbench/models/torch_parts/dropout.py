@@ -16,8 +16,7 @@ Draw = Callable[[Sequence[int], float, torch.device], Tensor]  # which values of
 PIECE = 2**17  # values for each thread, few enough to stay in its cache
 
 
-def torch_mask(shape: Sequence[int], p: float, device: torch.device) -> Tensor:
-    """On the CPU, the very mask that `functional.dropout` would draw."""
+def bernoulli_mask(shape: Sequence[int], p: float, device: torch.device) -> Tensor:
     return torch.empty(shape, dtype=torch.bool, device=device).bernoulli_(1 - p)
 
 
@@ -57,11 +56,11 @@ class Dropout(nn.Dropout):
             return x.with_values(self.forward(x.values()))
         if self.in_place:
             return self.after(nn.Identity(), x.clone(), rows)
-        if self.draw is not None or rows is not None:
+        if self.draw is not None:
             return x * self.mask(x.shape, x.device, rows) * self.gain
         if self.masks is not None:  # draw the mask that torch is about to draw
             with torch.random.fork_rng([x.device] if x.is_cuda else []):
-                self.masks.append(functional.dropout(torch.ones_like(x), self.p) > 0)
+                self._record(functional.dropout(torch.ones_like(x), self.p) > 0, rows)
         return functional.dropout(x, self.p)
 
     def after(self, activation: nn.Module, z: Tensor, rows: Rows | None = None) -> Tensor:
@@ -74,12 +73,18 @@ class Dropout(nn.Dropout):
         return _ActivatedDropout.apply(writable(z), kept, self.gain, type(activation))
 
     def mask(self, shape: Sequence[int], device: torch.device, rows: Rows | None = None) -> Tensor:
-        """Some `rows` of a larger array get their part of that array's mask."""
-        whole = tuple(shape) if rows is None else (rows.total, *shape[1:])
-        kept = (self.draw or torch_mask)(whole, self.p, device)
-        if self.masks is not None:
-            self.masks.append(kept)
-        return kept if rows is None else kept.index_select(0, rows.numbers)
+        kept = (self.draw or bernoulli_mask)(tuple(shape), self.p, device)
+        self._record(kept, rows)
+        return kept
+
+    def _record(self, kept: Tensor, rows: Rows | None) -> None:
+        """The reference computes more than just `rows`, so the others are given flags too."""
+        if self.masks is None:
+            return
+        if rows is not None:
+            whole = torch.rand(rows.total, *kept.shape[1:], device=kept.device) >= self.p
+            kept = whole.index_put((rows.numbers,), kept)
+        self.masks.append(kept)
 
 
 class _ActivatedDropout(torch.autograd.Function):
@@ -126,6 +131,7 @@ class DropEdge(nn.Module):
         super().__init__()
         self.p = p
         self.masks: list[Tensor] | None = None
+        self.draw: Draw = bernoulli_mask
 
     def precompute(self, adjacency: Any) -> None:
         """Number the edges in the order of `Graph.edge_list`. The entries are sorted by row."""
@@ -137,7 +143,7 @@ class DropEdge(nn.Module):
     def forward(self, adjacency: Any) -> Any:
         if not (self.p and self.training):
             return adjacency
-        kept = torch.rand(len(self.edge_of_entry) // 2, device=self.edge_of_entry.device) >= self.p
+        kept = self.draw((len(self.edge_of_entry) // 2,), self.p, self.edge_of_entry.device)
         if self.masks is not None:
             self.masks.append(kept)
         return adjacency.masked(kept.index_select(0, self.edge_of_entry))
