@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gcnbench.base.errors import UsageError
-from gcnbench.engines.own_module import (
+from gcnbench.graphs.graph import Graph
+from gcnbench.training.autograd.backend import Backend
+from gcnbench.training.autograd.own_module import (
     build_module,
     initial_state,
     keys_without_effect,
@@ -19,10 +21,8 @@ from gcnbench.engines.own_module import (
     state_arrays,
     trained,
 )
-from gcnbench.graphs.graph import Graph
-from gcnbench.models.own import OwnModel
-from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.engine import Lap
+from gcnbench.training.own_model import OwnModel
 from gcnbench.training.problem import Problem
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from gcnbench.base.atomic import replacing
 from gcnbench.base.errors import UsageError
-from gcnbench.base.targets import load_target
 from gcnbench.fitting.architecture import Architecture
 from gcnbench.graphs.dataset import Dataset, ids_of
 from gcnbench.graphs.encoding import Encoding
@@ -24,7 +24,7 @@ FORMAT = 2  # of the saved file
 class TrainedModel:
     """`data` and `features` are as for `fit`, and `reading` takes the keys of a graph file.
 
-    What runs the model is loaded by name, since a worker that only saves it needs none of that.
+    What runs the model is imported on use, since a worker that only saves it needs none of that.
     """
 
     architecture: Architecture
@@ -53,7 +53,7 @@ class TrainedModel:
 
     def predict_proba(self, data: Any = None, features: Any = None, **reading: Any) -> np.ndarray:
         """Nodes x classes."""
-        return _softmax(self._outputs(self._read(data, features, reading)))
+        return scipy.special.softmax(self._outputs(self._read(data, features, reading)), axis=1)
 
     def to_frame(self, data: Any = None, features: Any = None, **reading: Any) -> Any:
         """A DataFrame indexed by node id: `prediction`, and the probability of each class."""
@@ -63,7 +63,8 @@ class TrainedModel:
         logits, name = self._outputs(dataset), dataset.id_column or "id"
         index = pd.Index(ids_of(dataset), name=name, tupleize_cols=False)
         names = [f"{own}_class" if own == "prediction" else own for own in self.classes.tolist()]
-        frame = pd.DataFrame(_softmax(logits), index, pd.Index(names, dtype=object))
+        shares = scipy.special.softmax(logits, axis=1)
+        frame = pd.DataFrame(shares, index, pd.Index(names, dtype=object))
         frame.insert(0, "prediction", self.classes[logits.argmax(axis=1)])
         return frame
 
@@ -78,7 +79,9 @@ class TrainedModel:
     def _read(self, data: Any, features: Any, reading: dict[str, Any]) -> Dataset:
         if data is None:
             return self._own_data(next(iter(reading), None if features is None else "features"))
-        dataset = load_target("gcnbench.fitting.matching:new_data")(self, data, features, reading)
+        from gcnbench.fitting.matching import new_data
+
+        dataset = new_data(self, data, features, reading)
         for guess in dataset.guesses:
             warnings.warn(guess, stacklevel=3)
         return dataset
@@ -87,11 +90,15 @@ class TrainedModel:
         raise UsageError("data: a saved model holds no graph; give one")
 
     def _outputs(self, dataset: Dataset, hidden: bool = False) -> np.ndarray:
-        return load_target("gcnbench.fitting.inference:outputs")(self, dataset, hidden)
+        from gcnbench.fitting.inference import outputs
+
+        return outputs(self, dataset, hidden)
 
     def to_torch(self) -> Any:
         """A `torch.nn.Module` in evaluation mode, with its own copy of the weights."""
-        return load_target("gcnbench.fitting.module:GraphModule")(self)
+        from gcnbench.fitting.module import GraphModule
+
+        return GraphModule(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NPZ file for `gcnbench.load_model`. A failure leaves an older file whole."""
@@ -112,8 +119,3 @@ class TrainedModel:
         own = self.architecture
         sizes = f"layers={own.layers}, hidden={own.hidden}, classes={own.classes}"
         return f"<{type(self).__name__} {own.name}, {sizes}>"
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)

@@ -1,11 +1,11 @@
-"""torch modules: the models that gcnbench trains, and our kernels for models of your own."""
+"""Our kernels as torch modules, for models of your own."""
 
 import importlib
 from typing import Any
 
 import gcnbench.fused.kernels  # noqa: F401  (it notes this process, to tell a later fork by)
 
-# Loaded on first use, since they need Numba and the torch engines do not.
+# Loaded on first use, since `fit` needs only the product.
 _HOMES = {
     "accelerate": "acceleration",
     "GCNConv": "layers.gcn_conv",

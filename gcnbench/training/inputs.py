@@ -13,9 +13,9 @@ from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import cells_as_rows
 from gcnbench.graphs.splits import per_class_split, share_split, validation_split
 from gcnbench.models.model import Model, Parameter, Widths
-from gcnbench.models.own import OwnModel
 from gcnbench.training import draws
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.own_model import OwnModel
 from gcnbench.training.partition import first_weight_rows
 from gcnbench.training.problem import Problem
 from gcnbench.training.settings import GraphSpec, ModelSpec, Settings
@@ -64,8 +64,10 @@ def make_problem(
 
     inputs = nodes if features is None else int(features.shape[1])
     if isinstance(model, OwnModel):
+        from gcnbench.training.autograd.own_module import initial_state
+
         model = replace(model, inputs=inputs, classes=spec.classes)
-        parameters, weights = load_target(model.initial_state)(model, settings.seed)
+        parameters, weights = initial_state(model, settings.seed)
     else:
         parameters = parameters_of(settings, model, inputs)
         weights = [_initial(weight_rng, parameters[0], first_weight_rows(features, rows, group))]

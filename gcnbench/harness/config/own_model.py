@@ -7,7 +7,7 @@ from typing import Any
 
 from gcnbench.base.keys import keys_of
 from gcnbench.base.validation import read_spec, refuse
-from gcnbench.models.own import named_file
+from gcnbench.training.own_model import named_file
 from gcnbench.training.settings import ModelSpec
 
 CHOICE = "_own_"  # what Hydra composes in its place

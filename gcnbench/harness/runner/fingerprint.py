@@ -18,7 +18,7 @@ from pathlib import Path
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.folders import folder_files
 from gcnbench.harness.case import Case, digest
-from gcnbench.models.own import source_of
+from gcnbench.training.own_model import source_of
 from gcnbench.training.settings import ModelSpec
 
 _LOADERS = (

@@ -24,12 +24,12 @@ from gcnbench.harness.worker.tolerance import (
     require_shape,
 )
 from gcnbench.models.model import Model
-from gcnbench.models.own import OwnModel
 from gcnbench.models.reference import reference_for
 from gcnbench.models.reference.expected import Derivatives
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Engine, no_lap
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.inputs import make_model, make_problem, parameters_of
+from gcnbench.training.own_model import OwnModel
 from gcnbench.training.partition import part_of
 from gcnbench.training.problem import Problem
 

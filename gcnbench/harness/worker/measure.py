@@ -29,8 +29,6 @@ from gcnbench.training.inference import ForwardPasses, TrainingLoss, has_own_pas
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.problem import Problem
 
-CHECK_OWN_MODEL = "gcnbench.harness.worker.own_check:check_own_model"  # named, since it needs torch
-
 
 def measure(
     case: Case,
@@ -172,13 +170,15 @@ def _inference_notice(case: Case, engine: Engine) -> str | None:
 
 
 def _check(
-    case: Case, build: Callable[[Problem], Engine], problem: Problem, group: ProcessGroup
+    case: Case, build: Callable[[Problem], Any], problem: Problem, group: ProcessGroup
 ) -> tuple[dict[str, Any], str | None]:
     """The fields that it gives the result, and a notice."""
     if not case.model.own:
         (check_inference if case.inference else check_engine)(build, problem, group)
         return {"checked": "reference"}, None
-    stochastic, obstacle = load_target(CHECK_OWN_MODEL)(case, build, problem)
+    from gcnbench.harness.worker.own_check import check_own_model
+
+    stochastic, obstacle = check_own_model(case, build, problem)
     notice = obstacle and f"model={case.model.name} could not be checked, since {obstacle}"
     return {"checked": None if obstacle else "itself", "stochastic": stochastic}, notice
 

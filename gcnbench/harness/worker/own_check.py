@@ -19,12 +19,12 @@ from torch.utils._pytree import tree_map
 
 from gcnbench.base.errors import failed_allocation, one_line
 from gcnbench.engines.own import AsWritten, without_dropout, without_functional_dropout
-from gcnbench.engines.own_module import load_arrays, state_arrays, trained
 from gcnbench.harness.case import Case
 from gcnbench.harness.worker.check import ROUNDING, STEPS, TOLERANCE, USUAL_LR
 from gcnbench.harness.worker.inference_check import with_varied_constants
 from gcnbench.harness.worker.own_model import showing_their_line, unsupported_if_it_raises
 from gcnbench.harness.worker.tolerance import COMPARISONS, require_close
+from gcnbench.training.autograd.own_module import load_arrays, state_arrays, trained
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inference import ForwardPasses
 from gcnbench.training.problem import Problem

@@ -11,7 +11,7 @@ from textwrap import shorten
 from gcnbench.base.errors import Unsupported, UsageError, one_line
 from gcnbench.harness.case import Case, EngineSpec
 from gcnbench.harness.process.outcome import Cause, Outcome
-from gcnbench.models.own import source_of
+from gcnbench.training.own_model import source_of
 from gcnbench.training.settings import ModelSpec
 
 AS_WRITTEN = "gcnbench.engines.own:AsWritten"

@@ -5,16 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gcnbench.base.targets import load_target
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.harness.worker.profiling.lines import profile_lines
 from gcnbench.results.record import MOST_OPERATIONS
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inference import ForwardPasses
-
-# Named, since each needs a library that the other's engines do without.
-PROFILE_KERNELS = "gcnbench.harness.worker.profiling.kernels:profile_kernels"
-PROFILE_TORCH = "gcnbench.harness.worker.profiling.torch_operators:profile_torch"
 
 
 def profile_epoch(engine: Any, inference: bool, device: str, file: Path | None) -> dict[str, Any]:
@@ -24,11 +19,16 @@ def profile_epoch(engine: Any, inference: bool, device: str, file: Path | None) 
     if file is None:
         epoch()
         return {}
+    # Each profiler needs a library that the other's engines do without.
     if isinstance(engine, FusedEngine) and not engine.on_torch:
-        costs = load_target(PROFILE_KERNELS)(engine.network, file)
+        from gcnbench.harness.worker.profiling.kernels import profile_kernels
+
+        costs = profile_kernels(engine.network, file)
     elif "torch" in sys.modules:
+        from gcnbench.harness.worker.profiling.torch_operators import profile_torch
+
         getattr(engine, "name_operations", lambda: None)()
-        costs = load_target(PROFILE_TORCH)(epoch, device, file)
+        costs = profile_torch(epoch, device, file)
     else:
         costs = profile_lines(epoch, type(engine), file)
     return {

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from gcnbench.base.errors import UsageError
 from gcnbench.models.model import Parameter
-from gcnbench.models.own import OwnModel, Source, source_of
+from gcnbench.training.own_model import OwnModel, Source, source_of
 from gcnbench.training.problem import Problem
 from gcnbench.training.settings import ModelSpec
 

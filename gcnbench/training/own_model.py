@@ -18,8 +18,6 @@ class OwnModel(Model):
     inputs: int = 0  # this and `classes` are set with the problem
     classes: int = 0
 
-    initial_state = "gcnbench.engines.own_module:initial_state"  # named, since it needs torch
-
     def all_parameters(self, widths: Widths) -> list[Parameter]:
         return []
 
