@@ -5,15 +5,16 @@ import sys
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.foreign import is_instance
 from gcnbench.graphs.dataset import Dataset, ids_of
 from gcnbench.graphs.encoding import Encoding
 from gcnbench.graphs.readers import read_file, with_node_data
 from gcnbench.graphs.readers.assemble import Edges, from_matrix, from_sparse
 from gcnbench.graphs.readers.edge_table import read_edge_table
-from gcnbench.graphs.readers.node_tables.frames import is_pandas
 from gcnbench.graphs.readers.npy import read_edge_array
 from gcnbench.graphs.readers.options import read_options
 from gcnbench.graphs.readers.source import Source
@@ -59,8 +60,8 @@ def read_data(
             value = getattr(data, attribute, None)
         if _is_path(value) and key != "split_from":
             reading[key] = os.fspath(value)
-        elif is_pandas(value, "DataFrame", "Series") or (
-            what in PARTS.values() and is_pandas(value, "Index")
+        elif is_instance(value, "pandas", "DataFrame", "Series") or (
+            what in PARTS.values() and is_instance(value, "pandas", "Index")
         ):
             values[what] = value
         elif value is not None:
@@ -73,7 +74,7 @@ def read_data(
         own = source.with_options(split=None)  # it picks among the masks that were given
     tables = [values[what] for what in ("features", "labels") if what in values]
     sizes = [table.shape[0] for table in tables if table.ndim]
-    joined = any(is_pandas(table, "DataFrame", "Series") for table in tables)
+    joined = any(is_instance(table, "pandas", "DataFrame", "Series") for table in tables)
     joined |= any(getattr(source.options, key) for key in REFERENCE_KEYS[:2])
     if _is_pyg(data):
         dataset, by_row = _read_pyg(own, data, next(iter(sizes), nodes), joined), True
@@ -89,9 +90,9 @@ def read_data(
 
 def as_array(value: Any, name: str) -> Any:
     """A NumPy or SciPy array, which may share the value's memory."""
-    if _is_instance(value, "torch_sparse", "SparseTensor"):
+    if is_instance(value, "torch_sparse", "SparseTensor"):
         return value.to_scipy(layout="coo")
-    if _is_instance(value, "torch", "Tensor"):
+    if is_instance(value, "torch", "Tensor"):
         torch, value = sys.modules["torch"], value.detach().cpu()
         value = value.float() if value.dtype == torch.bfloat16 else value
         if value.layout == torch.strided:
@@ -133,19 +134,25 @@ def _read_edges(source: Source, data: Any, nodes: int | None, joined: bool) -> t
     """And whether its ids may be row numbers."""
     if _is_path(data):
         return read_file(source), False
-    if _is_instance(data, "networkx", "Graph"):
+    if is_instance(data, "networkx", "Graph"):
         from gcnbench.graphs.readers.networkx_graph import from_networkx
 
         return from_networkx(source, data), False
     if not (isinstance(data, list | tuple) or sp.issparse(data) or hasattr(data, "__array__")):
         raise source.error(f"give {_KINDS}, not a {type(data).__name__}")
-    if is_pandas(data, "DataFrame") and len(data) and data.columns.dtype.kind not in "iu":
+    if (
+        is_instance(data, "pandas", "DataFrame")
+        and len(data)
+        and data.columns.dtype.kind not in "iu"
+    ):
         table = frame_table(source, data, index=False)
         dataset = read_edge_table(table, None if joined else nodes)
     else:
         array = as_array(data, "data")
         dataset = _read_array(source, array, None, None if joined and array.size else nodes)
-    return dataset, np.asarray(dataset.node_ids).dtype.kind in "iu"
+    ids = dataset.node_ids
+    named = isinstance(ids, pa.Array) and not pa.types.is_integer(ids.type)
+    return dataset, ids is not None and not named
 
 
 def _read_array(source: Source, array: Any, weights: Any, nodes: int | None) -> Dataset:
@@ -166,9 +173,4 @@ def _is_path(value: Any) -> bool:
 
 
 def _is_pyg(data: Any) -> bool:
-    return _is_instance(data, "torch_geometric.data", "Data")
-
-
-def _is_instance(data: Any, module: str, name: str) -> bool:
-    """Whoever has such an object has imported its library, and nobody else should pay for that."""
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+    return is_instance(data, "torch_geometric.data", "Data")

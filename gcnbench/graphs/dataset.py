@@ -33,6 +33,7 @@ class Dataset:
     node_ids: Any = None  # for `np.asarray`, unless they are the row numbers
     class_names: list[Any] | None = None  # the labels as given, unless they were class numbers
     markers: list[Any] = field(default_factory=list)  # those of them that may mean "no label"
+    label_notes: list[str] = field(default_factory=list)  # which go if the labels are replaced
     columns: dict[str, int] | None = None  # each column of features with its width, if named
     id_column: str | None = None  # of the table that they came from
     reading: dict[str, Any] = field(default_factory=dict)  # the keys that a saved model keeps

@@ -10,7 +10,7 @@ from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.readers.source import Source, counted
-from gcnbench.graphs.readers.weights import checked_weights, merge_weights
+from gcnbench.graphs.readers.weights import checked_weights, merge_weights, note_unused_weights
 from gcnbench.graphs.sizes import MAX_NODES
 
 
@@ -28,6 +28,20 @@ class Edges:
         if self.lines is None:
             return source.error(f"edge {row + 1:,}: {cause}")
         return source.error(cause, self.lines[row])
+
+
+class Pairs:
+    """The ends of the edges that are no self-loops, by size."""
+
+    def __init__(self, edges: Edges) -> None:
+        self.kept = edges.sources != edges.targets
+        self.high = np.maximum(edges.sources, edges.targets)[self.kept]
+        self.low = np.minimum(edges.sources, edges.targets)[self.kept]
+        self.rising = (edges.sources < edges.targets)[self.kept]
+
+    def pattern(self, nodes: int, rows: np.ndarray | slice = slice(None)) -> sp.csr_array:
+        high, low = self.high[rows], self.low[rows]
+        return sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))
 
 
 @dataclass
@@ -93,8 +107,8 @@ def from_sparse(source: Source, matrix: Any) -> Dataset:
     summed.sum_duplicates()  # which is what they mean to SciPy
     summed.eliminate_zeros()
     entries = summed.tocoo(copy=False)
-    if not source.options.weighted and (entries.data != 1).any():
-        source.note("Ignored the matrix's values; graph.weighted=true makes them weights.")
+    if (entries.data != 1).any():
+        note_unused_weights(source, "the matrix's values")
     return from_matrix(source, entries.shape, Edges(entries.row, entries.col, entries.data))
 
 
@@ -109,35 +123,27 @@ def assemble(source: Source, nodes: int, edges: Edges) -> Dataset:
     if edges.present is not None:
         rows = {name: getattr(edges, name) for name in ("sources", "targets", "weights", "lines")}
         edges = replace(edges, **{k: v[edges.present] for k, v in rows.items() if v is not None})
-    weights = checked_weights(source, edges)
-    keep = edges.sources != edges.targets
-    if self_loops := len(np.unique(edges.sources[~keep])):
+    weights, pairs = checked_weights(source, edges), Pairs(edges)
+    if self_loops := len(np.unique(edges.sources[~pairs.kept])):
         source.note(f"Dropped {counted(self_loops, 'self-loop')}.")
-    high = np.maximum(edges.sources, edges.targets)[keep]
-    low = np.minimum(edges.sources, edges.targets)[keep]
-    rising = (edges.sources < edges.targets)[keep]
-    if weights is None or not len(low):
-        triangle = _pattern(nodes, high, low)
+    if weights is None or not len(pairs.low):
+        triangle = pairs.pattern(nodes)
     else:
-        triangle = merge_weights(source, edges, np.flatnonzero(keep), weights, nodes)
-    pairs = triangle.nnz
-    if repeats := len(low) - pairs:
+        triangle = merge_weights(source, edges, pairs, weights, nodes)
+    distinct = triangle.nnz
+    if repeats := len(pairs.low) - distinct:
         source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}.")
     one_way = not edges.undirected and (
-        repeats < pairs
-        or any(_pattern(nodes, high[way], low[way]).nnz < pairs for way in (rising, ~rising))
+        repeats < distinct
+        or any(pairs.pattern(nodes, way).nnz < distinct for way in (pairs.rising, ~pairs.rising))
     )
     triangle.eliminate_zeros()
-    if zeros := pairs - triangle.nnz:
+    if zeros := distinct - triangle.nnz:
         source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
     if source.needs_edges and not triangle.nnz:
-        rest = " but self-loops or edges of weight 0" if len(keep) else ""
+        rest = " but self-loops or edges of weight 0" if len(edges.sources) else ""
         raise source.error(f"it holds no edges{rest}")
     graph = Graph.from_triangle(triangle, weights is not None)
     return Dataset(
         graph, self_loops=self_loops, notes=source.notes, one_way=one_way, node_ids=edges.ids
     )
-
-
-def _pattern(nodes: int, high: np.ndarray, low: np.ndarray) -> sp.csr_array:
-    return sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))

@@ -6,7 +6,7 @@ markers, until the split is known too.
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 
@@ -32,8 +32,12 @@ class Labels:
         return ~np.isin(self.numbers, [UNLABELLED, *map(self.names.index, markers)])
 
     def are_names(self) -> bool:
-        """Classes repeat, and the nodes' names hardly do."""
-        return len(self.names) > max(3, np.count_nonzero(self.numbers != UNLABELLED) / 2)
+        return hardly_repeat(len(self.names), np.count_nonzero(self.numbers != UNLABELLED))
+
+
+def hardly_repeat(distinct: int, cells: SupportsInt, few: int = 3) -> bool:
+    """Classes repeat, and the nodes' names hardly do. Up to `few` values show nothing."""
+    return distinct > max(few, int(cells) / 2)
 
 
 def settle_labels(source: Source, dataset: Dataset) -> None:
@@ -62,7 +66,7 @@ def settle_labels(source: Source, dataset: Dataset) -> None:
     dataset.labels, dataset.markers = renumbered(dataset.labels, numbers), []
     if unknown := np.count_nonzero(dataset.labels == UNLABELLED):
         source.note(f"Found {counted(unknown, 'node')} without a label.")
-    if len(kept) > max(FEW, 0.75 * (len(dataset.labels) - unknown)):
+    if hardly_repeat(len(kept), len(dataset.labels) - unknown, FEW):
         source.guess(
             f"Took the labels as {len(kept):,} classes, though hardly any of them repeats."
         )

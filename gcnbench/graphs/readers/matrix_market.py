@@ -15,6 +15,7 @@ from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
 from gcnbench.graphs.readers.numerals import read_weights, whole_numbers
 from gcnbench.graphs.readers.rows import first, rows_below
 from gcnbench.graphs.readers.source import Source, counted, shown
+from gcnbench.graphs.readers.weights import note_unused_weights
 
 _VALUES = {"pattern": 0, "integer": 1, "unsigned-integer": 1, "real": 1, "double": 1, "complex": 2}
 _BANNER = re.compile(
@@ -45,8 +46,8 @@ def read(source: Source) -> Dataset:
         raise source.error(f"more than the {declared:,} entries it declares", lines[declared])
     if not declared:
         raise source.error("it holds no edges")
-    if field != "pattern" and not source.options.weighted:
-        source.note("Ignored the matrix's values; graph.weighted=true makes them weights.")
+    if field != "pattern":
+        note_unused_weights(source, "the matrix's values")
     if dense:
         values = [read_weights(source, part, lines, " ") for part in cells]
         kept = np.any([part != 0 for part in values], axis=0)

@@ -14,6 +14,7 @@ from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.numerals import whole_numbers
 from gcnbench.graphs.readers.rows import all_cells, first, rows_below
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.weights import note_unused_weights
 
 # Nodes, edges, flags for the nodes' sizes and weights and the edges' weights, weights to a node.
 _TOP = rb"(?:\s|%.*+)*+(\d{1,18}) ++(\d{1,18})(?: ++([01]{1,3})(?: ++(\d{1,4}))?)? *+\n"
@@ -33,8 +34,8 @@ def read(source: Source) -> Dataset:
         source.note if options.format or _is_named(source) or _is_ragged(source) else source.guess
     )
     tell("Read it as METIS; graph.format=metis or graph.format=edge_list says which it is.")
-    if edges.weights is not None and not options.weighted:
-        source.note("Ignored the edges' values; graph.weighted=true makes them weights.")
+    if edges.weights is not None:
+        note_unused_weights(source, "the edges' values")
     return from_matrix(source, (nodes, nodes), edges, base=1)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, assemble
+from gcnbench.graphs.readers.classes import hardly_repeat
 from gcnbench.graphs.readers.features import add_features
 from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.source import Source, counted, listed, shown
@@ -105,9 +106,10 @@ def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]
         # `label` is often a name, and `y` a position: classes repeat, and are no fractions.
         position = name.lower() == "y" and ("x" in names or not whole)
         fractions = not whole and any(isinstance(node.get(name), float) for node in nodes)
-        unique = len(set(present)) > (len(present) if name == "class" else len(present) * 0.75)
-        unique |= name != "class" and len(set(present)) > max(3, len(present) / 2)
-        if len(set(present)) > 1 and not (position or fractions or unique):
+        distinct, cells = len(set(present)), len(present)
+        unique = name != "class" and (distinct == cells or hardly_repeat(distinct, cells))
+        if distinct > 1 and not (position or fractions or unique):
+            earlier = len(source.notes)
             labels = [float(value or "nan") for value in values] if whole else values
             add_labels(source, dataset, np.array(labels))
             if dataset.labels is None:
@@ -115,6 +117,7 @@ def _add_node_data(source: Source, dataset: Dataset, nodes: list[dict[str, Any]]
             rivals = sum(other.lower() in _CLASSES[4:] for other in names if other != name)
             tell = source.guess if rivals or name.lower() == "value" else source.note
             tell(f"Took the labels from the nodes' {name!r}.")
+            dataset.label_notes = source.notes[earlier:]
             used.append(name)
             break
     if ignored := [name for name in names if name not in used]:

@@ -12,6 +12,7 @@ from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.numbering import from_ids, number_integers, number_names
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.weights import note_unused_weights
 
 
 def read(source: Source) -> Dataset:
@@ -45,8 +46,8 @@ def read_edge_array(
         weights = rest[0]
     if weights is not None and weights.size != len(sources):
         raise source.error(f"it has {weights.size:,} weights for {len(sources):,} edges")
-    if weights is not None and not source.options.weighted:
-        source.note("Ignored the values beside the edges; graph.weighted=true makes them weights.")
+    if weights is not None:
+        note_unused_weights(source, "the values beside the edges")
     weights = None if weights is None else weights.ravel()
     if array.dtype.kind in "US" and nodes is None:
         with source.parsing("the array of names"):

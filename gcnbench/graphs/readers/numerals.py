@@ -22,6 +22,10 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER, cell.replace(",", ".")))
 
 
+def is_fraction(cell: str) -> bool:
+    return is_number(cell) and bool(float(cell.replace(",", ".")) % 1)
+
+
 def floats(source: Source, cells: pa.Array, lines: np.ndarray, what: str) -> np.ndarray:
     try:
         return cells.cast(pa.float64()).to_numpy()

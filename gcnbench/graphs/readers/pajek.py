@@ -12,6 +12,7 @@ import numpy as np
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.source import Source, shown
+from gcnbench.graphs.readers.weights import note_unused_weights
 
 _SECTIONS = "*vertices", "*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix"
 # A relation's number follows a section's name, `*Arcs :2 "likes"`, or begins a line, `2: 1 3`.
@@ -65,8 +66,8 @@ def read(source: Source) -> Dataset:
     edges = Edges(ends[0], ends[1], np.array(weights), np.array(lines), not directed)
     if len(relations) > 1:
         source.note(f"Read its {len(relations):,} relations as one graph.")
-    if not source.options.weighted and set(weights) != {1}:
-        source.note("Ignored the edges' values; graph.weighted=true makes them weights.")
+    if set(weights) != {1}:
+        note_unused_weights(source, "the edges' values")
     dataset = from_matrix(source.with_options(bipartite=False), (sizes[0], sizes[0]), edges, base=1)
     names = [labels.get(number + 1) for number in range(len(labels))]
     if all(names) and len(set(names)) == sizes[0]:

@@ -92,7 +92,7 @@ def split_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Itera
         yield from _rows(cells, split.offsets.to_numpy(), numbers)
 
 
-def rows_below(source: Source, line: int, comment: str, separator: str = " ") -> Iterator[Rows]:
+def rows_below(source: Source, line: int, comment: str) -> Iterator[Rows]:
     """The rows after a line, less those that begin with the mark `comment`."""
 
     def blocks() -> Iterator[Lines]:
@@ -100,7 +100,7 @@ def rows_below(source: Source, line: int, comment: str, separator: str = " ") ->
             comments = to_numpy(pc.starts_with(pc.ascii_ltrim_whitespace(texts), comment))
             yield without((texts, numbers), comments | (numbers <= line))
 
-    return split_rows(source, blocks(), separator)
+    return split_rows(source, blocks(), " ")
 
 
 def all_cells(source: Source, blocks: Iterable[Rows]) -> tuple[pa.Array, np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from gcnbench.graphs.readers.source import Source, counted, shown
 
 if TYPE_CHECKING:
-    from gcnbench.graphs.readers.assemble import Edges
+    from gcnbench.graphs.readers.assemble import Edges, Pairs
 
 NO_WEIGHTS = "the edges have no weights; give some, or set graph.weighted=false"
 ROUNDING = 1e-5  # the two directions of an edge may have been computed apart
@@ -25,6 +25,11 @@ def edge_weights(source: Source, features: np.ndarray) -> np.ndarray:
             f"a number from 1 to {width}"
         )
     return features[:, int(wanted or 1) - 1]
+
+
+def note_unused_weights(source: Source, values: str) -> None:
+    if not source.options.weighted:
+        source.note(f"Ignored {values}; graph.weighted=true makes them weights.")
 
 
 def checked_weights(source: Source, edges: "Edges") -> np.ndarray | None:
@@ -49,16 +54,18 @@ def checked_weights(source: Source, edges: "Edges") -> np.ndarray | None:
 
 
 def merge_weights(
-    source: Source, edges: "Edges", rows: np.ndarray, weights: np.ndarray, nodes: int
+    source: Source, edges: "Edges", pairs: "Pairs", weights: np.ndarray, nodes: int
 ) -> sp.csr_array:
-    """The lower triangle of these rows of the edges, by the rule of `graph.repeated_edges`."""
-    high, low = (end(edges.sources, edges.targets)[rows] for end in (np.maximum, np.minimum))
-    cells = high.astype(np.int64) * nodes + low
+    """The lower triangle, by the rule of `graph.repeated_edges`."""
+    cells = pairs.high.astype(np.int64) * nodes + pairs.low
     order = np.argsort(cells)
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    rows, once, rule = rows[order], order[starts], source.options.repeated_edges
-    weights, counts = weights[rows], np.diff(starts, append=len(rows))
-    rising = edges.sources[rows] < edges.targets[rows]
+    rows, once, rule = (
+        np.flatnonzero(pairs.kept)[order],
+        order[starts],
+        source.options.repeated_edges,
+    )
+    weights, counts, rising = weights[rows], np.diff(starts, append=len(rows)), pairs.rising[order]
     if rule in ("sum", "mean"):
         merged = np.add.reduceat(weights, starts, dtype=np.float64)
         upwards = np.add.reduceat(weights * rising, starts, dtype=np.float64)
@@ -86,7 +93,7 @@ def merge_weights(
                 f"Counted the weight of {counted(repeated, 'repeated edge')} once; "
                 "graph.repeated_edges=sum adds the repeats up, and max does not."
             )
-    places = high[once], low[once]
+    places = pairs.high[once], pairs.low[once]
     return sp.csr_array((merged.astype(np.float32), places), shape=(nodes, nodes))
 
 

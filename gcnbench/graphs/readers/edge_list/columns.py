@@ -7,7 +7,7 @@ from itertools import pairwise
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.header import Row
 from gcnbench.graphs.readers.edge_list.matrix import IF_LIST, find_matrix, has_matrix_columns
-from gcnbench.graphs.readers.numerals import is_number
+from gcnbench.graphs.readers.numerals import is_fraction, is_number
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source, listed
@@ -87,7 +87,7 @@ def _by_name(
     named = [k for k, name in enumerate(names) if not vocabulary.is_row_number(name)]
     able = [k for k in named if not vocabulary.is_attribute(names[k])]
     if len(able) > 2:
-        able = [k for k in able if not _has_fractions(table[k])]
+        able = [k for k in able if not any(map(is_fraction, table[k]))]
     if len(able) > 2 and _counts(table[able[0]]) and vocabulary.words(names[able[0]])[-1] == "id":
         able = able[1:]
     if len(names) == 2 and all(names) and not any(map(vocabulary.is_attribute, names[:2])):
@@ -119,7 +119,8 @@ def _by_place(source: Source, table: list[list[str]], top: Row) -> tuple[int, in
         raise source.error(
             f"these may be sentences, or names with the separator in them; if not, {_PICK}", line
         )
-    indexed = _counts(one) and numeric[1] == numeric[2] and all(three) and not _has_fractions(three)
+    whole = all(three) and not any(map(is_fraction, three))
+    indexed = _counts(one) and numeric[1] == numeric[2] and whole
     if indexed and _share(two, three) and not (source.options.weighted and len(used) == 3):
         if not _share(one, two) and not _share(one, three):
             a, b, c = (k + 1 for k in used[:3])
@@ -190,10 +191,6 @@ def _counts(cells: list[str]) -> bool:
     if len(cells) < 3 or not all(re.fullmatch("[0-9]{1,18}", cell) for cell in cells):
         return False
     return int(cells[0]) < 2 and all(int(b) == int(a) + 1 for a, b in pairwise(cells))
-
-
-def _has_fractions(cells: list[str]) -> bool:
-    return any(is_number(cell) and float(cell.replace(",", ".")) % 1 for cell in cells)
 
 
 def _share(one: list[str], other: list[str]) -> bool:

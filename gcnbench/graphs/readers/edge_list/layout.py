@@ -14,7 +14,7 @@ from gcnbench.graphs.readers.edge_list.header import (
 )
 from gcnbench.graphs.readers.edge_list.sample import Sample
 from gcnbench.graphs.readers.edge_list.separators import find_separator
-from gcnbench.graphs.readers.numerals import is_number
+from gcnbench.graphs.readers.numerals import is_fraction, is_number
 from gcnbench.graphs.readers.source import Source
 
 
@@ -68,4 +68,4 @@ def _two_long_rows(rows: list[Row]) -> bool:
     if len(rows) != 2 or min(len(row.filled) for row in rows) < 5:
         return False
     cells = [cell for row in rows for cell in row.filled[:100]]
-    return all(is_number(cell) and not float(cell.replace(",", ".")) % 1 for cell in cells)
+    return all(is_number(cell) and not is_fraction(cell) for cell in cells)

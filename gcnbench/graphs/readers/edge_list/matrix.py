@@ -22,6 +22,7 @@ from gcnbench.graphs.readers.npy import is_adjacency
 from gcnbench.graphs.readers.numerals import MISSING, is_number, read_weights
 from gcnbench.graphs.readers.rows import Rows, first, matches, split_rows, to_numpy
 from gcnbench.graphs.readers.source import Source, counted, listed, shown
+from gcnbench.graphs.readers.weights import note_unused_weights
 
 IF_LIST = "if it is an edge list, set graph.columns=FROM:TO"
 _TRUE, _NOTHING = "(?i:true)", rf"(?i:false)|{MISSING}|"
@@ -206,8 +207,8 @@ def read_matrix(source: Source, sample: Sample, separator: str, matrix: Matrix) 
     if matrix.titles:
         source.note(f"Skipped {listed((row.text for row in matrix.titles), 3)} above the data.")
     (source.note if matrix.sure else source.guess)(f"Read the table as a matrix; {IF_LIST}.")
-    if not source.options.weighted and not np.isin(values, (0, 1)).all():
-        source.note("Ignored the matrix's values; graph.weighted=true makes them weights.")
+    if not np.isin(values, (0, 1)).all():
+        note_unused_weights(source, "the matrix's values")
     edges = Edges(rows, columns, values, cells.lines[rows], present=values != 0)
     return _by_name(source, cells, edges, matrix.line)
 

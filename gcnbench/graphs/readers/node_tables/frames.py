@@ -1,12 +1,12 @@
 """Node data that the caller holds. A pandas object is a table, whose index may have its ids."""
 
-import sys
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gcnbench.base.foreign import is_instance
 from gcnbench.graphs.readers.node_tables.arrays import array_rows
 from gcnbench.graphs.readers.node_tables.layout import ID_NAMES, IsNode, TableLayout, spelt
 from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, read_table
@@ -16,12 +16,6 @@ from gcnbench.graphs.readers.split import PARTS, is_mask
 from gcnbench.graphs.readers.typed_table import frame_table
 
 Frames = list[tuple[Any, NodeRows]]  # each table with its pandas index
-
-
-def is_pandas(value: Any, *kinds: str) -> bool:
-    """Whoever has such an object has imported pandas, and nobody else should pay for that."""
-    pandas = sys.modules.get("pandas")
-    return any(isinstance(value, getattr(pandas, kind, ())) for kind in kinds)
 
 
 def read_given(
@@ -36,7 +30,7 @@ def read_given(
         source, value = replace(graph, name=what), given[what]
         if what in numbers and not _is_mask(value):
             parts[numbers[what]] = _members(value, frames)
-        elif is_pandas(value, "DataFrame", "Series"):
+        elif is_instance(value, "pandas", "DataFrame", "Series"):
             frames.append((value.index, _frame_rows(source, what, value, is_node, given)))
         else:
             tables.append(array_rows(source, what, value, in_memory=True))
@@ -46,7 +40,9 @@ def read_given(
 
 
 def _is_mask(value: Any) -> bool:
-    return is_pandas(value, "DataFrame", "Series") and is_mask(_values(value), len(value))
+    return is_instance(value, "pandas", "DataFrame", "Series") and is_mask(
+        _values(value), len(value)
+    )
 
 
 def _values(value: Any) -> np.ndarray:
@@ -116,14 +112,16 @@ def _in_frame(index: Any, frames: Frames) -> tuple[tuple[Any, NodeRows], np.ndar
 
 def _members(value: Any, frames: Frames) -> Any:
     """Numbers are rows, unless they come from an index or a column of ids."""
-    if is_pandas(value, "Index") and (found := _in_frame(value, frames)):
+    if is_instance(value, "pandas", "Index") and (found := _in_frame(value, frames)):
         (_, table), rows = found
         return rows if table.ids is None else (table, rows)
-    name = getattr(value, "name", None) if is_pandas(value, "Index", "Series") else None
+    name = getattr(value, "name", None) if is_instance(value, "pandas", "Index", "Series") else None
     ids = name is not None and (
         spelt(str(name)) in ID_NAMES or any(str(name) == table.id_name for _, table in frames)
     )
-    array = value.to_numpy() if is_pandas(value, "Index", "Series", "DataFrame") else value
+    array = (
+        value.to_numpy() if is_instance(value, "pandas", "Index", "Series", "DataFrame") else value
+    )
     if array.ndim == 1 and array.size and (ids or array.dtype.kind in "UO"):
         return composed(pa.array(map(str, array), pa.string()))
     return array

@@ -69,7 +69,7 @@ def _tell_join(table: NodeRows, rows: np.ndarray | None, nodes: Nodes) -> None:
 
 def _add_labels(nodes: Nodes, table: NodeRows, rows: np.ndarray | None) -> None:
     notes, labels = nodes.dataset.notes, table.values["labels"]
-    notes[:] = [note for note in notes if not note.startswith("Took the labels from the nodes'")]
+    notes[:] = [note for note in notes if note not in nodes.dataset.label_notes]
     try:
         set_labels(nodes.dataset, labels if rows is None else labels.take(rows))
     except NoClasses as error:

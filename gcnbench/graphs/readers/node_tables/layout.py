@@ -12,7 +12,7 @@ from gcnbench.graphs.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from gcnbench.graphs.readers.classes import FEW
 from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.columns import find_column
-from gcnbench.graphs.readers.numerals import MISSING, NUMBER, is_number
+from gcnbench.graphs.readers.numerals import MISSING, NUMBER, is_fraction, is_number
 from gcnbench.graphs.readers.source import Source, listed, shown
 
 SPLIT_WORDS = {
@@ -142,7 +142,7 @@ class TableLayout:
         named = [k for k in named if k in free]
         if self.in_memory:
             return self._frame_ids(is_node, named, free)
-        fractions = any(is_number(c) and float(c.replace(",", ".")) % 1 for c in self.top[0])
+        fractions = any(map(is_fraction, self.top[0]))
         if len(self.top) == 1 or not (named or (0 in free and not fractions)):
             return None
         able = [*named, *free[:1], *filter(self.holds_text, free)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import UNLABELLED
-from gcnbench.graphs.readers.classes import FEW, Labels
+from gcnbench.graphs.readers.classes import FEW, Labels, hardly_repeat
 from gcnbench.graphs.readers.labels import read_labels
 from gcnbench.graphs.readers.node_tables.layout import LABEL_NAMES
 from gcnbench.graphs.readers.node_tables.table import Candidates, column_labels
@@ -75,7 +75,7 @@ def _likeness(column: Labels, labels: Labels) -> tuple[Likeness, int]:
     named = [(column.names[a], labels.names[b]) for a, b in zip(own, classes, strict=True)]
     if all(a == b or str(a).casefold() == str(b).casefold() for a, b in named):
         return Likeness.EQUAL, rows
-    if 2 * len(pairs) > rows:  # values that hardly repeat match anything
+    if hardly_repeat(len(pairs), rows, few=0):  # such values match anything
         return Likeness.NONE, rows
     return Likeness.RECODED if len(set(classes)) == len(pairs) else Likeness.FINER, rows
 
