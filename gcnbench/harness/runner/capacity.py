@@ -13,8 +13,8 @@ from gcnbench.harness.runner.plan import Plan, Planned
 from gcnbench.harness.runner.session import Session, open_session
 from gcnbench.harness.source import EDITED
 from gcnbench.results.analysis.bracket import Bracket
+from gcnbench.results.analysis.points import Point
 from gcnbench.results.analysis.settings import measured_settings
-from gcnbench.results.record import Result
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.wording import DIVERGED
 
@@ -45,7 +45,7 @@ def _search(session: Session, start: Planned) -> Capacity:
     case, rule = start.case, start.edge_rule
     found = Capacity(case.engine.name, case.device, {rule.key: rule.value})
     found.case = measured_settings(start.config)
-    bracket = Bracket(lambda nodes: nodes + rule.edges(nodes), rule.fewest_nodes(), MAX_NODES)
+    bracket = Bracket(rule.edges, rule.fewest_nodes(), MAX_NODES)
     nodes: int | None = case.graph.nodes
     while nodes is not None:
         probe = start.resized(nodes)
@@ -59,7 +59,7 @@ def _search(session: Session, start: Planned) -> Capacity:
             raise UsageError(f"{EDITED}, and a search cannot mix two codes; run the command again")
         found.limit_bytes = result.device_limit_bytes or found.limit_bytes
         if result.status == "ok":
-            bracket.fits(nodes, max(map(_share_of_limit, repeats)))
+            bracket.fits(Point(repeats, {}))
             found.largest_ok_edges, found.epoch_seconds = result.edges, result.epoch_median_seconds
         elif result.status == "oom":
             bracket.runs_out(nodes)
@@ -69,15 +69,6 @@ def _search(session: Session, start: Planned) -> Capacity:
         nodes = bracket.next_probe()
     found.largest_ok_nodes, found.smallest_oom_nodes = bracket.largest_ok, bracket.smallest_oom
     return found
-
-
-def _share_of_limit(result: Result) -> float:
-    """Of whichever limit is nearer."""
-    pairs = (
-        (result.peak_cpu_bytes, result.limit_bytes),
-        (result.reserved_gpu_bytes, result.gpu_limit_bytes),
-    )
-    return max((peak / limit for peak, limit in pairs if peak and limit), default=0)
 
 
 def _table(found: list[Capacity]) -> Table:

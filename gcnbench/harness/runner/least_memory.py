@@ -4,13 +4,18 @@ It counts only arrays that must exist at the same moment. A case below the bound
 """
 
 from gcnbench.base.resources import memory_limit
+from gcnbench.base.targets import target_of
 from gcnbench.base.units import format_bytes
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.outcome import Cause, Outcome
+from gcnbench.models.gat import GAT
+from gcnbench.models.gcn import GCN
+from gcnbench.models.sage import Sage
 from gcnbench.results.record import CANNOT_FIT
 
 WORTH_TRYING = 2**30  # a smaller case runs out within seconds by itself
-_MODELS = {f"gcnbench.models.{name}" for name in ("gcn:GCN", "sage:Sage", "gat:GAT")}
+_MODELS = set(map(target_of, (GCN, Sage, GAT)))
+# By name, since the parent does not import torch.
 _EDGE_LIST = "gcnbench.engines.pyg:PygEngine"
 _STOCK = {_EDGE_LIST, "gcnbench.engines.pyg:PygSparseEngine", "gcnbench.engines.dgl:DglEngine"}
 _STOCK_OPTIONS = {"bias", "norm", "input_dropout", "skip", "head", "heads"}

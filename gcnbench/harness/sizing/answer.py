@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from gcnbench.base.units import format_bytes, format_count, format_seconds
+from gcnbench.harness.case import Case
 from gcnbench.harness.sizing.remedies import Remedy
+from gcnbench.results.analysis.cost_model import Costs
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.prediction import Prediction
 from gcnbench.results.report.wording import format_estimate, format_factor
@@ -43,6 +45,12 @@ class Answer(Prediction):
             if changes := [_described(remedy) for remedy in self.remedies if remedy.fits is fits]:
                 text += f" {start} with {f'; {joint} with '.join(changes)}."
         return text
+
+
+def answer_for(case: Case, label: str, costs: Costs, memory: int) -> Answer:
+    own = {"nodes": case.graph.nodes, "edges": case.graph.edges, "mode": case.mode}
+    engine = case.engine.name
+    return Answer.of(engine, case.device, label, costs, memory, measured=costs.measured, **own)
 
 
 def _described(remedy: Remedy) -> str:

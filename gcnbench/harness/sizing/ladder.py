@@ -7,6 +7,13 @@ from dataclasses import dataclass, field
 from gcnbench.harness.runner.session import Session
 from gcnbench.harness.sizing.cutoff import within
 from gcnbench.harness.sizing.probes import Probes
+from gcnbench.results.analysis.cost_model import (
+    CostModel,
+    Costs,
+    Stalls,
+    as_measured,
+    share_of_limit,
+)
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.record import Result
 from gcnbench.training.loop import MIN_EPOCHS
@@ -47,6 +54,15 @@ class Ladder:
             self.cutoff - time.monotonic(),
             lambda: Point([self.session.run(probes.at(halvings), n, label) for n in repeats], {}),
         )
+
+    def costs(self, stalls: Stalls | None = None) -> Costs | None:
+        """The target's, or None while there are too few probes."""
+        if 0 in self.rungs:
+            return as_measured(self.rungs[0])
+        if len(self.rungs) < FEWEST_PROBES:
+            return None
+        model = CostModel(list(self.rungs.values())[-FITTED_PROBES:], scaled=True)
+        return model.costs(*self.probes.size(0), stalls)
 
     def seconds(self, halvings: int) -> float:
         """What a probe would take, from the largest that has run."""
@@ -90,12 +106,7 @@ class Ladder:
         return halvings
 
     def _has_room(self, halvings: int) -> bool:
-        result = self.rungs[min(self.rungs)].first
-        used = (
-            (result.peak_cpu_bytes, result.limit_bytes),
-            (result.reserved_gpu_bytes, result.gpu_limit_bytes),
-        )
-        share = max(peak / limit if peak and limit else 0 for peak, limit in used)
+        share = share_of_limit(self.rungs[min(self.rungs)].first)
         return share * self._growth(halvings) <= MOST_OF_THE_LIMIT
 
 

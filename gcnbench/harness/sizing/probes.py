@@ -3,16 +3,19 @@
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+from gcnbench.base.targets import target_of
+from gcnbench.graphs.power_law import power_law_graph
 from gcnbench.graphs.sizes import pairs
+from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.case import EdgeRule
 from gcnbench.harness.runner.plan import Planned
 from gcnbench.training.settings import GraphSpec
 
 FUSED, FUSED_PROBE = "gcnbench.engines.fused:FusedEngine", "gcnbench.engines.fused_probe:FusedProbe"
-UNIFORM = {"name": "random", "target": "gcnbench.graphs.uniform:random_graph", "options": {}}
+UNIFORM = {"name": "random", "target": target_of(random_graph), "options": {}}
 POWER_LAW = {
     "name": "power_law",
-    "target": "gcnbench.graphs.power_law:power_law_graph",
+    "target": target_of(power_law_graph),
     "options": {"exponent": 2.5},
 }
 HUB = 20  # times the mean degree; a uniform graph has no node with that many neighbours

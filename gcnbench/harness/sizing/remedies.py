@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gcnbench.base.targets import target_of
 from gcnbench.harness.case import Case
 from gcnbench.harness.sizing import ranks
 from gcnbench.harness.sizing.ladder import Ladder
 from gcnbench.harness.sizing.probes import Probes
-from gcnbench.results.analysis.extrapolation import Range, peak_at_most
-from gcnbench.results.analysis.prediction import fits_in
+from gcnbench.models.gcn import GCN
+from gcnbench.models.sage import Sage
+from gcnbench.results.analysis.cost_model import CostModel, Range, fits_in
 
 PROBES = 3  # that the remedies usually take
 SPARE = 1.05  # a peak has to leave this much room, since the next run's will differ
 NARROWEST, MOST_NARROWED, MOST_RANKS = 16, 8, 4096
-GCN, SAGE = "gcnbench.models.gcn:GCN", "gcnbench.models.sage:Sage"
 BATCH, FANOUT, SAMPLES = 1024, 10, 4096  # the defaults of the sampled models
 MATRIX_BYTES = 20  # for an entry, while a sampler's matrix is made beside the graph
 KEPT_BY_AUTOGRAD = 10  # arrays of a batch's rows, for each layer
@@ -51,13 +52,13 @@ def _by_probes(ladder: Ladder, least: float, deadline: float) -> list[Remedy]:
     halvings = next((k for k in sizes if ladder.seconds(k) <= seconds), sizes[-1])
     size = case.graph.nodes, case.graph.edges
     # The bound counts fixed costs many times over, and no remedy has more of them than the target.
-    slack = peak_at_most(ladder.rungs[halvings], *size) - least
+    slack = CostModel([ladder.rungs[halvings]]).peak_at_most(*size) - least
 
     def probed(changed: Probes, change: str) -> Remedy | None:
         point = ladder.measure(changed, halvings, change)
         if not point or point.failure or not point.memory:
             return None
-        peak = peak_at_most(point, *size) if halvings else max(point.peaks)
+        peak = CostModel([point]).peak_at_most(*size) if halvings else max(point.peaks)
         fits = fits_in(memory, Range(peak, peak - slack * bool(halvings), peak * SPARE))
         return Remedy(change, round(peak), fits, "at most" if halvings else "measured")
 
@@ -87,9 +88,9 @@ def _counted(change: str, peak: float, memory: int, note: str) -> Remedy:
 def _sampling(case: Case, memory: int) -> Iterator[Remedy]:
     """Counted, since a batch would cover all of a probe. Identity features gain nothing."""
     graph, model = case.graph, case.model
-    if model.target not in (GCN, SAGE) or not graph.features:
+    if model.target not in map(target_of, (GCN, Sage)) or not graph.features:
         return
-    if model.target == SAGE:
+    if model.target == target_of(Sage):
         name, rows = "sage_sampled", [BATCH * (1 + FANOUT) ** k for k in range(model.layers + 1)]
     else:
         name, rows = "fastgcn", [BATCH] + [SAMPLES] * model.layers
@@ -103,7 +104,7 @@ def _sampling(case: Case, memory: int) -> Iterator[Remedy]:
 
 def _ranks(case: Case, memory: int) -> Iterator[Remedy]:
     graph, model = case.graph, case.model
-    if model.target != GCN:
+    if model.target != target_of(GCN):
         return
     widths = [model.hidden] * (model.layers - 1) + [graph.classes]
     features = graph.features * graph.feature_density * (1 if graph.feature_density == 1 else 2)

@@ -10,17 +10,11 @@ from gcnbench.harness.runner.machine import free_gpu_memory, present_code
 from gcnbench.harness.runner.plan import Plan, Planned
 from gcnbench.harness.runner.session import Session, open_folder, open_session
 from gcnbench.harness.sizing import remedies
-from gcnbench.harness.sizing.answer import Answer
-from gcnbench.harness.sizing.ladder import FEWEST_PROBES, FITTED_PROBES, Ladder
+from gcnbench.harness.sizing.answer import Answer, answer_for
+from gcnbench.harness.sizing.ladder import Ladder
 from gcnbench.harness.sizing.probes import Probes
-from gcnbench.harness.sizing.stalls import GatherRates, Stalls
-from gcnbench.results.analysis.extrapolation import (
-    as_measured,
-    estimate_peak_of_probes,
-    estimate_seconds,
-    estimate_with_stalls,
-)
-from gcnbench.results.analysis.prediction import fits_in
+from gcnbench.harness.sizing.stalls import GatherRates
+from gcnbench.results.analysis.cost_model import Costs
 from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.record import Result
 
@@ -95,44 +89,30 @@ def probes_for(target: Planned, memory: int | None, session: Session) -> Probes:
 
 
 def _size(ladder: Ladder, rates: GatherRates, deadline: float) -> Answer | None:
+    if not (costs := _probe(ladder, rates, deadline)):
+        return None
+    answer = answer_for(ladder.probes.target.case, ladder.label, costs, ladder.probes.memory)
+    if not answer.fits:
+        answer.remedies = remedies.find_remedies(ladder, answer.peak_bytes_low, deadline)
+    return answer
+
+
+def _probe(ladder: Ladder, rates: GatherRates, deadline: float) -> Costs | None:
+    """It leaves time for the remedies if the case may not fit."""
     case = ladder.probes.target.case
     reserve = FOR_REMEDIES * (deadline - time.monotonic())
     ladder.climb(0)  # the least, which shows whether remedies will be needed
-    if not (answer := answer_from(ladder)):
+    if not (costs := ladder.costs()):
         return None
     spare = FOR_RATES * (deadline - time.monotonic())
-    stalls = None if answer.measured else rates.stalls(case, spare)
-    if not answer.fits:
-        reserve = max(reserve, remedies.PROBES * ladder.seconds(max(ladder.rungs)))
-    ladder.climb(deadline - reserve * (not answer.fits))
-    if (answer := answer_from(ladder, stalls)) and not answer.fits:
-        answer.remedies = remedies.find_remedies(ladder, answer.peak_bytes_low, deadline)
-    if answer and not (answer.measured or case.graph.generated):
+    stalls = None if costs.measured else rates.stalls(case, spare)
+    if not costs.fits_in(ladder.probes.memory):
+        deadline -= max(reserve, remedies.PROBES * ladder.seconds(max(ladder.rungs)))
+    ladder.climb(deadline)
+    if not (0 in ladder.rungs or case.graph.generated):
         stand_in = ladder.probes.stand_in["name"]
         ladder.session.display.warn_once(
             f"Generated graphs (graph={stand_in}) stand in for the one that was read. Yours needs "
             "about the same memory, but may be faster where it has locality."
         )
-    return answer
-
-
-def answer_from(ladder: Ladder, stalls: Stalls | None = None) -> Answer | None:
-    case, memory = ladder.probes.target.case, ladder.probes.memory
-    nodes, edges = case.graph.nodes, case.graph.edges
-    points = list(ladder.rungs.values())[-FITTED_PROBES:]
-    if measured := 0 in ladder.rungs:
-        seconds, peak = as_measured(points[-1])
-    elif len(points) < FEWEST_PROBES:
-        return None
-    else:
-        peak = estimate_peak_of_probes(points, nodes, edges)
-        if stalls:
-            seconds = estimate_with_stalls(points, nodes, edges, stalls)
-        else:
-            seconds = estimate_seconds(points, nodes, edges)
-    largest = points[-1].first
-    reach = max(nodes / largest.nodes, edges / max(largest.edges, 1))
-    fits = peak.value <= memory if measured else fits_in(memory, peak)
-    sizes = round(peak.value), round(peak.low), round(peak.high)
-    names = case.engine.name, case.device, ladder.label
-    return Answer(*names, *seconds, *sizes, memory, fits, reach, nodes, edges, case.mode, measured)
+    return ladder.costs(stalls)

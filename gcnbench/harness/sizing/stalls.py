@@ -1,19 +1,17 @@
 """The time that an epoch waits for memory, from its bytes and this machine's measured rates."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from gcnbench.base.resources import memory_room
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.supervise import Job, supervise
+from gcnbench.results.analysis.cost_model import Stalls
 
 MEASURE_RATES = "gcnbench.harness.worker.gather_rates:measure_rates"
 SMALLEST_TABLE, LARGEST_TABLE = 2**18, 2**30
 LEAST_SECONDS, MOST_SECONDS = 5, 120
-
-Stalls = Callable[[float, float], float]  # seconds, given nodes and edges
 
 
 class GatherRates:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from gcnbench.results.analysis.cost_model import CostModel, share_of_limit
+from gcnbench.results.analysis.points import Point
+
 TOLERANCE = 0.05
 # Aim this far to either side of the estimate: if it is good, two probes close the bracket.
 AIM = 0.02
@@ -15,20 +18,20 @@ MOST_SURPRISES = 3
 class Bracket:
     """The memory of the probes that fit picks the next probe; only probes move the ends."""
 
-    size: Callable[[int], float]  # nodes plus edges, which memory is about linear in
+    edges: Callable[[int], int]  # given the nodes
     least: int
     most: int
-    fitting: list[tuple[int, float]] = field(default_factory=list)  # (nodes, share of the limit)
+    fitting: list[Point] = field(default_factory=list)
     smallest_oom: int | None = None
     _misses: int = 0  # probes in a row that ran out
     _hits: int = 0  # probes in a row that fit, once some probe has run out
 
     @property
     def largest_ok(self) -> int | None:
-        return self.fitting[-1][0] if self.fitting else None
+        return self.fitting[-1].first.nodes if self.fitting else None
 
-    def fits(self, nodes: int, share_of_limit: float) -> None:
-        self.fitting.append((nodes, share_of_limit))
+    def fits(self, probe: Point) -> None:
+        self.fitting.append(probe)
         self._misses, self._hits = 0, self._hits + (self.smallest_oom is not None)
 
     def runs_out(self, nodes: int) -> None:
@@ -59,15 +62,23 @@ class Bracket:
         return min(max(round(math.sqrt(low * high)), low + 1), high - 1)
 
     def _estimate(self) -> int:
-        """Where the line through the largest probe and a clearly smaller one meets the limit."""
-        nodes, share = self.fitting[-1]
-        size = self.size(nodes)
-        smaller = [(self.size(n), s) for n, s in self.fitting if 2 * s < share and n < nodes]
-        base_size, base_share = smaller[-1] if smaller else (0, 0)
-        slope = max((share - base_share) / (size - base_size), 1e-300)
-        wanted = size + (1 - share) / slope
-        low, high = nodes, self.most
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if self.size(middle) <= wanted else (low, middle)
-        return low
+        """Where the largest probe's share of the limit, grown as the model says, is all of it."""
+        from scipy.optimize import brentq  # slow to import, and only a search needs it
+
+        largest = self.fitting[-1]
+        start = largest.first.nodes
+        end = min(2 * MOST_GROWTH * start, self.most)
+        if not (share := max(map(share_of_limit, largest.results))) or not min(largest.peaks):
+            return end
+        # A probe with almost the same peak would only add its noise to the slope.
+        smaller = [probe for probe in self.fitting if 0 < 2 * min(probe.peaks) < min(largest.peaks)]
+        model = CostModel([*smaller, largest])
+
+        def peak(nodes: float) -> float:
+            size = round(nodes), self.edges(round(nodes))
+            return model.peak(*size).value if smaller else model.peak_at_most(*size)
+
+        limit = peak(start) / min(share, 1)
+        if peak(end) <= limit:
+            return end
+        return round(brentq(lambda nodes: peak(nodes) - limit, start, end, xtol=0.5, rtol=1e-3))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Self
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.sizes import pairs
+from gcnbench.results.analysis.cost_model import CostModel, Costs
 from gcnbench.results.analysis.diagnostics import REMEDIES
-from gcnbench.results.analysis.extrapolation import Range, estimate_peak, estimate_seconds
-from gcnbench.results.analysis.points import Point, by_machine, make_points, make_series
-from gcnbench.results.analysis.scaling import separates_nodes_from_edges, sizes_of
+from gcnbench.results.analysis.points import by_machine, make_points, make_series
 from gcnbench.results.record import Result
 
 FAR = 30  # extrapolating further than this gets a warning
@@ -29,6 +29,14 @@ class Prediction:
     fits: bool | None  # None where the interval straddles it
     extrapolation: float  # nodes or edges over the most measured, whichever is larger
 
+    @classmethod
+    def of(
+        cls, engine: str, device: str, series: str, costs: Costs, memory: int | None, **more: Any
+    ) -> Self:
+        peak, low, high = map(round, costs.peak)
+        verdict = memory, costs.fits_in(memory) if memory else None, costs.extrapolation
+        return cls(engine, device, series, *costs.seconds, peak, low, high, *verdict, **more)
+
 
 def predict(
     results: list[Result], nodes: int, edges: int, memory: int | None, warn: Callable[[str], None]
@@ -48,8 +56,10 @@ def predict(
         points = [
             point for point in series if point.seconds and point.memory and point.memory.value
         ]
-        if separates_nodes_from_edges(points):
-            found.append(_predict(label, points, nodes, edges, memory))
+        if (model := CostModel(points)).separates_nodes_from_edges:
+            largest, costs = points[-1].first, model.costs(nodes, edges)
+            limit = memory or largest.device_limit_bytes
+            found.append(Prediction.of(largest.engine, largest.device, label, costs, limit))
         else:
             lacking.append(label)
     reason = (
@@ -62,19 +72,3 @@ def predict(
     if lacking:
         warn(f"No estimate: {reason}.")
     return found
-
-
-def fits_in(memory: int, peak: Range) -> bool | None:
-    return None if peak.low <= memory < peak.high else bool(peak.high <= memory)
-
-
-def _predict(
-    label: str, points: list[Point], nodes: int, edges: int, memory: int | None
-) -> Prediction:
-    seconds, peak = estimate_seconds(points, nodes, edges), estimate_peak(points, nodes, edges)
-    first, memory = points[0].first, memory or points[-1].first.device_limit_bytes
-    fits = fits_in(memory, peak) if memory else None
-    most_nodes, most_edges = sizes_of(points).max(axis=0)[1:]
-    reach = float(max(nodes / most_nodes, edges / most_edges))
-    sizes = round(peak.value), round(peak.low), round(peak.high)
-    return Prediction(first.engine, first.device, label, *seconds, *sizes, memory, fits, reach)

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcnbench.results.analysis.cost_model import CostModel
 from gcnbench.results.analysis.intervals import Estimate, t_interval
 from gcnbench.results.analysis.points import Point, grouped, make_series
 from gcnbench.results.record import CANNOT_FIT
 
-MIN_DENSITY_RATIO = 1.5  # below this, nodes and edges grow together and cannot be told apart
-MIN_LIVE_SHARE = 0.4  # below this, the engine must have an allocator of its own
 OUT_OF_MEMORY = "oom", "skipped"
 
 
@@ -27,51 +26,10 @@ def ending(point: Point) -> str:
     return "refused" if (error or "").startswith(CANNOT_FIT) else point.status
 
 
-def sizes_of(points: list[Point]) -> np.ndarray:
-    """Rows of [1, nodes, edges]."""
-    return np.array([[1, point.first.nodes, point.first.edges] for point in points], float)
-
-
-def separates_nodes_from_edges(points: list[Point]) -> bool:
-    if len(points) < 3:
-        return False
-    sizes = sizes_of(points)
-    density = sizes[:, 2] / sizes[:, 1]
-    independent = np.linalg.matrix_rank(sizes / sizes.max(axis=0).clip(1)) == 3
-    return bool(independent and density.max() >= MIN_DENSITY_RATIO * density.min())
-
-
-def fit_linear(sizes: np.ndarray, costs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The fixed cost, and that per node and per edge: weighted least squares, none negative."""
-    from scipy.optimize import nnls  # slow to import, and small reports need no fit
-
-    design = sizes * weights[:, None]
-    scale = np.linalg.norm(design, axis=0).clip(1e-300)
-    return nnls(design / scale, costs * weights)[0] / scale
-
-
-def live_bytes(points: list[Point]) -> np.ndarray:
-    """The most that was in use, where all cases measured that, and else each peak."""
-    peaks = np.array([np.mean(point.peaks) for point in points])
-    if all(r.device == "cpu" and r.live_cpu_bytes for point in points for r in point.ok):
-        live = np.array([max(r.live_cpu_bytes or 0 for r in point.ok) for point in points])
-        if live.max() > MIN_LIVE_SHARE * peaks.max():
-            return live
-    return peaks
-
-
-def needed_bytes(points: list[Point]) -> np.ndarray:
-    """Each peak without the allocator's reserve."""
-    return np.minimum(live_bytes(points), [np.mean(point.peaks) for point in points])
-
-
 def memory_rates(series: list[Point]) -> tuple[float, float] | None:
-    """Bytes per node and per edge. Large graphs count most: the allocator blurs small ones."""
-    points = [point for point in series if point.memory]
-    if not separates_nodes_from_edges(points):
-        return None
-    _, per_node, per_edge = fit_linear(sizes_of(points), needed_bytes(points), np.ones(len(points)))
-    return per_node, per_edge
+    """Bytes per node and per edge, where the series can tell them apart."""
+    model = CostModel([point for point in series if point.memory])
+    return model.memory_rates() if model.separates_nodes_from_edges else None
 
 
 def time_exponent(series: list[Point]) -> Estimate | None:

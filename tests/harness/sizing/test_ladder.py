@@ -11,8 +11,7 @@ from gcnbench.harness.sizing.answer import Answer
 from gcnbench.harness.sizing.ladder import Ladder
 from gcnbench.harness.sizing.probes import Probes
 from gcnbench.harness.sizing.remedies import Remedy, find_remedies
-from gcnbench.harness.sizing.search import answer_from
-from gcnbench.results.analysis.extrapolation import estimate_peak_of_probes, estimate_with_stalls
+from gcnbench.results.analysis.cost_model import CostModel
 from gcnbench.results.analysis.points import make_points
 from tests.helpers import MIB, made_up
 
@@ -90,9 +89,9 @@ def test_nothing_is_said_to_fit_below_a_set_up_that_the_probes_hide(
 ):
     nodes = 2_449_029
     ladder = climbed("products", seconds, memory=nodes * per_node, setup=4000, tiles=MIB / 8)
-    answer = answer_from(ladder)
-    assert answer.peak_bytes_high >= nodes * 4000 * 0.999
-    found = find_remedies(ladder, answer.peak_bytes_low, ladder.session.now + 30)
+    peak = ladder.costs().peak
+    assert peak.high >= nodes * 4000 * 0.999
+    found = find_remedies(ladder, peak.low, ladder.session.now + 30)
     offered = [remedy for remedy in found if remedy.fits]
     assert all(nodes * 4000 * 0.999 <= r.peak_bytes <= nodes * per_node for r in offered)
     assert bool(offered) == some_fit
@@ -106,16 +105,26 @@ def test_time_is_linear_work_and_the_waits_at_the_targets_size():
         return 0.002 + 1e-6 * nodes + stalls(nodes, 5 * nodes)
 
     points = make_points(made_up(n, 5 * n, seconds(n)) for n in (2000, 8000, 32_000))
-    found = estimate_with_stalls(points, 10**6, 5 * 10**6, stalls)
+    found = CostModel(points, scaled=True).costs(10**6, 5 * 10**6, stalls).seconds
     assert found.value == pytest.approx(seconds(10**6)) and found.low < found.value < found.high
 
 
 def test_the_peak_follows_the_largest_probes_and_its_reserve_grows_more_slowly():
     live = {2000: 9 * MIB, 8000: 18 * MIB, 32_000: 42 * MIB}  # the last two: 10 MiB + 1 for 1,000
     results = (made_up(n, 5 * n, 1, 1.1 * used, live_cpu_bytes=used) for n, used in live.items())
-    found = estimate_peak_of_probes(make_points(results), 10**6, 5 * 10**6)
+    found = CostModel(make_points(results), scaled=True).peak(10**6, 5 * 10**6)
     assert found.value == pytest.approx((1010 + 101 / 31.25 ** (1 / 3)) * MIB, rel=1e-3)
     assert found.low < 1010 * MIB and found.high > 1.2 * 1010 * MIB
+
+
+def test_probes_keep_the_model_and_the_density_as_far_as_a_simple_graph_can():
+    (target,) = make_plan(["+shape=reddit", "+recipe=ogb", "limits.memory=1GiB"]).cases
+    probes = Probes(target, 2**36)
+    probe = probes.at(4).case
+    assert (probe.graph.nodes, probe.graph.edges) == (14_560, 3_581_670)
+    assert probe.model == target.case.model and probe.limits.memory is None
+    assert probe.engine.options["for_nodes"] == 232_965
+    assert probes.size(9) == (455, 455 * 454 // 8) and probes.size(0) == (232_965, 57_307_946)
 
 
 def test_a_probes_allocator_shrinks_with_its_graph():

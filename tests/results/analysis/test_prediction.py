@@ -8,13 +8,7 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.results.analysis.points import make_points
-from gcnbench.results.analysis.scaling import memory_rates, time_exponent
-from tests.helpers import (
-    MIB,
-    made_up,
-    store,
-)
+from tests.helpers import MIB, made_up, store
 
 
 def linear(densities=(2, 8), exponent=1, **fields):
@@ -27,12 +21,16 @@ def linear(densities=(2, 8), exponent=1, **fields):
     ]
 
 
-def test_scaling_recovers_known_rates(undrawn):
-    assert memory_rates(make_points(linear())) == pytest.approx((400, 8))
-    assert memory_rates(make_points(linear(densities=[2]))) is None
-    assert time_exponent(make_points(linear(exponent=1.2))) == pytest.approx((1.2, 1.2, 1.2))
-    assert main(["report", store("out", linear())]) == 0
-    assert "| fused | 400.0 | 8.0 | 1.00 (1.00 – 1.00) |" in Path("out/report.md").read_text()
+@pytest.mark.parametrize(
+    ("results", "row"),
+    [
+        (linear(), "| fused | 400.0 | 8.0 | 1.00 (1.00 – 1.00) |"),
+        (linear(densities=[2], exponent=1.2), "| fused | 1.20 (1.20 – 1.20) |"),
+    ],
+)
+def test_the_report_recovers_known_rates(results, row, undrawn):
+    assert main(["report", store("out", results)]) == 0
+    assert row in Path("out/report.md").read_text()
 
 
 @pytest.mark.parametrize(("memory", "fits"), [("2GB", True), ("0.5GB", False), ("0.88GB", None)])
