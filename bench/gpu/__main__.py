@@ -6,17 +6,18 @@ import subprocess
 import sys
 import time
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import bench.gpu
-from bench.gpu.budget import within
 from bench.gpu.cases import Cases
 from bench.gpu.suite import FAILED, UNFINISHED, Suite
 from bench.gpu.verdicts import COLUMNS, judge_device, judge_outcomes, judge_tests, row
 from bench.gpu.workloads import PARTS, TESTS
 from bench.targets import Scorecard, arguments
 from gcnbench.harness.runner.machine import present_code
+from gcnbench.harness.sizing.cutoff import within
 from gcnbench.results.report.tables import Table
 
 MINUTES = 7.5
@@ -38,14 +39,16 @@ class Bench:
             if {part, *workloads} & {*only}
         }
 
-    def run(self, part: str) -> None:
+    def run(self, part: str) -> str:
+        """Returns how the part ended."""
         if part == TESTS:
             print(f"The tests write to {self.suite.folder / 'pytest.log'}", flush=True)
             self.suite.run()
-            return
-        for name, result in self.cases[part].run(self.chosen[part]):
-            print(*row(name, result), result.error or "", flush=True)
-            self.save()
+        else:
+            for name, result in self.cases[part].run(self.chosen[part]):
+                print(*row(name, result), result.error or "", flush=True)
+                self.save()
+        return "is done"
 
     def save(self) -> None:
         with redirect_stdout(io.StringIO()):
@@ -104,10 +107,9 @@ def main(words: list[str] | None = None) -> int:
         benchmark = Bench(out, Path(cache), gpu, options.only)
         for part in benchmark.chosen:
             benchmark.save()
-            ending = f"ran out of time; the same command with --out={out} goes on from here"
-            with within(60 * options.minutes - (time.monotonic() - start)):
-                benchmark.run(part)
-                ending = "is done"
+            seconds = 60 * options.minutes - (time.monotonic() - start)
+            late = f"ran out of time; the same command with --out={out} goes on from here"
+            ending = within(seconds, partial(benchmark.run, part)) or late
             print(f"After {(time.monotonic() - start) / 60:.1f} min, {part} {ending}.", flush=True)
             start = time.monotonic()
         return benchmark.publish()

@@ -11,12 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from bench.gpu.__main__ import main
-from bench.gpu.budget import within
 from bench.gpu.suite import Suite
 from bench.gpu.verdicts import judge_device, judge_outcomes
 from bench.gpu.workloads import FUSED, OTHER_PEERS, TUNED
 from bench.targets import Scorecard
-from gcnbench.harness.process.child import Child
 
 ROOT = Path(__file__).parents[2]
 ABSENT = (
@@ -102,12 +100,6 @@ def test_a_part_ends_with_its_time_and_the_next_run_does_what_is_left(device_sta
     assert len(run()) == 5 and len(stored(tmp_path, "paper")) == 6
     device_stand_in.source = "edited"
     assert len(run()) == 5 and len(stored(tmp_path, "paper")) == 9 and run() == []
-
-
-def test_a_budget_ends_a_child_that_would_never_end():
-    with within(0.1), Child("gcnbench.results.tracking.ui_server:serve") as waiting:
-        waiting.process.wait()
-    assert waiting.process.returncode == -signal.SIGKILL
 
 
 POISONED = """

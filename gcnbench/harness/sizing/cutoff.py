@@ -1,36 +1,51 @@
 """End work that waits for a child, once its time is up."""
 
 import _thread
+import signal
+import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
+
+_ALARM = getattr(signal, "SIGALRM", signal.SIGABRT)  # Windows lacks the first
+
+
+class _TimeIsUp(BaseException):
+    """As with Ctrl-C, no child lives on, no file is half written and no case is blamed."""
 
 
 def within(seconds: float, work: Callable[[], T]) -> T | None:
     """What `work` returns, or None if it took too long. Only for the main thread.
 
-    It is ended as by Ctrl-C, after which no child lives on and no file is half written. A lower
-    `limits.seconds` would instead make each probe another case, and store it as a timeout.
+    A lower `limits.seconds` would instead make each case another, and store it as a timeout.
     """
     if seconds <= 0:
         return None
-    expired = threading.Event()
-
-    def interrupt() -> None:
-        expired.set()
-        _thread.interrupt_main()
-
-    timer, done = threading.Timer(min(seconds, threading.TIMEOUT_MAX), interrupt), None
+    wait, done = min(seconds, threading.TIMEOUT_MAX), None
+    timer = threading.Timer(wait, _ring, [threading.get_ident()])
+    earlier = signal.signal(_ALARM, _give_up)
     try:
-        timer.start()
-        try:
-            done = work()
-        finally:
-            timer.cancel()
-            timer.join()
-    except KeyboardInterrupt:
-        if not expired.is_set():
-            raise
+        with suppress(_TimeIsUp):
+            try:
+                timer.start()
+                done = work()
+            finally:
+                timer.cancel()
+                timer.join()
+    finally:
+        signal.signal(_ALARM, earlier)
     return done
+
+
+def _ring(thread: int) -> None:
+    if sys.platform == "win32":
+        _thread.interrupt_main(_ALARM)
+    else:  # only a real signal ends a call that blocks
+        signal.pthread_kill(thread, _ALARM)
+
+
+def _give_up(*_: object) -> NoReturn:
+    raise _TimeIsUp

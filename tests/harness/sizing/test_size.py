@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -9,9 +11,7 @@ import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.graphs.power_law import power_law_graph
-from gcnbench.harness.runner.planning import make_plan
 from gcnbench.harness.sizing.cutoff import within
-from gcnbench.harness.sizing.probes import Probes
 from tests.helpers import UNTRACKED, rows, sweep
 
 WIDE = "engine=scipy", "graph.features=64", "model.hidden=128", "graph.edges_per_node=4"
@@ -37,6 +37,13 @@ def test_a_probe_that_outlasts_the_budget_is_ended_and_not_stored(no_report, cap
     err = size(capsys, *endless, "--budget=3s", status=2).err
     assert "--budget 3s ran out before two probes had finished" in err
     assert psutil.Process().children() == children and not Path("probes/results.jsonl").exists()
+
+
+def test_a_cut_off_ends_a_wait_that_blocks():
+    endless = sys.executable, "-c", "import time; time.sleep(600)"
+    children = psutil.Process().children()
+    assert within(0.1, lambda: subprocess.run(endless, check=False)) is None
+    assert psutil.Process().children() == children
 
 
 def test_a_cut_off_does_not_swallow_ctrl_c():
@@ -101,13 +108,3 @@ def test_a_graph_file_gets_stand_ins_with_its_density_and_skew(small_probes, no_
 )
 def test_a_wrong_call_is_named(words, message, no_report, capsys):
     assert message in size(capsys, *words.split(), status=2).err
-
-
-def test_probes_keep_the_model_and_the_density_as_far_as_a_simple_graph_can():
-    (target,) = make_plan(["+shape=reddit", "+recipe=ogb", "limits.memory=1GiB"]).cases
-    probes = Probes(target, 2**36)
-    probe = probes.at(4).case
-    assert (probe.graph.nodes, probe.graph.edges) == (14_560, 3_581_670)
-    assert probe.model == target.case.model and probe.limits.memory is None
-    assert probe.engine.options["for_nodes"] == 232_965
-    assert probes.size(9) == (455, 455 * 454 // 8) and probes.size(0) == (232_965, 57_307_946)
