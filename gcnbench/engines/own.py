@@ -21,6 +21,7 @@ from gcnbench.training.autograd.own_module import (
     state_arrays,
     trained,
 )
+from gcnbench.training.autograd.trainer import by_decay
 from gcnbench.training.engine import Lap
 from gcnbench.training.own_model import OwnModel
 from gcnbench.training.problem import Problem
@@ -37,31 +38,24 @@ class AsWritten:
         self.model, self.seed, self.nodes = problem.model, problem.seed, problem.graph.nodes
         self.notices = _notices(problem.model, problem.graph)
         self.backend = Backend(problem.device)
-        self.backend.dtype = getattr(torch, problem.precision)
+        self.backend.configure(problem)
         self.inference = problem.inference
         self.module = self.prepare(build_module(problem)).train(not self.inference)
         torch.set_num_threads(problem.threads)  # after the user's file, which may set them too
 
         features = problem.features
-        mask = np.zeros_like(problem.train_mask) if self.inference else problem.train_mask
         dense = features if isinstance(features, np.ndarray) else features.toarray()
         self.x, self.edges = self.backend.tensor(dense), self.adjacency(problem.graph)
-        self.train_nodes = None if mask.all() else self.backend.tensor(np.flatnonzero(mask))
-        self.labels = self.backend.tensor(problem.labels[mask]).long()
+        self.train_nodes, self.labels = self.backend.targets(problem)
 
-        decays, groups = dict(zip(problem.names, problem.decays(), strict=True)), dict[float, Any]()
-        for name, parameter in trained(self.module).items():
-            groups.setdefault(decays[name], []).append(parameter)
-        self.optimiser = torch.optim.Adam(
-            [{"params": own, "weight_decay": decay} for decay, own in groups.items()], problem.lr
-        )
+        decays = dict(zip(problem.names, problem.decays(), strict=True))
+        groups = by_decay((own, decays[name]) for name, own in trained(self.module).items())
+        self.optimiser = torch.optim.Adam(groups, problem.lr)
         self.loss: Callable[[], Tensor] = partial(self.loss_of, self.x, self.edges)
         self._pass: Callable[[], Tensor] = partial(self._output, self.x, self.edges)
         if compile:
             self._compile(problem)
-        if problem.precision == "bfloat16":
-            native = self.backend.has_bfloat16_instructions()
-            self.implementation += f", {'native' if native else 'emulated'} bfloat16"
+        self.implementation = ", ".join([self.implementation, *self.backend.details()])
 
     def prepare(self, module: nn.Module) -> nn.Module:
         return module

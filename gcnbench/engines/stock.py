@@ -1,7 +1,7 @@
 """`gcn`, `sage` and `gat` as a library's users write them: its own layers, with torch's between."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,12 +13,12 @@ from gcnbench.engines.torch_base import TorchBase
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.model import Model
+from gcnbench.models.modules.epilogue import NORMS
 from gcnbench.models.sage import Sage
 from gcnbench.models.torch_parts.dropout import Dropout
 from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.problem import Problem
 
-NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 OPTIONS = "bias", "norm", "input_dropout", "skip", "head"
 
 
@@ -184,16 +184,12 @@ class StockEngine(TorchBase):
         self._places = network.places
         return network.to(self.device)
 
-    def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
-        if self._places:  # one of the problem's weights may be two parameters
-            owned = [(k, own) for k, place in enumerate(self._places) for own in place.parameters]
-            self.parameters = [parameter for _, parameter in owned]
-            problem = replace(
-                problem,
-                weights=[problem.weights[k] for k, _ in owned],
-                undecayed=tuple(i for i, (k, _) in enumerate(owned) if k in problem.undecayed),
-            )
-        return super().make_optimiser(problem, **adam_options)
+    def _decays(self, problem: Problem) -> Iterable[tuple[Tensor, float]]:
+        """One of the problem's weights may be two parameters."""
+        if not self._places:
+            return super()._decays(problem)
+        decays = zip(self._places, problem.decays(), strict=True)
+        return [(own, decay) for place, decay in decays for own in place.parameters]
 
     def weights(self) -> list[np.ndarray]:
         return [place.read() for place in self._places] or super().weights()

@@ -15,13 +15,17 @@ from gcnbench.models.modules.network import Network
 from gcnbench.models.torch_parts.dense import CPU_HAS_BFLOAT16
 from gcnbench.models.torch_parts.edges import Edges
 from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values
+from gcnbench.training.problem import Problem
 
 
 class Backend:
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
-        self.dtype = torch.float32  # of activations; the trainer sets it from the problem
-        self.inference = False  # likewise; nothing is then prepared for a backward pass
+        self.dtype = torch.float32  # of activations
+        self.inference = False  # nothing is then prepared for a backward pass
+
+    def configure(self, problem: Problem) -> None:
+        self.dtype, self.inference = getattr(torch, problem.precision), problem.inference
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Within it, dense products take and give `dtype`."""
@@ -29,10 +33,14 @@ class Backend:
             return nullcontext()
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)
 
-    def has_bfloat16_instructions(self) -> bool:
+    def details(self) -> list[str]:
+        """Of the code path, for the name of an engine's implementation."""
+        if self.dtype != torch.bfloat16:
+            return []
+        native = CPU_HAS_BFLOAT16
         if self.device.type == "cuda":
-            return torch.cuda.get_device_capability(self.device) >= (8, 0)
-        return CPU_HAS_BFLOAT16
+            native = torch.cuda.get_device_capability(self.device) >= (8, 0)
+        return [f"{'native' if native else 'emulated'} bfloat16"]
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -53,6 +61,12 @@ class Backend:
         """`csr`, with values of the type of the activations that it will multiply."""
         csr = self.csr(matrix)
         return csr if csr.dtype == self.dtype else with_values(csr, csr.values().to(self.dtype))
+
+    def targets(self, problem: Problem) -> tuple[Tensor | None, Tensor]:
+        """The training nodes, or None for all, and their labels."""
+        mask = np.zeros_like(problem.train_mask) if problem.inference else problem.train_mask
+        nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
+        return nodes, self.tensor(problem.labels[mask]).long()
 
     def features(self, features: np.ndarray | sp.csr_array | None, nodes: int) -> Matrix:
         if features is None:

@@ -1,5 +1,6 @@
 """The model's module, the loss, Adam and the training step."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,9 @@ class TorchTrainer:
         torch.set_num_threads(problem.threads)
         # `torch.manual_seed` also seeds every GPU, whose state a caller of `fit` would lose.
         (torch.default_generator if problem.device == "cpu" else torch).manual_seed(problem.seed)
-        backend.dtype, backend.inference = getattr(torch, problem.precision), problem.inference
+        backend.configure(problem)
         self._backend, self.device, self.nodes = backend, backend.device, problem.graph.nodes
-        mask = np.zeros_like(problem.train_mask) if problem.inference else problem.train_mask
-        self.train_nodes = None if mask.all() else self.tensor(np.flatnonzero(mask))
-        self.labels = self.tensor(problem.labels[mask]).long()
+        self.train_nodes, self.labels = backend.targets(problem)
 
         model, self._network = problem.model, self._make_network(problem)
         self._network.train(not problem.inference).inference = problem.inference
@@ -57,10 +56,7 @@ class TorchTrainer:
         for module in self._network.modules() if problem.checking else ():
             if isinstance(module, Dropout | DropEdge):
                 module.masks = self.masks
-        self.details: list[str] = []  # of the code path, for the name of the implementation
-        if backend.dtype == torch.bfloat16:
-            native = backend.has_bfloat16_instructions()
-            self.details.append(f"{'native' if native else 'emulated'} bfloat16")
+        self.details = backend.details()
 
     def _make_network(self, problem: Problem) -> Network:
         """The module to train, with its parameters in the order of `problem.weights`."""
@@ -70,11 +66,11 @@ class TorchTrainer:
     def make_optimiser(self, problem: Problem, **adam_options: Any) -> torch.optim.Adam:
         # torch 2.3 and older have no fused Adam on the CPU.
         fused = self.fused_adam and (self.device.type == "cuda" or torch.__version__ >= "2.4")
-        by_decay: dict[float, list[Tensor]] = {}
-        for parameter, decay in zip(self.parameters, problem.decays(), strict=True):
-            by_decay.setdefault(decay, []).append(parameter)
-        groups = [{"params": own, "weight_decay": decay} for decay, own in by_decay.items()]
+        groups = by_decay(self._decays(problem))
         return torch.optim.Adam(groups, problem.lr, fused=fused or None, **adam_options)
+
+    def _decays(self, problem: Problem) -> Iterable[tuple[Tensor, float]]:
+        return zip(self.parameters, problem.decays(), strict=True)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return self._backend.tensor(array)
@@ -151,3 +147,11 @@ class TorchTrainer:
             logits = self.forward()
         self._network.train(not self._backend.inference)
         return logits.float().numpy(force=True)
+
+
+def by_decay(decays: Iterable[tuple[Tensor, float]]) -> list[dict[str, Any]]:
+    """An optimiser's groups, from each parameter with its weight decay."""
+    groups: dict[float, list[Tensor]] = {}
+    for parameter, decay in decays:
+        groups.setdefault(decay, []).append(parameter)
+    return [{"params": own, "weight_decay": decay} for decay, own in groups.items()]
