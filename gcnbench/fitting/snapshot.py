@@ -27,8 +27,6 @@ class Snapshots:
         spec, model, features = settings.model, problem.model, problem.features
         if type(model) not in _NAMES:
             raise Unsupported(f"only built-in models can be saved, and model={spec.name} is none")
-        if getattr(settings, "ranks", 1) > 1:
-            raise Unsupported("no rank holds the whole model; save it from a run in one process")
         self.architecture = Architecture(
             _NAMES[type(model)],
             options_of(model),
@@ -46,6 +44,9 @@ class Snapshots:
         self._shapes = self.architecture.shapes()
 
     def take(self, engine: Engine, encoding: Encoding) -> TrainedModel:
+        return self.model_of(self.arrays(engine), encoding)
+
+    def arrays(self, engine: Engine) -> dict[str, np.ndarray]:
         """Call it between two epochs. Later ones leave the result as it is."""
         held = list(engine.weights())
         if self.architecture.statistics():
@@ -57,9 +58,12 @@ class Snapshots:
         copies = [np.array(array, np.float32, order="C") for array in held]
         if not all(np.isfinite(array).all() for array in copies):
             raise Unsupported("the model has values that are not finite in float32")
+        return dict(zip(self._shapes, copies, strict=True))
+
+    def model_of(self, arrays: dict[str, np.ndarray], encoding: Encoding) -> TrainedModel:
         own = self.architecture
         if not own.identity_features:  # such as the harness makes up for a graph without any
             encoding = replace(encoding, node_ids=None)
         elif encoding.node_ids is None:
             encoding = replace(encoding, node_ids=np.arange(own.inputs))
-        return TrainedModel(own, dict(zip(self._shapes, copies, strict=True)), encoding)
+        return TrainedModel(own, arrays, encoding)

@@ -68,8 +68,6 @@ def test_what_cannot_be_saved_says_why():
     problem, case = problem_of(*NORMED)
     with pytest.raises(Unsupported, match="lacks running_statistics"):
         Snapshots(problem, case).take(Forgetful(), Encoding())
-    with pytest.raises(Unsupported, match="no rank holds the whole model"):
-        Snapshots(*problem_of("engine=distributed"))
     for model, reason in (Mine(), "only built-in models"), (Sage("tanh"), "a field that is no key"):
         with pytest.raises(Unsupported, match=reason):
             Snapshots(replace(problem, model=model), case)

@@ -108,7 +108,7 @@ def _measure(
         assert saver
         with memory.paused(), live.paused():
             report(measuring=False)
-            saver.save(engine)
+            saver.keep(engine)
         report(measuring=True)
 
     report(phase="train", setup_seconds=setup_seconds)
@@ -151,8 +151,7 @@ def _measure(
     if group is not SINGLE_PROCESS:
         report(own_nodes=own_nodes, **timer.traffic())
     if saver:
-        if not saver.tried:
-            saver.save(engine)
+        saver.finish(engine)
         report(model_error=saver.refusal, save_failure=saver.failure)
     if checked.get("checked") == "itself" and not case.inference:
         loss = cast(Any, engine).initial_loss()

@@ -33,8 +33,7 @@ def test_the_file_holds_the_epoch_that_is_reported(stop):
 
     problem = make_problem(case, dataset_of(case))
     test, engine = problem.split == TEST, engine_class("scipy")(problem)
-    with np.load(Path("out", row["model_file"])) as saved:
-        last = saved["weight_1"]
+    last = gcnbench.load_model(Path("out", row["model_file"])).arrays["weight_1"]
     for _ in range(epochs := len(row["losses"])):
         engine.step(no_lap)
         epochs -= 1
