@@ -15,8 +15,8 @@ import yaml
 from gcnbench.base.targets import load_target
 from gcnbench.cli.main import main
 from gcnbench.graphs.dataset import as_dataset
-from gcnbench.harness.case import digest
 from gcnbench.harness.runner.planning import make_plan
+from gcnbench.results.identity import digest
 from gcnbench.results.record import Result
 from gcnbench.training.inputs import make_problem
 
@@ -25,6 +25,7 @@ PLUGINS = f"--config-dir={ROOT / 'tests' / 'plugins'}"
 QUICK = ("graph.nodes=300", "train.epochs=3", "threads=1", "out=out")
 UNTRACKED = "tracking.enabled=false"
 MIB = 2**20
+RELEASES = [ROOT / "tests/fixtures/releases" / commit for commit in ("308b434", "47d04c2")]
 
 
 def start(*words, **options):

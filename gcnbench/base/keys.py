@@ -22,7 +22,6 @@ class Key:
     gt: float | None = None
     le: float | None = None
     lt: float | None = None
-    always_in_id: bool = False  # format 1 hashed it even at its default; never set it on a new key
     pattern: str | None = None  # a regular expression that text has to hold
     size: bool = False  # a number of bytes, which may be written as 512MiB
     auto: bool = False  # the default is written `auto`, and is found when it is needed

@@ -4,15 +4,13 @@ import json
 import textwrap
 from collections.abc import Iterator
 
-import yaml
-
 from gcnbench.base.keys import Declaration
 from gcnbench.harness.config.schema import (
     CASE_KEYS,
-    CONF,
     GROUPS,
     SWEEP_KEYS,
     bundled_choices,
+    bundled_file,
     own_keys,
     usual_choices,
 )
@@ -95,7 +93,7 @@ def _own_keys() -> Iterator[tuple[str, dict[str, Declaration]]]:
     for group in GROUPS:
         sharing: dict[tuple[tuple[str, Declaration], ...], list[str]] = {}
         for choice in bundled_choices(group):
-            written = yaml.safe_load((CONF / group / f"{choice}.yaml").read_text())
+            written = bundled_file(group, choice)
             sharing.setdefault(tuple(own_keys(group, written).items()), []).append(choice)
         for keys, choices in sharing.items():
             if keys:

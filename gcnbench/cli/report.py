@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gcnbench.base.errors import UsageError
-from gcnbench.harness.case import digest
 from gcnbench.harness.runner.display import Display
 from gcnbench.results.analysis.subset import subset
+from gcnbench.results.identity import digest
 from gcnbench.results.record import Result
 from gcnbench.results.report.export import ALWAYS, FORMATS
 from gcnbench.results.report.study import build_study_report

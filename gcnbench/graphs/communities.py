@@ -18,12 +18,8 @@ def planted_communities(
     weighted: bool = False,
     classes: int = 4,
     features: int = 32,
-    mixing: Annotated[
-        float, Key("The share of edges that join two communities", ge=0, le=1, always_in_id=True)
-    ] = 0.2,
-    noise: Annotated[
-        float, Key("The deviation of the noise in the features", ge=0, le=1e6, always_in_id=True)
-    ] = 1.0,
+    mixing: Annotated[float, Key("The share of edges that join two communities", ge=0, le=1)] = 0.2,
+    noise: Annotated[float, Key("The deviation of the noise in the features", ge=0, le=1e6)] = 1.0,
 ) -> Dataset:
     """Equal communities. A node's features are its class's unit vector plus Gaussian noise."""
     rng = np.random.default_rng(seed)

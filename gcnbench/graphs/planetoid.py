@@ -22,7 +22,6 @@ _URL_KEY = Key(
     "Where missing files are downloaded from",
     pattern=r"\S",
     wanted="the address of a folder",
-    always_in_id=True,
 )
 
 

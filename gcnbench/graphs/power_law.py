@@ -14,9 +14,7 @@ def power_law_graph(
     edges: int,
     seed: int,
     weighted: bool = False,
-    exponent: Annotated[
-        float, Key("Of the power law of the degrees", gt=2, always_in_id=True)
-    ] = 2.5,
+    exponent: Annotated[float, Key("Of the power law of the degrees", gt=2)] = 2.5,
 ) -> Dataset:
     """An edge ends at the node of rank r in proportion to about r^(-1 / (exponent - 1))."""
     rng = np.random.default_rng(seed)

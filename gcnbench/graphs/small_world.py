@@ -15,9 +15,7 @@ def small_world_graph(
     edges: int,
     seed: int,
     weighted: bool = False,
-    rewire: Annotated[
-        float, Key("The share of edges that are rewired", ge=0, le=1, always_in_id=True)
-    ] = 0.1,
+    rewire: Annotated[float, Key("The share of edges that are rewired", ge=0, le=1)] = 0.1,
 ) -> Dataset:
     """Each node links to its next ones on the ring. A rewired edge keeps its first end."""
     rng = np.random.default_rng(seed)

@@ -1,24 +1,19 @@
 """What to run, and the keys that say so. Standard library only: it crosses to the worker."""
 
-import hashlib
-import json
 from bisect import bisect_left
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Annotated, Any
 
 from gcnbench.base.hiding import remember_hidden
-from gcnbench.base.keys import Key, keys_of
+from gcnbench.base.keys import Key
 from gcnbench.graphs.sizes import MAX_NODES, pairs
+from gcnbench.results.identity import case_definition, digest
 from gcnbench.training.settings import GraphSpec, ModelSpec, Settings, TrainSpec
 
 _FREE = "graph.options", "model.options", "engine.options", "engine.env"  # a user's own keys
 
 FreeValues = dict[str, dict[str, Any]]
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,7 @@ class EngineSpec:
     ] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)  # further arguments of `target`
     ranks: int | None = None  # the processes that share the graph, if the engine is distributed
+    usual_env: dict[str, str] = field(default_factory=dict)  # what its bundled file alone gives
 
     @property
     def distributed(self) -> bool:
@@ -61,9 +57,7 @@ class EngineSpec:
 class DistributedOptions:
     """The own keys of `engine=distributed`, whose module the parent cannot import."""
 
-    workers: Annotated[
-        int, Key("The ranks that share the graph", ge=1, le=4096, always_in_id=True)
-    ] = 2
+    workers: Annotated[int, Key("The ranks that share the graph", ge=1, le=4096)] = 2
 
 
 @dataclass(frozen=True)
@@ -132,18 +126,7 @@ class Case(Settings):
         return self.engine.ranks or 1
 
     def definition(self) -> dict[str, Any]:
-        """All that defines the case. Fields at their defaults are left out, so that a release
-        can add a field without changing the id of every stored case."""
-        data = asdict(self.shown())  # an id is a plain hash, and is published
-        del data["hidden"]
-        data["engine"] |= {"install": None, "ranks": None}
-        data["model"]["working_dir"] = data["graph"]["encoding"] = None
-        for name, blank in _BLANK.items():
-            if isinstance(blank, dict):
-                data[name] = {key: v for key, v in data[name].items() if v != blank[key]}
-            elif data[name] == blank and not keys_of(Case)[name].key.always_in_id:
-                del data[name]
-        return data
+        return case_definition(self.shown())  # an id is a plain hash, and is published
 
     @property
     def id(self) -> str:
@@ -155,7 +138,3 @@ class Case(Settings):
         data = self.definition()
         del data["graph"]["nodes"], data["graph"]["edges"]
         return digest(data)
-
-
-_BLANK = asdict(Case(GraphSpec(-1, -1), EngineSpec("", "")))
-del _BLANK["hidden"]

@@ -15,9 +15,7 @@ from gcnbench.models.model import Model, Propagation
 
 @dataclass(frozen=True)
 class Chebyshev(Model):
-    order: Annotated[
-        int, Key("K, the highest power of the Laplacian", ge=1, le=100, always_in_id=True)
-    ] = 2
+    order: Annotated[int, Key("K, the highest power of the Laplacian", ge=1, le=100)] = 2
 
     module = "gcnbench.models.modules.chebyshev:Chebyshev"
     formula = "gcnbench.models.reference.formulas:chebyshev"

@@ -18,7 +18,7 @@ from gcnbench.models.sampled import Sampled, Sampler
 
 @dataclass(frozen=True)
 class FastGCN(Sampled):
-    samples: Annotated[int, Key("Nodes drawn for each layer", ge=1, always_in_id=True)] = 4096
+    samples: Annotated[int, Key("Nodes drawn for each layer", ge=1)] = 4096
 
     module = "gcnbench.models.modules.gcn:PlainGCN"
     formula = "gcnbench.models.reference.formulas:fastgcn"

@@ -18,12 +18,12 @@ from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 @dataclass(frozen=True)
 class GAT(Model):
-    heads: Annotated[int, Key("Heads of each hidden layer", ge=1, always_in_id=True)] = 8
+    heads: Annotated[int, Key("Heads of each hidden layer", ge=1)] = 8
     head_dropout: Annotated[
         bool,
-        Key("Each head has its own input mask, and messages are dropped too", always_in_id=True),
+        Key("Each head has its own input mask, and messages are dropped too"),
     ] = False
-    bias: Annotated[bool, Key("Biases for the scores and the output", always_in_id=True)] = False
+    bias: Annotated[bool, Key("Biases for the scores and the output")] = False
 
     module = "gcnbench.models.modules.gat:GAT"
     formula = "gcnbench.models.reference.formulas:gat"

@@ -15,9 +15,7 @@ from gcnbench.models.model import Model, Parameter, Propagation, Widths
 
 @dataclass(frozen=True)
 class GIN(Model):
-    epsilon: Annotated[
-        float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6, always_in_id=True)
-    ] = 0.0
+    epsilon: Annotated[float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6)] = 0.0
 
     module = "gcnbench.models.modules.gin:GIN"
     formula = "gcnbench.models.reference.formulas:gin"

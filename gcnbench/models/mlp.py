@@ -14,7 +14,7 @@ from gcnbench.models.model import Activation, Model, Propagation
 
 @dataclass(frozen=True)
 class MLP(Model):
-    activation: Annotated[Activation, Key("Between the layers", always_in_id=True)] = "relu"
+    activation: Annotated[Activation, Key("Between the layers")] = "relu"
 
     module = "gcnbench.models.modules.mlp:MLP"
     formula = "gcnbench.models.reference.formulas:mlp"

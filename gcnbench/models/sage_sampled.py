@@ -19,9 +19,7 @@ from gcnbench.models.sampled import Sampled, Sampler
 
 @dataclass(frozen=True)
 class SampledSage(Sampled, Sage):
-    fanout: Annotated[
-        int, Key("Neighbours drawn for a node and layer", ge=1, always_in_id=True)
-    ] = 10
+    fanout: Annotated[int, Key("Neighbours drawn for a node and layer", ge=1)] = 10
 
     needs_targets = True
 

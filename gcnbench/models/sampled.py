@@ -19,10 +19,8 @@ Sampler = Callable[[np.ndarray, np.random.Generator], sp.csr_array]
 
 @dataclass(frozen=True)
 class Sampled(Model):
-    batch_size: Annotated[int, Key("Training nodes in a batch", ge=1, always_in_id=True)] = 1024
-    inductive: Annotated[
-        bool, Key("Train without the validation and test nodes", always_in_id=True)
-    ] = False
+    batch_size: Annotated[int, Key("Training nodes in a batch", ge=1)] = 1024
+    inductive: Annotated[bool, Key("Train without the validation and test nodes")] = False
 
     needs_targets: ClassVar[bool] = False  # whether a layer reads its targets' own inputs
 

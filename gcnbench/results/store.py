@@ -9,9 +9,9 @@ from typing import Any
 
 from gcnbench.base.atomic import write_whole
 from gcnbench.base.errors import UsageError
-from gcnbench.harness.case import digest
-from gcnbench.results.record import Result
-from gcnbench.results.secrets import hide_in_row, hide_in_study
+from gcnbench.results.identity import digest
+from gcnbench.results.migrations import upgrade_study
+from gcnbench.results.record import Result, ResultKey
 from gcnbench.results.validation import check_study, parse_result
 
 RESULTS = "results.jsonl"
@@ -27,7 +27,7 @@ def read_results(path: Path, warn: Warn) -> list[Result]:
     if file.suffix in (".csv", ".md", ".html") or file.name in (STUDY, "capacity.json"):
         raise UsageError(f"{file} is not a {RESULTS}; name the folder that a sweep wrote to")
     try:
-        results, fragment = _parse(file.read_bytes(), file)
+        rows, fragment = _parse(file.read_bytes(), file)
     except OSError as error:
         is_study = isinstance(error, FileNotFoundError) and os.path.isfile(path / STUDY)
         cause = "the folder holds a study" if is_study else error.strerror
@@ -36,9 +36,9 @@ def read_results(path: Path, warn: Warn) -> list[Result]:
         ) from error
     if fragment:
         warn(f"The last line of {file} is incomplete and was left out.")
-    if not results:
+    if not rows:
         raise UsageError(f"{file} holds no results; run the sweep again to fill it")
-    return results
+    return [result for result, _ in rows]
 
 
 def read_study(folder: Path) -> dict[str, Any] | None:
@@ -54,25 +54,28 @@ def read_study(folder: Path) -> dict[str, Any] | None:
         raise UsageError(
             f"cannot read {file}: {error}; mend it, or move it away and run the study again"
         ) from error
-    return hide_in_study(study)
+    return upgrade_study(study)
 
 
-def _parse(content: bytes, file: Path) -> tuple[list[Result], bytes]:
-    """The results, and a last line that was cut short."""
+def _parse(content: bytes, file: Path) -> tuple[list[tuple[Result, bytes]], bytes]:
+    """Each result with its line, and a last line that was cut short. A line stays as it was
+    written, with any fields of a later release, unless it holds a secret."""
     lines = content.split(b"\n")
-    results = []
+    rows: list[tuple[Result, bytes]] = []
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
-            results.append(parse_result(json.loads(line)))
+            result = parse_result(data := json.loads(line))
         except UsageError as error:
             raise UsageError(f"{file}, line {number}: {error}") from None
         except (ValueError, RecursionError):
             if not b"".join(lines[number:]).strip():
-                return results, line
+                return rows, line
             raise UsageError(f"{file}, line {number}: not JSON; mend or remove that line") from None
-    return results, b""
+        changed = {name: new for name, new in vars(result).items() if data.get(name, new) != new}
+        rows.append((result, (json.dumps(data | changed).encode() if changed else line) + b"\n"))
+    return rows, b""
 
 
 class ResultStore:
@@ -81,41 +84,29 @@ class ResultStore:
     def __init__(self, folder: Path, warn: Warn) -> None:
         self.file = folder / RESULTS
         content = self.file.read_bytes() if self.file.exists() else b""
-        results, fragment = _parse(content, self.file)
-        self.results = {result.key: result for result in results}
+        rows, fragment = _parse(content, self.file)
+        self.results = {result.key: result for result, _ in rows}
         self.measured: dict[tuple[str, int], Result] = {}  # by this run; by case and repeat
+        self._lines = [(result.key, line) for result, line in rows]
         if fragment:
             with (folder / SET_ASIDE).open("ab") as aside:
                 aside.write(fragment + b"\n")
-            write_whole(self.file, content[: content.rindex(fragment)])
             warn(f"The last line of {self.file} was incomplete. It is set aside in {SET_ASIDE}.")
-        elif content and not content.endswith(b"\n"):
-            self._append(b"\n")
-        if results:
-            self._hide_secrets()
-
-    def _hide_secrets(self) -> None:
-        """Those that release 0.1.0 stored. Other lines stay as they were written."""
-
-        def shown(line: bytes) -> bytes:
-            row = json.loads(line)
-            return line if (own := hide_in_row(row)) == row else json.dumps(own).encode() + b"\n"
-
-        lines = self._lines()
-        if (without := list(map(shown, lines))) != lines:
-            write_whole(self.file, b"".join(without))
+        if content != b"".join(line for _, line in rows):
+            self._write(self._lines)
 
     def add(self, result: Result, measured: bool = True) -> None:
         """Store a result, in place of an earlier try at the same case and repeat by its code."""
-        line = result.to_json().encode() + b"\n"
-        replaces = self.results.pop(result.key, None)
-        self.results[result.key] = result
+        key, line = result.key, result.to_json().encode() + b"\n"
+        replaces = self.results.pop(key, None)
+        self.results[key] = result
         if measured:
             self.measured[result.case_id, result.repeat] = result
         if replaces:
-            write_whole(self.file, self._lines_without([result]) + line)
+            self._write([*(old for old in self._lines if old[0] != key), (key, line)])
         else:
             self._append(line)
+            self._lines.append((key, line))
 
     def move_files_aside(self, result: Result) -> None:
         """Before other code writes a model and a profile of the same case under their names."""
@@ -129,18 +120,14 @@ class ResultStore:
             self.add(replace(result, **moved), measured=False)
 
     def remove(self, results: list[Result]) -> None:
-        write_whole(self.file, self._lines_without(results))
-        for result in results:
-            del self.results[result.key]
-
-    def _lines_without(self, results: list[Result]) -> bytes:
-        """The others stay as they were written, with any fields of a later release."""
         keys = {result.key for result in results}
-        lines = self._lines()
-        return b"".join(one for one in lines if Result.from_dict(json.loads(one)).key not in keys)
+        self._write([(key, line) for key, line in self._lines if key not in keys])
+        for key in keys:
+            del self.results[key]
 
-    def _lines(self) -> list[bytes]:
-        return [line for line in self.file.read_bytes().splitlines(True) if line.strip()]
+    def _write(self, lines: list[tuple[ResultKey, bytes]]) -> None:
+        write_whole(self.file, b"".join(line for _, line in lines))
+        self._lines = lines
 
     def _append(self, content: bytes) -> None:
         with self.file.open("ab", buffering=0) as stream:

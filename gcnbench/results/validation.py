@@ -1,6 +1,6 @@
 """Refuse a stored result or study that no run can have written, and name the field at fault.
 
-The dataclasses in result.py and findings.py declare the fields. Here they become pydantic models,
+The dataclasses in record.py and findings.py declare the fields. Here they become pydantic models,
 which only check: what is loaded keeps the values that were stored.
 """
 
@@ -18,6 +18,7 @@ from pydantic_core import core_schema
 
 from gcnbench.base.errors import UsageError, one_line
 from gcnbench.results.findings import Chart, Row, Series
+from gcnbench.results.migrations import upgrade_row
 from gcnbench.results.record import (
     FORMAT,
     STATUSES,
@@ -29,7 +30,6 @@ from gcnbench.results.record import (
     Result,
     flatten,
 )
-from gcnbench.results.secrets import hide_in_row
 
 _STRICT = pydantic.ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 _WANTED = {  # by the type of pydantic's error
@@ -166,7 +166,7 @@ _Study = _object(required=_STUDY, **_STUDY)
 
 
 def parse_result(data: Any) -> Result:
-    """From a line of results.jsonl, decoded. Any secrets in it are hidden."""
+    """From a line of results.jsonl, decoded, and in today's form."""
     if not isinstance(data, dict) or not isinstance(data.get("format"), int):
         raise UsageError("it is not a gcnbench result")
     if data["format"] > FORMAT:
@@ -176,7 +176,7 @@ def parse_result(data: Any) -> Result:
         )
     _check_result(data, needed=("epoch_median_seconds", "epoch_seconds", "peak_cpu_bytes"))
     counts = {"repeat", "threads", "seed", "nodes", "edges"} & data.keys()  # they go into names
-    return Result.from_dict(hide_in_row(data) | {name: int(data[name]) for name in counts})
+    return Result.from_dict(upgrade_row(data) | {name: int(data[name]) for name in counts})
 
 
 def check_result(result: Result) -> None:

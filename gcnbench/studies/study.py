@@ -15,7 +15,7 @@ from gcnbench.base.errors import UsageError
 from gcnbench.base.targets import load_target
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import load_dataset
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
 from gcnbench.harness.process.supervise import ignore
 from gcnbench.harness.ranks.launcher import LOCAL
 from gcnbench.harness.source import EDITED, source_hash
@@ -24,6 +24,8 @@ from gcnbench.harness.worker.jobs import Report, job
 from gcnbench.harness.worker.libraries import libraries
 from gcnbench.harness.worker.measure import load_engine
 from gcnbench.models.model import Model
+from gcnbench.results.identity import digest
+from gcnbench.results.migrations import key_by_name, upgrade_trial
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.inputs import make_problem
@@ -31,7 +33,6 @@ from gcnbench.training.loop import train
 from gcnbench.training.problem import Problem
 
 Change = Callable[[Problem], None]
-FIRST_RELEASE = "0.1.0"  # its trials name no code
 
 
 class Trial(NamedTuple):
@@ -73,11 +74,9 @@ class TrialLog:
         latest = code
         for line in file.read_text(errors="replace").splitlines() if file.exists() else ():
             with suppress(ValueError, KeyError, TypeError):  # a kill may have cut a line short
-                entry = json.loads(line)
+                entry = upgrade_trial(json.loads(line))
                 trial = {entry["key"]: Trial(**{k: entry[k] for k in Trial._fields if k in entry})}
-                by_code.setdefault(latest := str(entry.get("code", FIRST_RELEASE)), {}).update(
-                    trial
-                )
+                by_code.setdefault(latest := str(entry["code"]), {}).update(trial)
         self.code = latest if stored_only and code not in by_code else code
         self.trials = by_code.pop(self.code, {})
         self.of_other_code = sum(map(len, by_code.values()))
@@ -176,13 +175,16 @@ class Study:
         accuracy, epochs = 100 * found["test_accuracy"], len(found["losses"])
         return Trial(accuracy, epochs, 100 * best or None, found["converged_seconds"])
 
-    def has(self, key: str) -> bool:
-        return key in self._log.trials
+    def stored(self, label: str, keys: dict[int, str]) -> dict[int, Trial]:
+        """By seed, those of the trials under these keys that need not be run."""
+        trials = self._log.trials
+        found = {s: trials.get(key) or trials.get(key_by_name(label, s)) for s, key in keys.items()}
+        return {seed: trial for seed, trial in found.items() if trial}
 
     def kept(self, label: str, keys: dict[int, str], run: Callable[[int], Trial]) -> list[Trial]:
         """For each seed, the trial that is stored under its key, or else `run(seed)`."""
         for number, (seed, key) in enumerate(keys.items(), 1):
-            if not self.has(key):
+            if key not in self._log.trials:
                 self.progress(f"{label}: run {number} of {len(keys)}")
                 self._log.add(key, label, seed, run(seed))
         return [self._log.trials[key] for key in keys.values()]

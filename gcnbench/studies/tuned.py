@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gcnbench.base.errors import UsageError
-from gcnbench.harness.case import Case, Limits, digest
+from gcnbench.harness.case import Case, Limits
 from gcnbench.results.findings import Chart, Findings
+from gcnbench.results.identity import digest
 from gcnbench.studies.study import Study, Trial, Unfinished
 
 ACCURACY, PRECISION = "Test accuracy", "bfloat16 against float32"
@@ -86,7 +87,7 @@ def _kept(
     graph_seed = case.seed if case.graph.generated else None
     keys = {s: digest([replace(case, seed=s, limits=Limits()).id, graph_seed]) for s in seeds}
     if study.options["stored_only"]:
-        keys = {seed: key for seed, key in keys.items() if study.has(key)}
+        return study.stored(label, keys)
     return dict(zip(keys, study.kept(label, keys, run), strict=True))
 
 
@@ -95,7 +96,9 @@ def _accuracy_trials(study: Study, case: Case) -> Trials:
         return study.train(replace(case, seed=seed), study.labelled(case))[1]
 
     # Runs count whatever their threads and environment, so that parts run apart add up.
-    anywhere = replace(case, engine=replace(case.engine, env={}, python=None), threads=1)
+    anywhere = replace(
+        case, engine=replace(case.engine, env={}, usual_env={}, python=None), threads=1
+    )
     return _kept(study, ", ".join(_names(study, case)), anywhere, study.seeds(case), train)
 
 

@@ -107,15 +107,12 @@ class Settings:
             "`cpu`, `cuda`, or one GPU such as `cuda:1`",
             pattern=r"^(cpu|cuda(:\d+)?)$",
             wanted="cpu, cuda or cuda:N",
-            always_in_id=True,
         ),
     ] = "cpu"
-    threads: Annotated[
-        int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True, always_in_id=True)
-    ] = 1
+    threads: Annotated[int, Key("`auto` is the usable cores", ge=1, le=4096, auto=True)] = 1
     seed: Annotated[
         int,
-        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1, always_in_id=True),
+        Key("Fixes graph, features, labels and weights", ge=0, le=2**63 - 1),
     ] = 0
     precision: Annotated[
         Literal["float32", "bfloat16"],

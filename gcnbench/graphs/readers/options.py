@@ -5,7 +5,7 @@ A case's id hashes them as they were typed, so it is the reader that converts th
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from gcnbench.base.errors import UsageError
@@ -21,12 +21,7 @@ def _key(meaning: str, read: Callable[[str], Any], wanted: str, verbatim: bool =
     def read_any(value: Any) -> Any:
         return read(":".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
 
-    return Key(meaning, read=read_any, wanted=wanted, verbatim=verbatim, always_in_id=True)
-
-
-def _later(key: Key) -> Key:
-    """A key that format 1 lacks stays out of a case's id until it is set."""
-    return replace(key, always_in_id=False)
+    return Key(meaning, read=read_any, wanted=wanted, verbatim=verbatim)
 
 
 def _text(meaning: str, wanted: str) -> Key:
@@ -70,28 +65,28 @@ _FILE = "FILE or FILE:COLUMN"
 class NodeOptions:
     """The keys of node data, which the bundled data sets have too."""
 
-    features_from: Annotated[str | None, _later(_text(f"The features, as {_FILE}", _FILE))] = None
-    labels_from: Annotated[str | None, _later(_text(f"The labels, as {_FILE}", _FILE))] = None
-    split_from: Annotated[str | None, _later(_text(f"The split, as {_FILE}", _FILE))] = None
-    split: Annotated[int | None, _later(_count("Which of several splits, from 0"))] = None
+    features_from: Annotated[str | None, _text(f"The features, as {_FILE}", _FILE)] = None
+    labels_from: Annotated[str | None, _text(f"The labels, as {_FILE}", _FILE)] = None
+    split_from: Annotated[str | None, _text(f"The split, as {_FILE}", _FILE)] = None
+    split: Annotated[int | None, _count("Which of several splits, from 0")] = None
     id_column: Annotated[
-        str | None, _later(_text("The ids in a node table; `none` joins it by row", "a column"))
+        str | None, _text("The ids in a node table; `none` joins it by row", "a column")
     ] = None
-    table_header: Annotated[bool | None, _later(_flag("Whether a node table has a header"))] = None
+    table_header: Annotated[bool | None, _flag("Whether a node table has a header")] = None
     feature_columns: Annotated[
-        str | None, _later(_text("The columns of a node table that are features", "columns"))
+        str | None, _text("The columns of a node table that are features", "columns")
     ] = None
     drop_columns: Annotated[
-        str | None, _later(_text("Columns of a node table that are no features", "columns"))
+        str | None, _text("Columns of a node table that are no features", "columns")
     ] = None
     repeated_ids: Annotated[
-        str | None, _later(_choice("Keep the `first` or `last` row of an id", "first", "last"))
+        str | None, _choice("Keep the `first` or `last` row of an id", "first", "last")
     ] = None
     missing_features: Annotated[
-        str | None, _later(_choice("Fill gaps with `zero` or the column's `mean`", "zero", "mean"))
+        str | None, _choice("Fill gaps with `zero` or the column's `mean`", "zero", "mean")
     ] = None
     unlabelled: Annotated[
-        str | None, _later(_text('The labels that mean "no label", or `none`', "labels or none"))
+        str | None, _text('The labels that mean "no label", or `none`', "labels or none")
     ] = None
 
 
@@ -100,9 +95,7 @@ class Options(NodeOptions):
     weighted: Annotated[bool, _flag("Read the edges' weights")] = False
     repeated_edges: Annotated[
         str | None,
-        _later(
-            _choice("`sum`, `mean` or `max` of an edge's several weights", "sum", "mean", "max")
-        ),
+        _choice("`sum`, `mean` or `max` of an edge's several weights", "sum", "mean", "max"),
     ] = None
     separator: Annotated[
         str | None, _key(f"Between cells: {_SEPARATOR}", _separator, _SEPARATOR, verbatim=True)
@@ -125,11 +118,11 @@ class Options(NodeOptions):
         _text("The file in an archive, a sheet, an array, or the split of an OGB folder", "a name"),
     ] = None
     format: Annotated[
-        str | None, _later(_choice(f"For text that may be {' or '.join(_FORMATS)}", *_FORMATS))
+        str | None, _choice(f"For text that may be {' or '.join(_FORMATS)}", *_FORMATS)
     ] = None
     edge_feature: Annotated[
         str | None,
-        _later(_key("The weight among OGB's edge features", _edge_feature, "`mean` or a number")),
+        _key("The weight among OGB's edge features", _edge_feature, "`mean` or a number"),
     ] = None
     max_expanded: Annotated[
         int | None,

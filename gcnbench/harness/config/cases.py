@@ -15,7 +15,6 @@ from gcnbench.base.validation import read_key, read_spec, refuse, validated
 from gcnbench.graphs.references import REFERENCE_KEYS
 from gcnbench.graphs.sizes import pairs
 from gcnbench.harness.case import Case, DistributedOptions, EdgeRule, EngineSpec, Limits
-from gcnbench.harness.config import format_1
 from gcnbench.harness.config.own_model import is_own, read_own_model
 from gcnbench.harness.config.schema import (
     CASE_KEYS,
@@ -23,11 +22,13 @@ from gcnbench.harness.config.schema import (
     GROUPS,
     RANKS,
     GraphSize,
+    bundled_file,
     bundled_target,
     is_bundled,
     own_keys,
 )
-from gcnbench.harness.config.variants import Variant, take_variants
+from gcnbench.harness.config.variants import Variant, take_variants, with_variants
+from gcnbench.results.identity import is_always_stored
 from gcnbench.results.record import flatten
 from gcnbench.training.settings import GraphSpec, ModelSpec, TrainSpec
 
@@ -60,11 +61,11 @@ def make_case(config: Config, auto_threads: int) -> tuple[Case, EdgeRule]:
         "limits": read_spec(Limits, config["limits"], "limits."),
     }
     case = read_spec(Case, config, "", **parts)
-    for variant in variants:
-        case = variant.applied(case)
+    case = with_variants(case, variants)
+    case = replace(case, engine=replace(case.engine, usual_env=_usual_env(case)))
     for key, declaration in CASE_KEYS.items():
         section, _, name = key.rpartition(".")
-        _forget_later_default(config[section] if section else config, section, name, declaration)
+        _forget_default(config[section] if section else config, section, name, declaration)
     return case, rule
 
 
@@ -109,10 +110,12 @@ def _model(section: Config) -> ModelSpec:
 
 
 def _engine(section: Config, variants: list[Variant]) -> EngineSpec:
-    format_1.declare_ranks(section)
     ranks = section.pop(RANKS, None)
+    if ranks is None and section["target"] == bundled_file("engine", "distributed")["target"]:
+        remedy = "begin the engine's YAML file with `defaults: [distributed, _self_]`"
+        refuse("engine.target", section["target"], f"it needs ranks; {remedy}")
     of_variants = {key for variant in variants for key in variant.stored_keys}
-    choice = _choice("engine", section, _fields(EngineSpec) - {"ranks"} | of_variants)
+    choice = _choice("engine", section, _fields(EngineSpec) - {"ranks", "usual_env"} | of_variants)
     engine = read_spec(EngineSpec, {**section, "env": section["env"] or {}}, "engine.", **choice)
     if engine.python and not shutil.which(engine.python):
         remedy = "no such program; give the path of a Python interpreter"
@@ -123,6 +126,13 @@ def _engine(section: Config, variants: list[Variant]) -> EngineSpec:
     return replace(engine, python=engine.python or None, env=env, ranks=ranks)
 
 
+def _usual_env(case: Case) -> dict[str, str]:
+    written = bundled_file("engine", case.engine.name)
+    env = {name: str(value) for name, value in written.get("env", {}).items()}
+    bare = replace(case, engine=replace(case.engine, env=env))
+    return with_variants(bare, take_variants(written)).engine.env
+
+
 def _fields(spec: Any) -> set[str]:
     return {item.name for item in fields(spec)}
 
@@ -131,7 +141,7 @@ def _choice(group: str, section: Config, common: set[str]) -> dict[str, Any]:
     """The name, the target, and the further keys that the target is called with.
 
     A user's target gets them as they were written. Ours gets them validated, and without those at
-    their defaults, so that a new key changes no stored case's id.
+    their defaults, which an id leaves out.
     """
     declared = own_keys(group, section)
     section.pop(DECLARED_BY, None)
@@ -140,9 +150,9 @@ def _choice(group: str, section: Config, common: set[str]) -> dict[str, Any]:
         if name in options and is_bundled(section["target"]):
             read_key(section, f"{group}.", name, declaration)
             options[name] = section[name]
-            if section[name] == declaration.default and not declaration.key.always_in_id:
+            if section[name] == declaration.default:
                 del options[name]
-        if _forget_later_default(section, group, name, declaration):
+        if _forget_default(section, group, name, declaration):
             options.pop(name, None)
     if target := bundled_target(group, section):
         _require_parameters(group, section["name"], target, options)
@@ -162,8 +172,8 @@ def _require_parameters(group: str, choice: str, target: Any, options: Config) -
             refuse(f"{group}.{name}", value, f"{group}={choice} has no such key.{hint}")
 
 
-def _forget_later_default(section: Config, group: str, name: str, declared: Declaration) -> bool:
-    first_release = declared.key.always_in_id or name in format_1.ALWAYS_STORED.get(group, ())
-    if forget := not first_release and section.get(name, declared.default) == declared.default:
+def _forget_default(section: Config, group: str, name: str, declared: Declaration) -> bool:
+    is_default = section.get(name, declared.default) == declared.default
+    if forget := is_default and not is_always_stored(group, name, section):
         section.pop(name, None)
     return forget

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
 from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.keys import Declaration, Key
 from gcnbench.base.validation import read_key, refuse
 from gcnbench.harness.config.compose import ConfigFiles
 from gcnbench.harness.config.own_model import is_own
-from gcnbench.harness.config.schema import CONF, KEYS, bundled_choices
+from gcnbench.harness.config.schema import KEYS, bundled_choices, bundled_file
 from gcnbench.harness.config.sweep import Sweep
 
 _COUNT = Declaration(int, Key("Each key of a study counts something", ge=1, le=100_000), None)
@@ -39,7 +37,7 @@ class StudySweep(Sweep):
             raise UsageError(
                 f"{name}: no such study.{suggestion(name, known)} Choose from {', '.join(known)}."
             )
-        preset = yaml.safe_load((CONF / "study" / f"{name}.yaml").read_text())
+        preset = bundled_file("study", name)
         self.verb = f"study {name}"
         self.defaults = [f"+study={name}", *(preset["study"]["quick_form"] if quick else ())]
         super().__init__(overrides, files)

@@ -119,7 +119,7 @@ class Composer:
                     )
                 config[group].name = chosen[group]
             config.recipe = chosen.get("recipe")
-            if chosen.get("shape"):  # the first release's rows have no such key
+            if chosen.get("shape"):
                 config.shape = chosen["shape"]
         return config
 

@@ -13,8 +13,6 @@ from gcnbench.harness.config.overrides import Axes
 
 GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
 CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}
-# A case has no checkpoint to be requeued from, and its cores follow from its threads.
-_WITHOUT_EFFECT = ("signal_delay_s", "max_num_timeout", "cpus_per_gpu")
 
 
 def _line(value: Any) -> str | None:
@@ -116,7 +114,7 @@ def read_launcher(
         return None, []
     if sys.platform == "win32":
         raise UsageError(f"{GROUP}=submitit_{cluster}: submitit does not run on Windows")
-    known = [*keys_of(LauncherSpec), *keys_of(SbatchOptions), *_WITHOUT_EFFECT]
+    known = [*keys_of(LauncherSpec), *keys_of(SbatchOptions)]
     for name in node:
         if name not in known:
             raise UsageError(
@@ -128,11 +126,9 @@ def read_launcher(
     for name in ("mem_per_cpu", "mem_per_gpu") if "mem_gb" in node else ():
         if name in sbatch:
             refuse(PREFIX + name, sbatch[name], f"{PREFIX}mem_gb is set too; give one of them")
-    unused = [name for name in _WITHOUT_EFFECT if name in node]
-    if cluster == "local":
-        unused, sbatch = [*sbatch, *unused], {}
+    unused = list(sbatch) if cluster == "local" else []
     note = f"Without effect with submitit_{cluster}: {', '.join(unused)}."
-    spec = read_spec(LauncherSpec, node, PREFIX, cluster=cluster, sbatch=sbatch)
+    spec = read_spec(LauncherSpec, node, PREFIX, cluster=cluster, sbatch={} if unused else sbatch)
     return spec, [note] if unused else []
 
 

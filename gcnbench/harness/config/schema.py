@@ -4,6 +4,8 @@ The keys of a case are the fields of its specs in case.py, and those of one grap
 declared by its `target`. The keys that no spec holds are declared here.
 """
 
+import copy
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -138,6 +140,26 @@ def defaults() -> dict[str, Any]:
 
 def bundled_choices(group: str) -> list[str]:
     return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+
+
+def bundled_file(group: str, choice: str) -> dict[str, Any]:
+    """As it is written, with the files that it takes in as `/GROUP@KEY`. Empty if there is none."""
+    return copy.deepcopy(_read_bundled(group, choice))
+
+
+@functools.cache
+def _read_bundled(group: str, choice: str) -> dict[str, Any]:
+    if choice not in bundled_choices(group):
+        return {}
+    written = yaml.safe_load((CONF / group / f"{choice}.yaml").read_text())
+    listed = (item for item in written.get("defaults", ()) if isinstance(item, dict))
+    for entry, name in (pair for item in listed for pair in item.items() if "@" in pair[0]):
+        folder, _, key = entry.lstrip("/").partition("@")
+        place = functools.reduce(
+            lambda node, part: node.setdefault(part, {}), key.split("."), written
+        )
+        place |= _read_bundled(folder, name) | place
+    return written
 
 
 def usual_choices() -> dict[str, str]:

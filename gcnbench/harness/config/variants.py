@@ -16,7 +16,6 @@ from typing import Any
 
 from gcnbench.base.errors import UsageError
 from gcnbench.harness.case import Case
-from gcnbench.harness.config import format_1
 
 VARIANTS = "_variants_"
 _KEYS = ("target", "install", "env")
@@ -60,17 +59,28 @@ def take_variants(engine: dict[str, Any]) -> list[Variant]:
             f"engine.{VARIANTS}: give each variant a name, a condition as when or unless, and any "
             f"of {', '.join(_KEYS)}; see docs/keys.md"
         )
-    for name in format_1.VARIANTS | declared:
-        old = format_1.VARIANTS.get(name, {"keys": ()})
-        written = declared.get(name, old)
+    for name, written in declared.items():
         for key in filter(written.__contains__, _KEYS):
             value = engine.setdefault(f"{name}_{key}", written[key])
             if isinstance(value, dict):
                 engine[f"{name}_{key}"] = written[key] | value
-        keys = (key for key in _KEYS if key in written or key in old["keys"])
-        values = {key: engine[f"{name}_{key}"] for key in keys if f"{name}_{key}" in engine}
+        values = {key: engine[f"{name}_{key}"] for key in _KEYS if key in written}
         variants.append(Variant(name, written.get("when", {}), written.get("unless", {}), values))
+    # Any other key is an argument of the target, where these would do nothing or fail obscurely.
+    known = {key for variant in variants for key in variant.stored_keys}
+    for key in sorted(engine.keys() & {"cuda_target", "cuda_install", "torch_env"} - known):
+        name, _, own = key.partition("_")
+        raise UsageError(
+            f"engine.{key}: no variant has this key; write it as {VARIANTS}.{name}.{own} in the "
+            "engine's YAML file, with a condition; see docs/keys.md"
+        )
     return variants
+
+
+def with_variants(case: Case, variants: list[Variant]) -> Case:
+    for variant in variants:
+        case = variant.applied(case)
+    return case
 
 
 def _is_variant(written: Any) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from gcnbench.base.errors import UsageError
 from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.graphs.sizes import MAX_NODES
-from gcnbench.harness.case import digest
 from gcnbench.harness.ranks.launcher import LOCAL, RankLauncher
 from gcnbench.harness.runner.capacity_file import Capacity, CapacityFile
 from gcnbench.harness.runner.display import Display
@@ -14,7 +13,7 @@ from gcnbench.harness.runner.session import Session, open_session
 from gcnbench.harness.source import EDITED
 from gcnbench.results.analysis.bracket import Bracket
 from gcnbench.results.analysis.points import Point
-from gcnbench.results.analysis.settings import measured_settings
+from gcnbench.results.identity import digest, measured_settings
 from gcnbench.results.report.tables import Table
 from gcnbench.results.report.wording import DIVERGED
 

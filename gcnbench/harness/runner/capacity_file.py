@@ -8,14 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.base.atomic import write_whole
-from gcnbench.base.hiding import hide
-from gcnbench.results.analysis.settings import (
-    case_settings,
-    hashable,
-    measured_settings,
-    varying_settings,
-)
-from gcnbench.results.marks import mark
+from gcnbench.results.analysis.settings import varying_settings
+from gcnbench.results.identity import hashable
+from gcnbench.results.migrations import upgrade_search
 from gcnbench.results.record import Result
 from gcnbench.results.report.output import kept_warning, other_names
 
@@ -41,17 +36,14 @@ class Capacity:
 class CapacityFile:
     def __init__(self, out: Path, probes: Iterable[Result], warn: Callable[[str], None]) -> None:
         """`probes` are the folder's results. The caller holds its lock."""
+        probes = list(probes)
         for name in other_names(NAME):
-            self.path, entries = out / name, _read(out / name)
+            self.path, entries = out / name, _read(out / name, probes)
             if entries is not None:
                 break
         if self.path.name != NAME:
             warn(kept_warning(out / NAME, self.path))
-        self._entries, probes = entries or [], list(probes)
-        for entry in self._entries:
-            if not (entry.case and entry.code) and (probe := _probe_of(entry, probes)):
-                entry.case = entry.case or measured_settings(probe.config)
-                entry.code = probe.code
+        self._entries = entries or []
 
     def add(self, found: Capacity) -> None:
         """In place of its code's earlier run of this search. All `settings` are worked out anew."""
@@ -68,17 +60,16 @@ class CapacityFile:
         write_whole(self.path, content.encode() + b"\n")
 
 
-def _read(file: Path) -> list[Capacity] | None:
+def _read(file: Path, probes: list[Result]) -> list[Capacity] | None:
     """None for a file that is not ours."""
     if not os.path.lexists(file):
         return []
     try:
-        entries = [Capacity(**entry) for entry in json.loads(file.read_bytes())]
-        for entry in entries:  # release 0.1.0 stored secrets
-            entry.settings, entry.case = (hide("", x, mark) for x in (entry.settings, entry.case))
+        stored = json.loads(file.read_bytes())
+        entries = [Capacity(**upgrade_search(entry, probes)) for entry in stored]
         varying_settings([(entry.engine, entry.case or {}) for entry in entries])
         set(map(_search, entries))
-    except (OSError, ValueError, TypeError, AttributeError):
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
     return entries or None
 
@@ -89,18 +80,3 @@ def _edge_rule(entry: Capacity) -> dict[str, Any]:
 
 def _search(entry: Capacity) -> Hashable:
     return entry.engine, entry.device, entry.code, hashable(_edge_rule(entry) | (entry.case or {}))
-
-
-def _probe_of(entry: Capacity, probes: list[Result]) -> Result | None:
-    """For an entry without `case` or `code`: the earliest result that can have ended its search."""
-
-    def matches(probe: Result) -> bool:
-        if entry.largest_ok_nodes:
-            measured = probe.nodes, probe.epoch_median_seconds
-            return measured == (entry.largest_ok_nodes, entry.epoch_seconds)
-        own = {key.removesuffix(".name"): v for key, v in case_settings(probe.config).items()}
-        same = all(own.get(key, value) == value for key, value in entry.settings.items())
-        return same and probe.status == (entry.stopped_by or "oom")
-
-    own = (p for p in probes if (p.engine, p.device) == (entry.engine, entry.device))
-    return next(filter(matches, own), None)

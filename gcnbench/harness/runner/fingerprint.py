@@ -17,7 +17,8 @@ from pathlib import Path
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.folders import folder_files
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
+from gcnbench.results.identity import digest
 from gcnbench.training.own_model import source_of
 from gcnbench.training.settings import ModelSpec
 

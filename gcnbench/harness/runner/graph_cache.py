@@ -16,12 +16,13 @@ from gcnbench.base.hiding import hide, scrub
 from gcnbench.base.procfs import is_running
 from gcnbench.base.resources import memory_room
 from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
 from gcnbench.harness.process.outcome import Cause, Outcome
 from gcnbench.harness.process.supervise import Job, ignore, supervise
 from gcnbench.harness.runner.fingerprint import path_hash, target_hash
 from gcnbench.harness.runner.plan import Settings
 from gcnbench.harness.source import source_hash
+from gcnbench.results.identity import digest
 from gcnbench.results.marks import mark
 from gcnbench.training.settings import GraphSpec
 

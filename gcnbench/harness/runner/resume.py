@@ -1,14 +1,16 @@
 """Which stored results still hold, so that a resumed sweep need not measure them again."""
 
 import functools
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from gcnbench.base.resources import memory_limit, memory_room, ulimit
 from gcnbench.harness.case import Case
 from gcnbench.harness.runner.fingerprint import code_hash
 from gcnbench.harness.runner.machine import free_gpu_memory, present_code
-from gcnbench.harness.runner.plan import Settings
+from gcnbench.harness.runner.plan import Planned, Settings
+from gcnbench.results.identity import stored_case
 from gcnbench.results.record import CANNOT_FIT, NOT_INSTALLED, Result, ResultKey
 from gcnbench.results.store import ResultStore
 
@@ -20,7 +22,10 @@ class Resume:
         """`in_jobs`: a launcher runs the cases, so this process's limits say nothing of theirs."""
         self.store, self.settings, self.in_jobs = store, settings, in_jobs
         self.earlier, self.code = dict(store.results), present_code()
-        self._other_codes = sorted({r.code for r in self.earlier.values()} - {self.code})
+        self._of_other_code: dict[Hashable, list[ResultKey]] = defaultdict(list)
+        for result in self.earlier.values():
+            for case in (result.case_id, stored_case(result.config)) * (result.code != self.code):
+                self._of_other_code[case, result.repeat].append(result.key)
         self._time_limits = sorted({r.time_limit for r in self.earlier.values() if r.time_limit})
         self._free_gpu_memory = functools.cache(free_gpu_memory)
 
@@ -36,10 +41,12 @@ class Resume:
         own = self._own(case, repeat)
         return own or self.standing(case, repeat) or self._with_less_time(case, repeat)[0]
 
-    def of_other_code(self, case: Case, repeat: int) -> list[Result]:
+    def of_other_code(self, planned: Planned, repeat: int) -> list[Result]:
         """Rows that an earlier run stored, which stay beside those of the present code."""
-        rows = (self.store.results.get((case.id, repeat, code)) for code in self._other_codes)
-        return [row for row in rows if row and row is not self._new(case, repeat)]
+        cases = planned.case.id, stored_case(planned.config)
+        keys = (key for case in cases for key in self._of_other_code.get((case, repeat), ()))
+        rows = map(self.store.results.get, dict.fromkeys(keys))
+        return [row for row in rows if row and row is not self._new(planned.case, repeat)]
 
     def _own(self, case: Case, repeat: int) -> Result | None:
         return self._new(case, repeat) or self.store.results.get((case.id, repeat, self.code))
@@ -59,14 +66,16 @@ class Resume:
                     return result
         return None
 
-    def superseded(self, runs: list[tuple[Case, int]]) -> list[Result]:
+    def superseded(self, runs: list[tuple[Planned, int]]) -> list[Result]:
         """Where these runs were made again: their rows under a lower time limit and, with
         `redo=true`, those of other code."""
-        asked = {(case.id, repeat, self.code) for case, repeat in runs}
-        rerun = [run for run in runs if self._new(*run)]
-        earlier = {result.key: result for run in rerun for result in self._with_less_time(*run)}
-        if self.settings.redo:
-            earlier |= {result.key: result for run in rerun for result in self.of_other_code(*run)}
+        asked = {(planned.case.id, repeat, self.code) for planned, repeat in runs}
+        earlier: dict[ResultKey, Result] = {}
+        for planned, repeat in runs:
+            if self._new(planned.case, repeat):
+                rows = self._with_less_time(planned.case, repeat)
+                rows += self.of_other_code(planned, repeat) if self.settings.redo else []
+                earlier |= {result.key: result for result in rows}
         return [result for key, result in earlier.items() if key not in asked]
 
     def _with_less_time(self, case: Case, repeat: int) -> list[Result]:

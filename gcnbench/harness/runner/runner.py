@@ -9,7 +9,7 @@ from typing import Any
 
 from gcnbench.base.atomic import replacing
 from gcnbench.base.hiding import scrub
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
 from gcnbench.harness.process.outcome import Cause, Outcome
 from gcnbench.harness.process.supervise import Job, OnPhase, engine_environment, ignore, supervise
 from gcnbench.harness.ranks.launcher import LOCAL, RankLauncher
@@ -19,6 +19,7 @@ from gcnbench.harness.runner.least_memory import cannot_fit
 from gcnbench.harness.runner.machine import describe_machine
 from gcnbench.harness.runner.plan import Planned, Settings
 from gcnbench.harness.source import source_hash
+from gcnbench.results.identity import digest
 from gcnbench.results.record import MESSAGES, Result
 
 OF_THE_MACHINE = "gpu", "libraries", "blas", "ulimit_bytes", "source"
@@ -56,7 +57,8 @@ class CaseRunner:
         if (after := source_hash()) != source:  # the child may have imported some of each
             source = digest([source, after])[: len(source)]
         if outcome.status not in ("ok", "unsupported"):
-            fields["log"] = self.write_log(case, repeat, outcome.output or outcome.error or "")
+            name = log_name(case, repeat, source)
+            fields["log"] = self.write_log(name, outcome.output or outcome.error or "")
         return self.result(planned, repeat, **fields, code_hash=code, source=source)
 
     def _measure(self, case: Case, repeat: int, graph_file: Path, on_phase: OnPhase) -> Outcome:
@@ -127,14 +129,12 @@ class CaseRunner:
                 unfinished.unlink(missing_ok=True)
                 self.warn(f"Could not write {file}: {saved.error}")
 
-    def write_log(self, case: Case, repeat: int, text: str, after: str | None = None) -> str:
-        """Keep the output of a run that failed. Returns the path within `out`, for its `log`.
-        `after` is the path of a log to add to."""
-        name = after or f"logs/{case.id}-{repeat}-{source_hash()}.log"
+    def write_log(self, name: str, text: str, append: bool = False) -> str:
+        """Keep the output of a run that failed. Returns `name`, its path within `out`."""
         file = self.settings.out / name
         file.parent.mkdir(exist_ok=True)
-        with file.open("a" if after else "w", encoding="utf-8") as stream:
-            stream.write("\n" * bool(after) + scrub(text))
+        with file.open("a" if append else "w", encoding="utf-8") as stream:
+            stream.write("\n" * append + scrub(text))
         return name
 
     def result(self, planned: Planned, repeat: int, **fields: Any) -> Result:
@@ -144,6 +144,8 @@ class CaseRunner:
         fields |= {name: scrub(fields[name]) for name in MESSAGES if fields.get(name)}
         if "code_hash" not in fields:
             fields["code_hash"] = code_hash(case, self.settings.import_paths)
+        if "source" not in seen:
+            seen["source"] = source_hash()
         return Result(
             **{"nodes": case.graph.nodes, "edges": case.graph.edges, **fields},
             case_id=case.id,
@@ -158,8 +160,12 @@ class CaseRunner:
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             command=self.settings.command,
             config=planned.config,
-            machine={**self.machine, "source": source_hash(), **seen},
+            machine={**self.machine, **seen},
         )
+
+
+def log_name(case: Case, repeat: int, source: str) -> str:
+    return f"logs/{case.id}-{repeat}-{source}.log"
 
 
 def _python_for(case: Case) -> str | None:

@@ -60,7 +60,7 @@ class Session:
             self._out_of_memory.append(result)
         return result
 
-    def drop_superseded(self, runs: list[tuple[Case, int]]) -> None:
+    def drop_superseded(self, runs: list[tuple[Planned, int]]) -> None:
         if superseded := self.resume.superseded(runs):
             self.store.remove(superseded)
             self.tracker.retire(superseded)

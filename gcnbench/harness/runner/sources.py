@@ -5,9 +5,10 @@ from typing import Any
 
 from gcnbench.base.hiding import scrub
 from gcnbench.graphs.dataset import Guess, provenance
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
 from gcnbench.harness.runner.graph_cache import GraphCache
 from gcnbench.harness.runner.plan import Settings
+from gcnbench.results.identity import digest
 from gcnbench.results.record import SIZE_KEYS
 
 # The keys that have no effect on a source that provides this.

@@ -36,7 +36,7 @@ def run_sweep(plan: Plan, display: Display, launcher: RankLauncher = LOCAL) -> l
                 for n, (planned, repeat) in enumerate(runs, 1)
             ]
         finally:
-            session.drop_superseded([(planned.case, n) for planned, n in runs])
+            session.drop_superseded(runs)
 
 
 def _keep_rows_of_other_code(runs: list[tuple[Planned, int]], session: Session) -> None:
@@ -45,11 +45,12 @@ def _keep_rows_of_other_code(runs: list[tuple[Planned, int]], session: Session) 
         return
     writes_files = settings.save_model or settings.profile
     for planned, repeat in runs:
-        others = session.resume.of_other_code(planned.case, repeat)
+        others = session.resume.of_other_code(planned, repeat)
         if others and not session.stored(planned.case, repeat):
             count += 1
             for result in others if writes_files else ():
-                session.store.move_files_aside(result)
+                if result.case_id == planned.case.id:  # which names the files
+                    session.store.move_files_aside(result)
     if count:
         session.display.say(
             f"Measuring {count} of {len(runs)} again: other code of gcnbench measured their rows "

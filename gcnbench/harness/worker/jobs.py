@@ -17,12 +17,13 @@ from gcnbench.base.targets import load_target
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.encoding import encoding_of
 from gcnbench.graphs.files import content_digest, encoding_digest, load_dataset, save_dataset
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
 from gcnbench.harness.process.bootstrap import Channel
 from gcnbench.harness.process.outcome import Outcome
 from gcnbench.harness.worker.measure import measure
 from gcnbench.harness.worker.memory import volunteer_for_the_oom_killer
 from gcnbench.harness.worker.own_model import showing_their_line
+from gcnbench.results.identity import digest
 from gcnbench.training import inputs as problem
 from gcnbench.training.group import SINGLE_PROCESS
 

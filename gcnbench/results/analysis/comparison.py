@@ -6,15 +6,10 @@ from dataclasses import dataclass
 
 from gcnbench.base.errors import UsageError
 from gcnbench.results.analysis.points import Point, grouped, make_points
-from gcnbench.results.analysis.settings import definition, graph_content, hashable
 from gcnbench.results.analysis.verdict import MOST_REPEATS, Change, judge
+from gcnbench.results.identity import definition, essentials, graph_content, hashable
 from gcnbench.results.record import Result
 
-# How a case is measured, or with which installation: changing these is what a comparison is for.
-INCIDENTAL = (
-    "engine.python", "engine.target", "engine.env.", "limits.", "train.epochs", "train.warmup",
-    "train.seconds", "train.parts",
-)  # fmt: skip
 SEVERAL_VERSIONS = (
     "holds cases that were measured with several versions of the software. Only the latest is "
     "compared; redo=true measures stored cases again."
@@ -85,7 +80,7 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
     keys: tuple[Callable[[Point], Hashable], ...] = (
         lambda point: (point.first.case_id, graph_content(point.first)),
         lambda point: hashable(definition(point.first)),
-        _essentials,
+        lambda point: essentials(point.first),
     )
     for key in keys:
         olds, news = grouped(left, key), grouped(right, key)
@@ -103,11 +98,6 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
             unpaired += earlier
             warnings.append(f"{name} {SEVERAL_VERSIONS}")
     return Comparison(changes, left, right, warnings)
-
-
-def _essentials(point: Point) -> Hashable:
-    settings = definition(point.first).items()
-    return hashable({key: value for key, value in settings if not key.startswith(INCIDENTAL)})
 
 
 def _rewired(old: Point, new: Point) -> bool:

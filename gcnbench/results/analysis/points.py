@@ -9,13 +9,7 @@ from typing import Any, TypeVar
 
 from gcnbench.results.analysis.intervals import Estimate, geometric_mean, percentile
 from gcnbench.results.analysis.rows import distinct, without_superseded
-from gcnbench.results.analysis.settings import (
-    definition,
-    distinguishing_settings,
-    graph_content,
-    hashable,
-    workload_settings,
-)
+from gcnbench.results.analysis.settings import distinguishing_settings, workload_settings
 from gcnbench.results.analysis.software import (
     Versions,
     agree,
@@ -24,7 +18,8 @@ from gcnbench.results.analysis.software import (
     problem_code,
     split_by_version,
 )
-from gcnbench.results.record import NO_NODE, Result, flatten
+from gcnbench.results.identity import graph_content, hashable, measured_case
+from gcnbench.results.record import NO_NODE, Result
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -154,14 +149,9 @@ def make_points(results: Iterable[Result]) -> list[Point]:
 
 def _cases(results: list[Result]) -> list[list[Result]]:
     """Rows with one id are one case, and so are those of several ids with one definition."""
-
-    def case(rows: list[Result]) -> Hashable:
-        first, flat = rows[0], flatten(rows[0].config)
-        targets = graph_content(first) or flat.get("graph.target"), flat.get("model.target")
-        return (hashable(definition(first)), *targets) if first.config else first.case_id
-
     by_id = grouped(results, lambda result: (result.case_id, graph_content(result))).values()
-    return [[row for rows in same for row in rows] for same in grouped(by_id, case).values()]
+    cases = grouped(by_id, lambda rows: measured_case(rows[0])).values()
+    return [[row for rows in same for row in rows] for same in cases]
 
 
 def _by_software(series: list[Point]) -> list[Point]:

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Iterator
 from gcnbench.base.errors import UsageError
 from gcnbench.results.analysis.comparison import SEVERAL_VERSIONS, Comparison, how_to_decide
 from gcnbench.results.analysis.points import Point, make_points
-from gcnbench.results.analysis.settings import graph_content, hashable, workload_settings
+from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.subset import values_of, written
 from gcnbench.results.analysis.verdict import judge
+from gcnbench.results.identity import graph_content, hashable
 from gcnbench.results.record import SIZE_KEYS, Result, is_sweep_wide
 
 _CHANGE_THE_SIZE = (*SIZE_KEYS, "graph", "nodes", "edges", "edges_per_node", "shape")

@@ -9,12 +9,12 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
+from gcnbench.results.migrations import OLD_VIEW
 from gcnbench.results.tracking import sqlite_store
 from gcnbench.results.tracking.places import artifact_folder
 from gcnbench.results.uris import Tracking, is_databricks, sqlite_file
 
 OWN_ARTIFACTS = "gcnbench.artifacts_beside_store"
-OLD_VIEW = "mlflow.sharedViewState.gcnbench"  # the first release's charts, which mixed all sweeps
 DATABRICKS_FOLDER = "/Shared/"
 
 

@@ -15,7 +15,8 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NAME, MLFL
 
 from gcnbench.harness.process.bootstrap import Channel
 from gcnbench.results.analysis.points import grouped
-from gcnbench.results.record import Result, ResultKey, code_of
+from gcnbench.results.migrations import run_key
+from gcnbench.results.record import Result, ResultKey
 from gcnbench.results.tracking import profiles, runs, sqlite_store
 from gcnbench.results.tracking.artifacts import artifacts_of
 from gcnbench.results.tracking.descriptions import is_of_case
@@ -31,13 +32,6 @@ METRICS_PER_CALL = 1000  # MLflow would split them too, but in silence
 REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST"  # of what was sent, by a store that works
 GIVEN_NAME = "gcnbench.name"
 LARGE_FILE = 2**22  # such as a trace, whose upload may take longer than a store may be silent
-
-
-def _key_of(tags: dict[str, str]) -> ResultKey:
-    """That of the run's result. The attempts at one measurement share it."""
-    machine = {k.removeprefix("machine."): tags[k] for k in tags if k.startswith("machine.")}
-    code = code_of(machine, tags.get("sweep_id", ""))
-    return tags.get("case_id", ""), int(tags.get("repeat", 0)), code
 
 
 @dataclass
@@ -94,7 +88,7 @@ class Service:
         if sweep_id not in self._sweeps:
             found = defaultdict(list)
             for run in self._search(f"tags.sweep_id = '{sweep_id}'"):
-                found[_key_of(run.data.tags)].append(self._recognise(run))
+                found[run_key(run.data.tags)].append(self._recognise(run))
             self._sweeps[sweep_id] = found
         return self._sweeps[sweep_id]
 

@@ -50,16 +50,46 @@ def test_a_later_key_changes_neither_id_nor_config_at_its_default(monkeypatch):
     assert planned("model=gin", "name=x", "out=x") == [before]
     default, other = planned("model=gin", "name=x", "out=x", "model.depth=2,3")
     assert default == before
-    assert other.case.model.options == {"epsilon": 0.0, "depth": 3.0}
+    assert other.case.model.options == {"depth": 3.0}
     assert repr(other.config["model"]["depth"]) == "3.0"
     with pytest.raises(UsageError, match=r"model\.depth=0: give a number, 1 or more"):
         planned("model=gin", "model.depth=0")
 
 
+def test_an_id_holds_neither_our_modules_nor_our_usual_environment():
+    def ids(*words):
+        return [item.case.id for item in planned(*words)]
+
+    for item in planned("engine=glob(*)", "model=gcn,sage"):
+        hashed = repr(item.case.definition())
+        assert "gcnbench." not in hashed and "MALLOC" not in hashed
+    usual = ids("engine=torch")
+    assert usual == ids("engine=torch", "engine.target=gcnbench.moved:TorchEngine")
+    assert usual == ids("engine=torch", "engine.env.THP_MEM_ALLOC_ENABLE=1")
+    others = ids("engine=torch", "engine.target=a:TorchEngine,b:TorchEngine,gcnbench.moved:Other")
+    others += ids("engine=torch", "engine.env.THP_MEM_ALLOC_ENABLE=0")
+    others += ids("engine=torch", "+engine.env.LEVEL=1,2")
+    assert len({*usual, *others}) == 7
+    assert ids() != ids("engine.env.THP_MEM_ALLOC_ENABLE=1")  # usual only for other engines
+
+
+def test_your_own_files_may_extend_ours_or_name_our_targets():
+    heads, looped, mine = (p.case.model for p in planned("model=few_heads,looped,like_gcn"))
+    assert (heads.options, looped.options) == ({"heads": 4}, {"self_loop": 2.0})
+    assert mine.target == "mine:Model" and mine.options["self_loop"] == 1
+    blocks, hubs = (p.case.graph for p in planned("graph=like_blocks,hubs"))
+    assert (blocks.options, hubs.options) == ({"mixing": 0.2, "noise": 1, "exponent": 1}, {})
+
+
+def test_our_distributed_engine_is_refused_without_ranks():
+    with pytest.raises(UsageError, match=r"needs ranks; .*defaults: \[distributed"):
+        planned("engine=torch", "engine.target=gcnbench.engines.distributed:DistributedEngine")
+
+
 def test_only_an_engine_that_says_so_is_distributed():
-    engines = "engine=fused,distributed,ranks,one_rank,old_spelling"
+    engines = "engine=fused,distributed,ranks,plain"
     found = [(p.case.engine.distributed, p.case.ranks) for p in planned(engines)]
-    assert found == [(False, 1), (True, 2), (True, 3), (True, 1), (False, 1)]
+    assert found == [(False, 1), (True, 2), (True, 3), (False, 1)]
     (case,) = with_engine("parts: 2\n_ranks_: ${.parts}", "engine.parts=5")
     assert (case.ranks, case.engine.options) == (5, {"parts": 5})
 
@@ -89,6 +119,8 @@ _variants_:
         ("_variants_: [a]", "give each variant a name"),
         ("_variants_: {a: {if: {device: cpu}}}", "a condition as when or unless"),
         ("_variants_: {a: {when: {model.size: 1}}}", "a case has no field size"),
+        ("cuda_target: mine:OnCuda", r"write it as _variants_\.cuda\.target"),
+        ("torch_env: {LEVEL: 1}", r"write it as _variants_\.torch\.env"),
         ("_ranks_: 0", "engine._ranks_=0: give a whole number"),
     ],
 )

@@ -101,7 +101,7 @@ def test_the_config_in_the_manual():
     manual = (ROOT / "docs/keys.md").read_text(encoding="utf-8")
     write("mine.yaml", re.findall(r"(?s)```yaml\n(.*?)```", manual)[0])
     plan = plan_of(name="mine")
-    found = [(p.case.engine.name, p.case.model.options["heads"]) for p in plan.cases]
+    found = [(p.case.engine.name, p.config["model"]["heads"]) for p in plan.cases]
     assert found == [("fused", 4), ("torch", 4)]
     assert plan.settings.command == "gcnbench --config-name=mine threads=1"
 

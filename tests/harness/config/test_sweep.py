@@ -53,7 +53,7 @@ def test_every_preset_plans(preset):
 
 def test_a_key_of_one_choice_leaves_the_others_as_they_are():
     cases = cases_of("model=gcn,chebyshev", "model.order=2,3")
-    assert [case.model.options for case in cases] == [{}, {"order": 2}, {"order": 3}]
+    assert [case.model.options for case in cases] == [{}, {}, {"order": 3}]
 
 
 def test_the_id_changes_with_the_case_and_with_nothing_else():

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import grimp
 import pytest
 
 import gcnbench
@@ -60,13 +62,23 @@ def test_an_edit_to_an_installed_copy_is_measured_beside_the_stored_row(installe
 
 def test_only_code_that_measures_counts(installed):
     before = HASH_OF(installed)
-    shutil.rmtree(installed / "conf")  # as in a checkout
-    edit(installed / "results/store.py")
+    shutil.move(installed / "conf", "conf")  # as in a checkout
+    edit(installed / "results/report/tables.py")
+    edit(Path("conf/sweep/paper.yaml"))
     timer = installed / "harness/worker/timer.py"
     timer.write_bytes(timer.read_bytes().replace(b"\n", b"\r\n"))
     assert HASH_OF(installed) == before
-    edit(timer)
-    assert HASH_OF(installed) != before
+    for file in timer, installed / "results/record.py", Path("conf/allocator/peer.yaml"):
+        edit(file)
+        assert before != (before := HASH_OF(installed))
+
+
+def test_all_that_a_child_imports_counts():
+    graph = grimp.build_graph("gcnbench", cache_dir=None)
+    children = "harness.worker", "harness.ranks.job", "engines", "studies"
+    for child, other in product(children, source.NOT_MEASURING):
+        names = (f"gcnbench.{name.replace('/', '.')}" for name in (child, other))
+        assert not graph.chain_exists(*names, as_packages=True), (child, other)
 
 
 def test_each_code_resumes_its_own_rows_and_keeps_its_model(no_report, monkeypatch, capsys):

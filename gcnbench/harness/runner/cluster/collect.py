@@ -16,7 +16,9 @@ from gcnbench.harness.runner.cluster.job_directory import (
     JobResult,
     run_name,
 )
+from gcnbench.harness.runner.runner import log_name
 from gcnbench.harness.runner.session import Session
+from gcnbench.harness.source import source_hash
 from gcnbench.results.record import NO_NODE, Result
 
 # Without cgroups, Slurm records a kill for memory as a plain failure; and without accounting it
@@ -55,9 +57,11 @@ def result_of_ended_job(session: Session, task: Task, record: JobRecord, state: 
         return own
     # After the child's output, if the job has stored that.
     stored = own.result.log if own else None
-    file = session.runner.write_log(task.planned.case, task.repeat, log or error, stored)
+    source = source_hash()
+    name = stored or log_name(task.planned.case, task.repeat, source)
+    file = session.runner.write_log(name, log or error, append=bool(stored))
     fields = {"status": status, "error": error, "phase": progress.get("phase"), "log": file}
-    result = session.runner.result(task.planned, task.repeat, **fields)
+    result = session.runner.result(task.planned, task.repeat, **fields, source=source)
     facts = job_facts(record.job_id, record.request)
     machine = progress.get("machine") or {**result.machine, **NO_NODE, **facts}
     finished = directory.last_activity(task.name, Path(record.log)) or result.finished

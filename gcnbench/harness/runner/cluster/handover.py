@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from gcnbench.base.errors import UsageError
 from gcnbench.base.hiding import scrub
-from gcnbench.harness.case import Case, digest
+from gcnbench.harness.case import Case
+from gcnbench.results.identity import digest
 
 PREFIX = "GCNBENCH_SECRET_"
 

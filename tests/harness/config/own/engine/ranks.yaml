@@ -1,2 +1,2 @@
-target: gcnbench.engines.distributed:DistributedEngine
+defaults: [distributed, _self_]
 workers: 3.0

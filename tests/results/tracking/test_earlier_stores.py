@@ -1,7 +1,7 @@
-"""A store that release 308b434 wrote.
+"""The stores that earlier releases wrote.
 
-`first_release/` has the results of two of its sweeps, and in `store.json` every row that it added
-to MLflow's tables for them. Never make these files anew with a later release.
+`first_release/` has the results of two sweeps of 308b434, and in `store.json` every row that it
+added to MLflow's tables for them. Never make these files anew with a later release.
 """
 
 import json
@@ -15,7 +15,7 @@ import pytest
 from gcnbench.cli.main import main
 from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.uris import choose_tracking
-from tests.helpers import mlflow_runs
+from tests.helpers import RELEASES, mlflow_runs
 from tests.results.tracking.stores import NOTE, families, files_of, sweep_runs
 
 pytestmark = pytest.mark.usefixtures("in_process", "undrawn")
@@ -23,12 +23,11 @@ pytestmark = pytest.mark.usefixtures("in_process", "undrawn")
 FIXTURE = Path(__file__).with_name("first_release")
 
 
-@pytest.fixture
-def old_store(empty_store):
-    for folder in "first", "second":
-        shutil.copytree(FIXTURE / folder, folder)
+def restore(fixture):
+    """Into an empty store."""
+    shutil.copytree(fixture, ".", dirs_exist_ok=True)
     with closing(sqlite3.connect("mlflow.db")) as database, database:
-        for table, (columns, *rows) in json.loads((FIXTURE / "store.json").read_text()).items():
+        for table, (columns, *rows) in json.loads(Path("store.json").read_text()).items():
             names, marks = ", ".join(columns), ", ".join("?" * len(columns))
             database.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
 
@@ -55,7 +54,8 @@ def ask(method):
         return connection.call(method)
 
 
-def test_it_opens_whole_and_sync_only_adds_to_it(old_store, capsys):
+def test_it_opens_whole_and_sync_only_adds_to_it(empty_store, capsys):
+    restore(FIXTURE)
     before = contents()
     assert ask("page").startswith("/#/experiments/1/runs?") and ask("guide") == {
         "unnested": "second"
@@ -81,3 +81,17 @@ def test_it_opens_whole_and_sync_only_adds_to_it(old_store, capsys):
 
     assert main(["sync", "first"]) == main(["sync", "renamed"]) == 0
     assert contents() == after and len(sweep_runs()) == 2
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_sync_adds_only_the_runs_that_a_store_lacks(release, empty_store, capsys):
+    restore(release)
+    before = contents()
+    assert len(before) == 2  # the first case, and the study
+    assert main(["sync", "sweep"]) == main(["sync", "study"]) == 0
+    printed, after = capsys.readouterr().out, contents()
+    assert "Logged 4 of 5" in printed and "Logged 0 of 1" in printed
+    assert len(after) == 6 and [len(cases) for cases in families().values()] == [5]
+    for run, held in before.items():  # only where its folder is, and what it is called, may change
+        lost = {entry[0] for entry in held - after[run]}
+        assert lost <= {"folder_inode", "mlflow.runName"}

@@ -1,3 +1,0 @@
-defaults: [fused, _self_]
-cuda_target: mine:CudaEngine
-torch_env: {LEVEL: 1}

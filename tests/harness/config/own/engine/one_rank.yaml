@@ -1,1 +1,0 @@
-target: gcnbench.engines.distributed:DistributedEngine

@@ -1,0 +1,3 @@
+target: mine:Engine
+workers: many
+ranks: 7
