@@ -13,7 +13,7 @@ from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset, Guess, ids_of
 from gcnbench.graphs.readers.node_tables.order import as_text
 from gcnbench.graphs.readers.rows import first, to_numpy
-from gcnbench.graphs.readers.source import counted, listed, shown
+from gcnbench.graphs.readers.source import OtherColumns, counted, listed, shown
 
 
 def new_data(trained: TrainedModel, data: Any, features: Any, reading: dict[str, Any]) -> Dataset:
@@ -26,8 +26,8 @@ def new_data(trained: TrainedModel, data: Any, features: Any, reading: dict[str,
     keys = {"weighted": architecture.weighted, "unlabelled": "none", **encoding.reading, **reading}
     try:
         dataset = read_data(data, keys, {"features": features}, encoding, nodes)
-    except UsageError as error:
-        if "columns" in reading or "columns" not in keys or "graph.columns" not in str(error):
+    except OtherColumns:
+        if "columns" in reading:
             raise
         keys["columns"] = None  # these edges have other columns than those of training
         dataset = read_data(data, keys, {"features": features}, encoding, nodes)

@@ -242,6 +242,8 @@ def test_a_model_keeps_the_keys_that_say_what_its_edges_mean():
     plain = LINKS.assign(weight=calls["minutes"])
     for data in written(calls, index=False), plain:
         assert_alike(saved(fitted).to_frame(data, NODES), fitted.to_frame())
+    with pytest.raises(UsageError, match="names 'caller', but the columns are"):
+        fitted.to_frame(plain, NODES, columns=keys["columns"])
 
 
 @pytest.mark.parametrize("features", [True, False])

@@ -11,7 +11,7 @@ from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.numbering import from_ids, number_integers, number_names
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
-from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.source import OtherColumns, Source
 from gcnbench.graphs.readers.weights import note_unused_weights
 
 
@@ -82,7 +82,8 @@ def _columns(source: Source, array: np.ndarray) -> list[np.ndarray]:
     if columns:
         known = [str(number) for number in range(1, min(width, 1000) + 1)]
         if not set(columns) <= set(known):
-            raise source.error(f"graph.columns does not fit an array in shape {array.shape}")
+            cause = f"graph.columns does not fit an array in shape {array.shape}"
+            raise OtherColumns(source.error(cause))
         return [array[:, known.index(column)] for column in columns]
     if array.shape == (2, 2) and array[0, 1] != array[1, 0]:
         raise source.error(

@@ -16,6 +16,10 @@ from gcnbench.graphs.readers.options import Options
 MIN_LIMIT, LIMIT_RATIO = 128 * 2**20, 100
 
 
+class OtherColumns(UsageError):
+    """The edges lack the columns that `graph.columns` names."""
+
+
 @dataclass
 class Expansion:
     """How much has been read and unpacked. Every layer and member of an input shares one."""

@@ -10,7 +10,7 @@ from gcnbench.graphs.readers.edge_list.matrix import IF_LIST, find_matrix, has_m
 from gcnbench.graphs.readers.numerals import is_fraction, is_number
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.rows import split_line
-from gcnbench.graphs.readers.source import Source, listed
+from gcnbench.graphs.readers.source import OtherColumns, Source, listed
 
 _PICK = "set graph.columns=FROM:TO, by name or by number from 1"
 
@@ -75,7 +75,8 @@ def find_column(
         return folded.index(column.casefold())
     hint = "" if key == "columns" else "; graph.table_header=true reads names"
     known = listed(names, 12) if names else f"1 to {width}{hint}"
-    raise source.error(f"graph.{key} names {column!r}, but the columns are {known}", line)
+    error = source.error(f"graph.{key} names {column!r}, but the columns are {known}", line)
+    raise OtherColumns(error) if key == "columns" else error
 
 
 def _by_name(
