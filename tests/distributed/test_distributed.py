@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from gcnbench.base.errors import CorruptGraph, Incorrect, Unsupported
+from gcnbench import Unsupported
+from gcnbench.base.errors import CorruptGraph, Incorrect
 from gcnbench.cli.main import main
 from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.graphs.dataset import Dataset

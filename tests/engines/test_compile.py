@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from gcnbench.base.errors import Unsupported, UsageError
+from gcnbench import Unsupported, UsageError
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from tests.engines.variants import INPUTS, OPTIONS, variant_case
 from tests.helpers import case_of, compiler_counters, engine_class, sweep

@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gcnbench.base.errors import Unsupported
+from gcnbench import Graph, Unsupported
 from gcnbench.engines.fused import FusedEngine, choose_implementation
-from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.training.engine import no_lap

@@ -9,7 +9,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from gcnbench.base.errors import Incorrect, Unsupported
+from gcnbench import Unsupported
+from gcnbench.base.errors import Incorrect
 from gcnbench.base.targets import load_target
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine

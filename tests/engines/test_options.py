@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from gcnbench.base.errors import Incorrect, UsageError
+from gcnbench import UsageError
+from gcnbench.base.errors import Incorrect
 from gcnbench.fitting.on_torch import OnTorch
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from gcnbench.base.errors import Unsupported
-from gcnbench.graphs.graph import Graph
+from gcnbench import Graph, Unsupported
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine
 from gcnbench.training.engine import no_lap

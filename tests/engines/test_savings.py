@@ -1,9 +1,11 @@
 """The tuned engines are the baseline of our claims, so they must do no needless sparse work."""
 
+import numpy as np
 import pytest
 
 from gcnbench.engines import torch_bag
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.models.torch_parts.dropout import quick_mask
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
 from tests.engines.variants import OPTIONS, variant_case
@@ -50,3 +52,18 @@ def test_dropped_features_are_propagated_while_narrow_and_get_no_gradient(produc
 
 def test_attention_has_the_training_rows_in_its_last_layer(products):
     assert products("gat", "model.heads=1") == [WHOLE, WHOLE, *LAST_LAYER, WHOLE, WHOLE]
+
+
+def test_a_plain_model_draws_quick_masks_and_only_for_the_edges_that_it_uses(monkeypatch):
+    shapes = []
+
+    def record(shape, *others):
+        shapes.append(shape)
+        return quick_mask(shape, *others)
+
+    monkeypatch.setattr("gcnbench.models.modules.network.quick_mask", record)
+    case = variant_case("gat", "model.heads=1 model.dropout=0.5 graph.train_share=0.25")
+    problem = make_problem(case, random_graph(NODES, 200, 0))
+    entries = np.diff(problem.graph.indptr) + 1
+    torch_bag.BagTorchEngine(problem).step(no_lap)
+    assert shapes[1::2] == [(entries.sum(), 1), (entries[problem.train_mask].sum(), 1)]

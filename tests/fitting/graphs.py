@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import gcnbench
+from gcnbench import Graph
 from gcnbench.fitting.architecture import MODELS, Architecture, options_of
 from gcnbench.fitting.trained import TrainedModel
-from gcnbench.graphs.graph import Graph
 
 ROOT = Path(__file__).parents[2]  # tests.helpers would import Hydra into the scripts
 WIDTH, HIDDEN, CLASSES = 8, 16, 3

@@ -10,7 +10,7 @@ from gcnbench.fitting.keywords import read_keywords
 from gcnbench.harness.config.schema import CONF, bundled_choices
 from gcnbench.training.inputs import make_model
 from gcnbench.training.recipes import RECIPES
-from tests.fitting.graphs import fit
+from tests.fitting.graphs import HIDDEN, TILED, fit
 from tests.helpers import case_of
 
 
@@ -30,9 +30,11 @@ def test_defaults_and_recipes_are_the_harnesses(recipe):
 
 
 def test_a_keyword_overrides_the_recipe_and_may_come_from_numpy():
-    settings = read_keywords("sage", "ogb", {"hidden": np.int64(8), "norm": None, "epochs": 1e3})
-    assert (settings.model.hidden, settings.model.layers, settings.train.epochs) == (8, 3, 1000)
-    assert make_model(settings.model) == MODELS["sage"](bias=True, input_dropout=False)
+    fitted = fit(recipe="ogb", hidden=np.int64(HIDDEN), layers=2, epochs=3.0)
+    assert fitted.arrays["norm_weight_0"].shape == (HIDDEN,) and len(fitted.losses) == 3
+    plain = fit(**TILED, input_dropout=False, epochs=3)
+    assert fitted.losses == plain.losses
+    assert "norm_weight_0" not in fit(recipe="ogb", norm=None, layers=2).arrays
 
 
 @pytest.mark.parametrize(

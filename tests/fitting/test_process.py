@@ -52,6 +52,7 @@ def test_it_is_silent_and_imports_no_harness_and_no_torch():
             fitted.embeddings(), fitted.save("m.npz")
             gcnbench.load_model("m.npz").predict(arrays()["data"], arrays()["features"])
         assert not {"hydra", "omegaconf", "mlflow", "torch"} & set(sys.modules)
+        assert not {"gcnbench.harness", "gcnbench.results"} & set(sys.modules)
     """
     done = output_of(script(code))
     assert (done.stdout, done.stderr) == ("", "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gcnbench.base.errors import Unsupported
+from gcnbench import Unsupported
 from gcnbench.engines.scipy_manual import ScipyEngine
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.files import save_dataset

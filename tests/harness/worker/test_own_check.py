@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from gcnbench.base.errors import Incorrect, Unsupported, UsageError
+from gcnbench import Unsupported, UsageError
+from gcnbench.base.errors import Incorrect
 from gcnbench.engines.own import AsWritten
 from gcnbench.harness.worker.check import make_check_problem
 from gcnbench.harness.worker.measure import load_engine
