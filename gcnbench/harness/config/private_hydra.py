@@ -1,6 +1,7 @@
 """A Hydra of our own, apart from any that the caller runs, and which knows the schema's defaults.
 
-Hydra has no public way to run twice in a process, so all use of its internals is here.
+Hydra has no public way to run twice in a process, to give a file's keys defaults, or to print a
+config that it did not compose. So all use of its internals is here.
 """
 
 import copy
@@ -12,17 +13,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra import initialize_config_dir
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.plugins.config_source import ConfigResult
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
@@ -49,20 +50,25 @@ class PrivateHydra:
 
     def __init__(self, before: Sequence[Path], after: Sequence[Path]) -> None:
         """The folders to search before and after the bundled one."""
+
+        class Folders(SearchPathPlugin):
+            def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+                for folder in before:
+                    search_path.prepend("command-line", f"file://{folder}", SearchPathQuery("main"))
+                for folder in after:
+                    search_path.append("command-line", f"file://{folder}")
+
         # Hydra's plugins store their configs once a process, so that happens in the caller's state.
-        self._singletons: dict[type, Any] = {Plugins: Plugins.instance()}
+        self._singletons: dict[type, Any] = {Plugins: copy.deepcopy(Plugins.instance())}
         self._resolvers = dict(BaseContainer._resolvers)
         sources, hydras_own = SourcesRegistry.instance().types, ConfigStore.instance().repo["hydra"]
         with self.active():
-            version.setbase("1.3")
             SourcesRegistry.instance().types = sources | {"file": _Files}
             self._singletons[ConfigStore] = self.store = _Store()
             self.store.repo = _stored_defaults() | {"hydra": hydras_own}
-            search = create_config_search_path(str(CONF))
-            for folders, ahead_of in (before, "main"), (after, "schema"):
-                for folder in folders:
-                    search.prepend("command-line", f"file://{folder}", SearchPathQuery(ahead_of))
-            self.loader = Hydra("gcnbench", ConfigLoaderImpl(search)).config_loader
+            Plugins.instance().register(Folders)
+            initialize_config_dir(str(CONF), "gcnbench", version_base="1.3")
+            self.loader = GlobalHydra.instance().config_loader()
 
     @contextmanager
     def active(self) -> Iterator[None]:
