@@ -20,17 +20,13 @@ class Parser(argparse.ArgumentParser):
 
 
 def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
-    """That of `gcnbench --help`, that of the bare sweep, and the commands' by name.
-
-    Each sets `run` to the function that it stands for, which is imported only then, so that a
-    command pays only for its own libraries.
-    """
+    """That of `gcnbench --help`, that of the bare sweep, and the commands' by name."""
     sweep = Parser(prog="gcnbench", add_help=False)
     _add_config_options(sweep)
     sweep.add_argument("--plan", action="store_true", help="print the plan and stop")
     sweep.add_argument("--multirun", "-m", action="store_true", help="Hydra's flag; always on")
     sweep.add_argument("--version", action="version", version=f"gcnbench {__version__}")
-    sweep.set_defaults(run="gcnbench.cli.sweep:sweep")
+    sweep.set_defaults(command=None)
     top = Parser(
         prog="gcnbench",
         usage="gcnbench [COMMAND] [KEY=VALUE ...] [options]",
@@ -42,23 +38,23 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     _add_overrides(sweep)
     commands = top.add_subparsers(prog="gcnbench", title="commands", metavar="COMMAND --help")
 
-    def add(name: str, run: str, summary: str) -> Parser:
+    def add(name: str, summary: str) -> Parser:
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(run=f"gcnbench.cli.{run}")
+        command.set_defaults(command=name)
         return command
 
-    command = add("size", "size:run", "say whether a case of any size fits, and how long it takes")
+    command = add("size", "say whether a case of any size fits, and how long it takes")
     _add_overrides(command)
     command.add_argument("--memory", help="such as 64GB; by default limits.memory, or what is free")
     command.add_argument("--budget", default="3m", help="the most time to take (%(default)s)")
     command.add_argument("--json", action="store_true")
     _add_config_options(command)
 
-    command = add("capacity", "sweep:capacity", "find the largest graph within limits.memory")
+    command = add("capacity", "find the largest graph within limits.memory")
     _add_overrides(command)
     _add_config_options(command)
 
-    command = add("predict", "predict:run", "estimate time and memory at another size")
+    command = add("predict", "estimate time and memory at another size")
     command.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="of finished sweeps")
     command.add_argument("--nodes", required=True, help="such as 5000000, 5e6 or 5M")
     command.add_argument("--edges", required=True, help="undirected, each counted once")
@@ -66,7 +62,7 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     command.add_argument("--json", action="store_true")
 
     summary = "compare two sweeps, or two sides of one; exit 1 on a regression"
-    command = add("compare", "compare:run", summary)
+    command = add("compare", summary)
     command.add_argument("old", type=Path, metavar="OLD", help="or the one sweep, with --by")
     command.add_argument("new", type=Path, metavar="NEW", nargs="?")
     command.add_argument("--by", metavar="KEY", help="compare each later value with the first")
@@ -75,18 +71,18 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     command.add_argument("--json", action="store_true")
     command.add_argument("--threshold", default="15%", help="the rise that counts (%(default)s)")
 
-    command = add("inspect", "inspect:run", "show how a graph file is read")
+    command = add("inspect", "show how a graph file is read")
     command.add_argument("path", metavar="FILE", help="a file, an archive or an OGB folder")
     _add_overrides(command, "as for graph=file; see gcnbench --help")
     command.add_argument("--json", action="store_true")
 
-    command = add("study", "sweep:study", "repeat an experiment, beside its published figures")
+    command = add("study", "repeat an experiment, beside its published figures")
     command.add_argument("name", metavar="NAME", help=", ".join(bundled_choices("study")))
     _add_overrides(command)
     command.add_argument("--quick", action="store_true", help="a few short runs, to try it out")
     _add_config_options(command)
 
-    command = add("report", "report:run", "rebuild tables and figures from results.jsonl")
+    command = add("report", "rebuild tables and figures from results.jsonl")
     command.add_argument("folders", nargs="+", type=Path, metavar="DIR")
     command.add_argument("--out", type=Path, metavar="DIR", help="write one joint report there")
     command.add_argument("--baseline", metavar="ENGINE", help="the engine to give speed-ups over")
@@ -96,11 +92,11 @@ def make_parsers() -> tuple[Parser, Parser, dict[str, Parser]]:
     formats = "also write figures as PDF, and LaTeX for each table and figure"
     command.add_argument("--format", metavar="pdf,tex", default="", help=formats)
 
-    command = add("ui", "tracking:ui", "start the MLflow UI on this machine's loopback address")
+    command = add("ui", "start the MLflow UI on this machine's loopback address")
     _add_overrides(command, "tracking.uri and tracking.experiment")
     command.add_argument("--port", type=int, help="by default MLflow's usual one, or any free one")
 
-    command = add("sync", "tracking:sync", "log the stored results that MLflow lacks")
+    command = add("sync", "log the stored results that MLflow lacks")
     command.add_argument("folder", type=Path, metavar="DIR")
     _add_overrides(command, "tracking.uri and tracking.experiment")
     return top, sweep, commands.choices

@@ -4,11 +4,10 @@ import io
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from gcnbench.base.errors import HungUp, UsageError, one_line, suggestion
-from gcnbench.base.targets import load_target
 from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.help import epilog
 from gcnbench.cli.streams import dispensable_streams
@@ -64,6 +63,32 @@ def _parse(arguments: Sequence[str]) -> Namespace:
     return sweep.parse_intermixed_args(words)
 
 
+def _command(name: str | None) -> Callable[[Namespace], int]:
+    """Imported only now, so that a command pays only for its own libraries."""
+    match name:
+        case "size":
+            from gcnbench.cli.size import run
+        case "capacity":
+            from gcnbench.cli.sweep import capacity as run
+        case "predict":
+            from gcnbench.cli.predict import run
+        case "compare":
+            from gcnbench.cli.compare import run
+        case "inspect":
+            from gcnbench.cli.inspect import run
+        case "study":
+            from gcnbench.cli.sweep import study as run
+        case "report":
+            from gcnbench.cli.report import run
+        case "ui":
+            from gcnbench.cli.tracking import ui as run
+        case "sync":
+            from gcnbench.cli.tracking import sync as run
+        case _:
+            from gcnbench.cli.sweep import sweep as run
+    return run
+
+
 def _run(arguments: Sequence[str], launcher: "RankLauncher | None") -> int:
     try:
         try:
@@ -71,7 +96,7 @@ def _run(arguments: Sequence[str], launcher: "RankLauncher | None") -> int:
         except SystemExit:  # after --help or --version
             return 0
         options.launcher = launcher
-        return load_target(options.run)(options)
+        return _command(options.command)(options)
     except UsageError as error:
         print(f"gcnbench: {one_line(str(error), 1000)}", file=sys.stderr)
         return 2
