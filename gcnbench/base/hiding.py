@@ -133,18 +133,18 @@ def hide_command(command: str) -> str:
 def hide_override(word: str) -> str:
     """`key=value` as it was typed, which may be a list of values."""
     key, equals, typed = word.partition("=")
-    name, values = key.lstrip("+~"), _unquoted(typed)
+    name, values = key.lstrip("+~"), unquoted(typed)
     if not equals:
         return hide("", word)
     if default := re.search(r"\$\{oc\.env:(\w+), *([^{}]+)\}", values):
         values = values.replace(default[2], hide(default[1], default[2]))
     items = re.findall(r"""'[^']*'|"[^"]*"|[^,]+""", re.sub(r"^[a-z]+\((.*)\)$", r"\1", values))
-    listed = [hide(name, _unquoted(item)) for item in items]
+    listed = [hide(name, unquoted(item)) for item in items]
     shown = HIDDEN if HIDDEN in listed else _hide_parts(values, remember)
-    return word if shown == _unquoted(typed) else f"{key}={shown}"
+    return word if shown == unquoted(typed) else f"{key}={shown}"
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 

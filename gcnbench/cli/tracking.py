@@ -15,6 +15,7 @@ from gcnbench.harness.process.child import Child
 from gcnbench.harness.runner.display import Display
 from gcnbench.harness.runner.session import locked
 from gcnbench.results import uris
+from gcnbench.results.report.output import our_files
 from gcnbench.results.store import STUDY, read_results, read_study
 from gcnbench.results.tracking.connection import (
     QUIET_MLFLOW,
@@ -22,7 +23,7 @@ from gcnbench.results.tracking.connection import (
     Connection,
     TrackingError,
 )
-from gcnbench.results.tracking.sync import current_report, report_files, tracking_of
+from gcnbench.results.tracking.sync import current_report, tracking_of
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 
@@ -52,7 +53,7 @@ def sync(options: Namespace) -> int:
         try:
             with Connection(tracking, display.warn, folder) as connection:
                 if study:
-                    files = [*report_files(folder), folder / STUDY]
+                    files = [*our_files(folder), folder / STUDY]
                     logged, names = int(connection.log_study(study, files)), []
                 else:
                     logged = connection.log(results)

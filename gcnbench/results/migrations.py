@@ -5,6 +5,7 @@
 | Secrets in rows, studies and capacity files | With marks in their place |
 | Searches without their case or code | With those of the probe that ended them |
 | Trials without their code, under keys that hashed import paths | By their names and seeds |
+| Reports without a list of their files | By their form, in report/unlisted.py |
 | MLflow runs without a `code` tag | With the code that their `machine.*` tags give |
 
 A row keeps its id, which its files and its MLflow run bear. identity.py pairs it with later rows.

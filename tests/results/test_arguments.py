@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import gcnbench
+from gcnbench import Result
 from gcnbench.cli.main import main
-from gcnbench.results.record import Result
 from tests.helpers import ROOT, made_up, store
 
 RESULTS = [made_up(n, n * k, 1e-7 * n * k) for n in (2000, 20_000) for k in (2, 8)]

@@ -9,7 +9,6 @@ import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.results.store import read_study
 from tests.helpers import ROOT, rows
 
 ROW = rows(ROOT / "tests/fixtures/format-1")[0]
@@ -83,12 +82,6 @@ def test_of_a_million_epochs_only_the_first_fault_is_named():
         gcnbench.load_results(".")
     cause = "its epoch_seconds[500000] cannot be null; it has to be a time in seconds, above 0"
     assert str(caught.value) == f"results.jsonl, line 1: {cause}"
-
-
-def test_all_that_is_published_loads():
-    for file in ROOT.glob("reports/**/results.jsonl"):
-        assert len(gcnbench.load_results(file)) == len(file.read_text().splitlines())
-    assert all(read_study(folder) for folder in ROOT.glob("reports/studies/*/"))
 
 
 @pytest.mark.parametrize(

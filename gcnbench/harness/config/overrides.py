@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Glob, IntervalSweep, Override, Rang
 from hydra.errors import HydraException
 
 from gcnbench.base.errors import UsageError, one_line
-from gcnbench.base.hiding import hide_override
+from gcnbench.base.hiding import hide_override, unquoted
 from gcnbench.base.keys import keys_of
 from gcnbench.graphs.readers.options import Options
 from gcnbench.harness.config.schema import KEYS
@@ -42,10 +42,6 @@ def given_keys(words: Iterable[str]) -> dict[str, str]:
     """The overrides among a command's words, by key. Options and their values are passed over."""
     overrides = (word for word in words if "=" in word[1:] and not word.startswith(("-", "~")))
     return dict(map(split_override, overrides))
-
-
-def unquoted(value: str) -> str:
-    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
 
 
 def shown(override: str) -> str:

@@ -18,7 +18,6 @@ from gcnbench.graphs.dataset import Guess
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.supervise import OnPhase, ignore
 from gcnbench.harness.runner.plan import Plan
-from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.analysis.swept import values_by_key, with_defaults
 from gcnbench.results.record import Result
 from gcnbench.results.report.output import Report
@@ -31,10 +30,9 @@ MOST_VALUES, MOST_ROWS = 12, 200
 
 def case_labels(plan: Plan) -> dict[str, str]:
     """A line for each case id, with whatever tells the cases apart."""
-    varying = varying_settings([(p.case.engine.name, p.config) for p in plan.cases])
     width = max(len(planned.case.engine.name) for planned in plan.cases)
     labels = {}
-    for planned, settings in zip(plan.cases, varying, strict=True):
+    for planned, settings in zip(plan.cases, plan.varying, strict=True):
         case = planned.case
         size = (
             f"{format_count(case.graph.nodes):>5} nodes {format_count(case.graph.edges):>5} edges"
@@ -96,8 +94,7 @@ class Display:
             axes["memory limit"] = [format_bytes(n) if n else "what the job has" for n in limits]
             sizes = (launcher.request(case).describe() for case in cases)
             axes[f"{launcher.cluster} jobs"] = [f"({size})" for size in sizes]
-        varying = varying_settings([(p.case.engine.name, p.config) for p in plan.cases])
-        swept = with_defaults([(p.config, own) for p, own in zip(plan.cases, varying, strict=True)])
+        swept = with_defaults([planned.config for planned in plan.cases], plan.varying)
         for key, own in values_by_key(swept).items():
             axes.setdefault(key, []).extend(map(str, own))
         for name, values in axes.items():

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from gcnbench.harness.case import Case, EdgeRule
 from gcnbench.harness.runner.cluster.launcher import Launcher
+from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.uris import Tracking
 
 
@@ -63,6 +65,11 @@ class Plan:
     notes: Sequence[str] = ()  # on how the graphs and the keys were read
     launcher: Launcher | None = None  # without one, this process runs the cases in turn
     auto_threads: int | None = None  # what threads=auto means, if the plan uses it
+
+    @cached_property
+    def varying(self) -> list[dict[str, Any]]:
+        """For each case, the settings that are not the same in all."""
+        return varying_settings([(p.case.engine.name, p.config) for p in self.cases])
 
     def runs(self) -> Iterator[tuple[Planned, int]]:
         """Small graphs first, each needed only once. Repeats take turns between engines."""

@@ -20,7 +20,6 @@ from gcnbench.harness.runner.graph_cache import GraphCache
 from gcnbench.harness.runner.machine import describe_machine, present_code
 from gcnbench.harness.runner.plan import Plan
 from gcnbench.harness.runner.session import open_folder
-from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.record import code_of
 from gcnbench.results.report.output import Output
 from gcnbench.results.report.study import build_study_report
@@ -127,10 +126,9 @@ def _show_failure(outcome: Outcome, out: Path, display: Display) -> None:
 
 def _names(plan: Plan) -> dict[str, str]:
     engines = len({planned.case.engine.name for planned in plan.cases}) > 1
-    varying = varying_settings([(p.case.engine.name, p.config) for p in plan.cases])
     sizes = {(p.case.graph.name, p.case.graph.nodes, p.case.graph.edges) for p in plan.cases}
     names = {}
-    for planned, settings in zip(plan.cases, varying, strict=True):
+    for planned, settings in zip(plan.cases, plan.varying, strict=True):
         case = planned.case
         extras = [f"{k}={v}" for k, v in settings.items() if k not in ("graph", "recipe")]
         if sum(name == case.graph.name for name, *_ in sizes) > 1:

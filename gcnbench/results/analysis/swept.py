@@ -10,9 +10,9 @@ from gcnbench.results.record import flatten
 Settings = dict[str, Any]
 
 
-def with_defaults(cases: Sequence[tuple[Settings, Settings]]) -> list[Settings]:
-    """Of each (config, its varying settings), those settings and the ones that it left out."""
-    flat = [flatten(config) for config, _ in cases]
+def with_defaults(configs: Sequence[Settings], settings: Sequence[Settings]) -> list[Settings]:
+    """Each config's varying settings, and the ones that it left out."""
+    flat = list(map(flatten, configs))
 
     def owner(config: Settings, key: str) -> Any:
         """An option of one engine, model or graph is no setting of the others."""
@@ -20,7 +20,7 @@ def with_defaults(cases: Sequence[tuple[Settings, Settings]]) -> list[Settings]:
         return config.get(f"{group}.name") if dot else None
 
     owners: dict[str, set[Any]] = {}
-    for config, (_, varying) in zip(flat, cases, strict=True):
+    for config, varying in zip(flat, settings, strict=True):
         for key in varying:
             owners.setdefault(key, set()).add(owner(config, key))
     return [
@@ -29,12 +29,12 @@ def with_defaults(cases: Sequence[tuple[Settings, Settings]]) -> list[Settings]:
             for key, names in owners.items()
             if owner(config, key) in names
         }
-        for config, (_, varying) in zip(flat, cases, strict=True)
+        for config, varying in zip(flat, settings, strict=True)
     ]
 
 
 def whole_settings(points: Sequence[Point]) -> list[Settings]:
-    return with_defaults([(point.first.config, point.settings) for point in points])
+    return with_defaults([point.first.config for point in points], [p.settings for p in points])
 
 
 def values_by_key(settings: Iterable[Settings]) -> dict[str, list[Any]]:

@@ -13,8 +13,8 @@ from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.subset import written
 from gcnbench.results.analysis.swept import values_by_key, whole_settings
 from gcnbench.results.report.colours import DARK_GREY, engine_colour
-from gcnbench.results.report.plot import LABEL_LENGTH, Plot, label_ticks
-from gcnbench.results.report.point_plot import MARKS, MOST_PANELS
+from gcnbench.results.report.plot import LABEL_LENGTH, MARKS, Plot, label_ticks
+from gcnbench.results.report.point_plot import MOST_PANELS
 from gcnbench.results.report.tables import plain
 from gcnbench.results.report.wording import engine_label, size_name
 
@@ -63,7 +63,6 @@ class BarPlot(Plot):
         self.remark = f" Only {MOST_PANELS} of {len(panels)} graphs are shown." * (
             len(panels) > MOST_PANELS
         )
-        self.endings: set[str] = set()
         self.heights: list[float] = []
         series = grouped(points, engine_label)
         looks = [self._look(label, own[0].first.engine) for label, own in series.items()]
@@ -78,7 +77,8 @@ class BarPlot(Plot):
                         text = show(y.value) * (bars <= UPRIGHT_VALUES)
                         self._bar(panel, x, width, y, looks[slot], text, bars > LEVEL_VALUES)
                     if (end := ending(point)) in MARKS:
-                        self._mark(panel, x, end, looks[slot]["facecolor"], above=bool(y))
+                        height = 0.96 if y else 0.04  # over the bar, if some repeats have one
+                        self.draw_marks(panel, [x], height, end, looks[slot]["facecolor"])
             names = [plain(name)[:LABEL_LENGTH] for name in groups]
             crowded = share * len(names) * (1 + max(map(len, names))) > LEVEL_CHARACTERS
             slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
@@ -107,20 +107,11 @@ class BarPlot(Plot):
         where: Any = {"xytext": (0, 2), "textcoords": "offset points", "ha": "center"}
         panel.annotate(text, (x, top), va="bottom", rotation=90 * upright, fontsize=7, **where)
 
-    def _mark(self, panel: Axes, x: float, end: str, colour: str, above: bool) -> None:
-        """Where the bar would stand; or over it, if only some of the repeats have no value."""
-        style = {**MARKS[end][1], "linestyle": "none", "color": colour}
-        panel.plot([x], [0.96 if above else 0.04], transform=panel.get_xaxis_transform(), **style)
-        self.endings.add(end)
-
     def level(self, height: float, **style: Any) -> None:
         super().level(height, **style)
         self.heights.append(height)
 
     def render(self) -> dict[str, bytes]:
-        for end, (label, style) in MARKS.items():
-            if end in self.endings:
-                self.add_to_legend(label, color=DARK_GREY, linestyle="none", **style)
         heights = [height for height in self.heights if height > 0] or [1]
         low, high = min(heights), max(heights)
         logarithmic = high > WIDEST_LINEAR * low

@@ -44,14 +44,7 @@ class Output:
         """`figures` are those that an earlier report on the same data may have had."""
         self.folder = folder
         self.warnings: list[str] = []
-        listed = _read_manifest(folder / MANIFEST)
-        names = unlisted_files(folder, figures) if listed is None else listed
-        self._ours = {
-            file.name: checksum
-            for file in folder.iterdir()
-            if file.name in names and (checksum := _checksum_of(file))
-            if listed is None or checksum in listed[file.name]
-        }
+        self._ours = _our_checksums(folder, figures)
         self._contents: dict[str, bytes] = {}
 
     def add(self, name: str, content: bytes) -> Path:
@@ -92,13 +85,20 @@ class Output:
         write_whole(self.folder / MANIFEST, json.dumps(checksums, indent=1).encode() + b"\n")
 
 
-def listed_files(folder: Path) -> list[Path] | None:
-    """Those that are as we wrote them. None for a folder from before the list was kept."""
+def our_files(folder: Path) -> list[Path]:
+    """Those that are as we wrote them."""
+    return [folder / name for name in _our_checksums(folder, ())]
+
+
+def _our_checksums(folder: Path, figures: Iterable[str]) -> dict[str, str]:
     listed = _read_manifest(folder / MANIFEST)
-    if listed is None:
-        return None
-    named = (file for file in folder.iterdir() if file.name in listed)
-    return [file for file in named if _checksum_of(file) in listed[file.name]]
+    names = unlisted_files(folder, figures) if listed is None else listed
+    return {
+        file.name: checksum
+        for file in folder.iterdir()
+        if file.name in names and (checksum := _checksum_of(file))
+        if listed is None or checksum in listed[file.name]
+    }
 
 
 def _read_manifest(file: Path) -> dict[str, list[str]] | None:

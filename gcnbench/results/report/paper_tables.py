@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 
 from gcnbench.results.analysis.diagnostics import diagnose
-from gcnbench.results.analysis.points import Point, grouped, in_inference
+from gcnbench.results.analysis.points import Point, grouped
 from gcnbench.results.analysis.scaling import ending
 from gcnbench.results.analysis.settings import workload_settings
 from gcnbench.results.analysis.speedup import over_fastest_other
@@ -17,6 +17,7 @@ from gcnbench.results.report.wording import (
     format_estimate,
     format_factor,
     size_name,
+    timed_unit,
     warning,
 )
 
@@ -43,10 +44,9 @@ def paper_tables(points: list[Point]) -> list[Table]:
         found = [result.test_accuracy for result in point.ok if result.test_accuracy is not None]
         return quantity(statistics.median(found) if found else None, PERCENT)
 
-    unit = "forward pass" if in_inference(points) else "epoch"
     leads = grouped(over_fastest_other(points), lambda item: item.point.workload)
     best = {key: max(own, key=lambda item: item.factor.value) for key, own in leads.items()}
-    note = f"Median time per {unit}."
+    note = f"Median time per {timed_unit(points)}."
     if best:
         engine = next(iter(best.values())).point.first.engine
         note += f" Speed-up is that of {engine} over the fastest other engine on its device."

@@ -43,6 +43,16 @@ MARKERS, DASHES = "osD^vP<>X", ("-", "--", ":", "-.")
 COLUMNS, MOST_LEGEND_ENTRIES, LABEL_LENGTH = 3, 30, 70
 DPI = 160
 MARGIN = 0.05  # inches
+ASTERISK = (6, 2, 0)
+MARKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "oom": ("out of memory", {"marker": ASTERISK, "markersize": 9, "markeredgewidth": 1.3}),
+    "refused": ("not run: it cannot fit", {"marker": "s", "fillstyle": "none"}),
+    "skipped": ("skipped: a smaller case did not fit", {"marker": "o", "fillstyle": "none"}),
+    "timeout": ("timed out", {"marker": ">", "fillstyle": "none"}),
+    "diverged": ("diverged: the loss overflowed", {"marker": "^", "fillstyle": "none"}),
+    "crashed": ("crashed", {"marker": "x"}),
+    "incorrect": ("incorrect", {"marker": "d", "fillstyle": "none"}),
+}
 
 
 class Plot:
@@ -79,6 +89,7 @@ class Plot:
         self.headroom = 0.0  # empty height above the data, as a share of theirs
         self.one_engine = False  # the colours are then free to tell its series apart
         self.legend: dict[str, Artist] = {}
+        self._endings: set[str] = set()  # those of the MARKS that are drawn
         self._styles: dict[str, dict[str, Any]] = {}
         self._variants: Counter[str] = Counter()
 
@@ -106,6 +117,14 @@ class Plot:
     def add_patch_to_legend(self, label: str, **style: Any) -> None:
         self.legend.setdefault(label, Patch(**style))
 
+    def draw_marks(
+        self, panel: Axes, places: list[Any], height: float, end: str, colour: str
+    ) -> None:
+        """For cases that ended so. `height` is a share of the panel's."""
+        style = {**MARKS[end][1], "linestyle": "none", "color": colour}
+        panel.plot(places, [height] * len(places), transform=panel.get_xaxis_transform(), **style)
+        self._endings.add(end)
+
     def level(self, height: float, **style: Any) -> None:
         for panel in self.panels:
             panel.axhline(height, **style)
@@ -123,6 +142,9 @@ class Plot:
     @matplotlib.rc_context(STYLE)
     def render(self) -> dict[str, bytes]:
         """The image in each format."""
+        for end, (label, style) in MARKS.items():
+            if end in self._endings:
+                self.add_to_legend(label, color=DARK_GREY, linestyle="none", **style)
         heights = [end for panel in self.panels for end in panel.dataLim.intervaly]
         for panel in self.panels if self.log else ():
             panel.set_xlim(_fit_axis(panel.xaxis, panel.dataLim.intervalx))

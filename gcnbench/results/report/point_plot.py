@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from gcnbench.base.units import format_count
 from gcnbench.results.analysis.points import Point, grouped
 from gcnbench.results.analysis.scaling import ending
-from gcnbench.results.report.colours import DARK_GREY
-from gcnbench.results.report.plot import Plot
+from gcnbench.results.report.plot import MARKS, Plot
 from gcnbench.results.report.wording import size_name
 
 MOST_PANELS, MARK_ROWS, MOST_TICKS = 9, 12, 10
@@ -18,16 +17,6 @@ SIZES: dict[str, tuple[str, Callable[[Point], float]]] = {
     EDGES: ("Edges", lambda point: point.first.edges),
     "nodes": ("Nodes", lambda point: point.first.nodes),
     "edges_per_node": ("Edges per node", lambda point: point.density),
-}
-ASTERISK = (6, 2, 0)
-MARKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "oom": ("out of memory", {"marker": ASTERISK, "markersize": 9, "markeredgewidth": 1.3}),
-    "refused": ("not run: it cannot fit", {"marker": "s", "fillstyle": "none"}),
-    "skipped": ("skipped: a smaller case did not fit", {"marker": "o", "fillstyle": "none"}),
-    "timeout": ("timed out", {"marker": ">", "fillstyle": "none"}),
-    "diverged": ("diverged: the loss overflowed", {"marker": "^", "fillstyle": "none"}),
-    "crashed": ("crashed", {"marker": "x"}),
-    "incorrect": ("incorrect", {"marker": "d", "fillstyle": "none"}),
 }
 
 
@@ -59,7 +48,6 @@ class PointPlot(Plot):
         super().__init__(list(self.groups), SIZES[key][0] if key in SIZES else key, y_label)
         self.one_engine = len({point.first.engine for point in points}) == 1
         self.mark_rows: dict[str, int] = {}
-        self.statuses: set[str] = set()
         for panel, own in zip(self.panels, self.groups.values(), strict=True):
             for label, series in grouped(own, lambda point: point.label(key)).items():
                 style = self.style(label, series[0].first.engine)
@@ -79,20 +67,12 @@ class PointPlot(Plot):
 
     def mark(self, panel: Axes, places: list[Any], series: str, status: str, colour: str) -> None:
         row = self.mark_rows.setdefault(series, len(self.mark_rows) % MARK_ROWS)
-        heights, place = [0.96 - 0.045 * row] * len(places), panel.get_xaxis_transform()
-        style = {**MARKS[status][1], "linestyle": "none", "color": colour}
-        panel.plot(places, heights, transform=place, **style)
-        self.statuses.add(status)
+        self.draw_marks(panel, places, 0.96 - 0.045 * row, status, colour)
 
     def render(self) -> dict[str, bytes]:
-        for status, (label, style) in MARKS.items():
-            if status in self.statuses:
-                self.add_to_legend(label, color=DARK_GREY, linestyle="none", **style)
         taken = 0.02 + 0.045 * min(len(self.mark_rows), MARK_ROWS) if self.mark_rows else 0
         self.headroom = taken / (1 - taken)
-        self.caption += " The height of a mark above the curves means nothing." * bool(
-            self.statuses
-        )
+        self.caption += " The height of a mark above the curves means nothing." * bool(taken)
         if self.key in SIZES and not all(self._x(p) for own in self.groups.values() for p in own):
             self.caption += " Graphs without edges are in the table only."
         return super().render()

@@ -4,7 +4,7 @@ from gcnbench.base.units import format_seconds
 from gcnbench.results.analysis.points import Point
 from gcnbench.results.record import Result
 from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
-from gcnbench.results.report.wording import describe, warning
+from gcnbench.results.report.wording import describe, timed_unit, warning
 
 
 def profile_tables(points: list[Point]) -> list[Table]:
@@ -24,7 +24,7 @@ def _table(point: Point, result: Result) -> Table:
         ]
         for operation in result.profile_operations or ()
     ]
-    unit = "forward pass" if result.mode == "inference" else "epoch"
+    unit = timed_unit([point])
     note = f"The times are of one more {unit}, under a profiler."
     if total:
         where, median = " on the GPU" * (result.device != "cpu"), result.epoch_median_seconds

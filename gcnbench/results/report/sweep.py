@@ -17,7 +17,12 @@ from gcnbench.results.report.summary import summary
 from gcnbench.results.report.sweep_figures import possible_figures, sweep_figures
 from gcnbench.results.report.sweep_tables import sweep_tables
 from gcnbench.results.report.title import title
-from gcnbench.results.report.wording import diagnostic_warnings, hardware, setting, shape_warnings
+from gcnbench.results.report.wording import (
+    diagnostic_warnings,
+    machine_line,
+    setting,
+    shape_warnings,
+)
 
 PARTIAL = "This shows"  # how the first warning of a report on some of the rows begins
 
@@ -33,7 +38,7 @@ def build_report(
     baseline = choose_baseline(points, baseline)
     speedups = over_baseline(points, baseline) if baseline else []
 
-    heading, machines = title(points), "; ".join(hardware(results)) + "."
+    heading, machines = title(points), machine_line(results)
     warnings = diagnostic_warnings(points) + shape_warnings(results)
     if copies := read - len(results):
         warnings.append(f"{copies} of the {read} rows are copies of others, and are left out.")

@@ -18,8 +18,8 @@ from gcnbench.results.record import Result, flatten
 from gcnbench.results.report import paper
 from gcnbench.results.report.bar_plot import BarPlot, bar_axis
 from gcnbench.results.report.colours import DARK_GREY
-from gcnbench.results.report.plot import STYLE, Plot, label_ticks
-from gcnbench.results.report.point_plot import EDGES, MARKS, MOST_PANELS, SIZES, PointPlot
+from gcnbench.results.report.plot import MARKS, STYLE, Plot, label_ticks
+from gcnbench.results.report.point_plot import EDGES, MOST_PANELS, SIZES, PointPlot
 from gcnbench.results.report.wording import (
     OF_ANY_NUMBER,
     format_factor,
@@ -27,6 +27,7 @@ from gcnbench.results.report.wording import (
     setting,
     size_name,
     spread_note,
+    timed_unit,
     warning,
 )
 
@@ -66,6 +67,17 @@ def sweep_figures(
     for name, plot in plots.items():
         plot.warning = of_others if name.startswith(("memory", "frontier")) else of_times
     return plots
+
+
+@matplotlib.rc_context(STYLE)
+def leading_figure(points: list[Point], hardware: str) -> Plot:
+    """The one figure of the times that says most."""
+    keys = _axes(points)
+    if len({point.first.edges for point in points}) == 1:  # then only a key can give a curve
+        keys.sort(key=lambda key: key == EDGES)
+    plot = _time_per_epoch(points, keys[0], setting(points, hardware))
+    plot.warning = warning(points)
+    return plot
 
 
 def _axes(points: list[Point]) -> list[str]:
@@ -133,12 +145,10 @@ def _swept_keys(
     return [key for key in keys if key.startswith(prefixes) and is_axis(key)]
 
 
-def _unit(points: list[Point]) -> str:
-    return "forward pass" if in_inference(points) else "epoch"
-
-
 def _time_per_epoch(points: list[Point], key: str, hardware: str) -> Plot:
-    plot = _plot(points, f"Time per {_unit(points)} (s)", lambda p: p.seconds, key, format_seconds)
+    plot = _plot(
+        points, f"Time per {timed_unit(points)} (s)", lambda p: p.seconds, key, format_seconds
+    )
     bars = f"Error bars: {spread}. " if (spread := spread_note(points)) else ""
     plot.caption = "Median time of forward pass, loss, backward pass and Adam step. "
     if in_inference(points):
@@ -176,7 +186,9 @@ def _speedup(found: list[Speedup], short: str, baseline: str, hardware: str, key
     plot = _plot(points, f"Speed-up over {short} (×)", lambda p: factors[id(p)], key, format_factor)
     plot.level(1, color=DARK_GREY, linewidth=0.8)
     bars = REPEAT_BARS * any(item.factor.low is not None for item in found)
-    plot.caption = f"The median {_unit(points)} of {baseline} over each engine's. {bars}{hardware}"
+    plot.caption = (
+        f"The median {timed_unit(points)} of {baseline} over each engine's. {bars}{hardware}"
+    )
     return plot
 
 

@@ -1,7 +1,7 @@
 """The tables of a sweep's report."""
 
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.results.analysis.diagnostics import diagnose
@@ -23,6 +23,7 @@ from gcnbench.results.report.wording import (
     hardware,
     spread_note,
     threads_used,
+    timed_unit,
     warning,
 )
 
@@ -74,7 +75,7 @@ def _results(points: list[Point]) -> Table:
         ]
 
     degrees_matter = any(point.first.graph != "random" for point in points)
-    unit = _unit(points)
+    unit = timed_unit(points).capitalize()
     columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", unit, "Spread", "Set-up"]
     columns += ["Forward", "Backward", "Step", "Peak", "Accuracy", "Majority", "ROC-AUC"]
     columns += ["Training", "Implementation"]
@@ -92,10 +93,6 @@ def _results(points: list[Point]) -> Table:
         note += " Majority is the accuracy of always answering the commonest training class."
     rows = [row(point, notes) for point, notes in zip(points, diagnose(points), strict=True)]
     return Table("Results", [*columns, "Notes"], rows, note)
-
-
-def _unit(points: Iterable[Point]) -> str:
-    return "Forward pass" if in_inference(points) else "Epoch"
 
 
 def _top_degree(point: Point) -> str:
@@ -145,7 +142,7 @@ def _fastest_other(found: list[Speedup]) -> Table:
             )
         if len(items) > 1:
             rows.append(["", "", title, name, "", "", "", _mean(items)])
-    unit = _unit(item.point for item in found)
+    unit = timed_unit(item.point for item in found).capitalize()
     columns = ["Nodes", "Edges", "Case", "Engine", unit, "Fastest other", f"Its {unit.lower()}"]
     note = (
         "The time of the fastest other engine that finished on the same device, over the engine's. "

@@ -1,13 +1,13 @@
 """The phrases that tables, captions and the commands' messages share."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from gcnbench.base.units import format_count
 from gcnbench.results.analysis.comparison import Comparison
 from gcnbench.results.analysis.diagnostics import REMEDIES, diagnose
 from gcnbench.results.analysis.intervals import Estimate
-from gcnbench.results.analysis.points import Point, by_machine
+from gcnbench.results.analysis.points import Point, by_machine, in_inference
 from gcnbench.results.record import Result
 
 NAMED_IN_WARNINGS = 3
@@ -57,6 +57,10 @@ def spread_note(points: list[Point]) -> str:
     return ", or ".join(notes[kind] for kind in sorted(repeated, reverse=True))
 
 
+def timed_unit(points: Iterable[Point]) -> str:
+    return "forward pass" if in_inference(points) else "epoch"
+
+
 def size_name(point: Point) -> str:
     return f"{format_count(point.first.nodes)} nodes, {format_count(point.first.edges)} edges"
 
@@ -94,6 +98,10 @@ def hardware(results: list[Result]) -> list[str]:
     """A line for each machine, numbered as in the series' labels if there are several."""
     names = list(by_machine(results))
     return [f"#{number}: " * (len(names) > 1) + name for number, name in enumerate(names, 1)]
+
+
+def machine_line(results: list[Result]) -> str:
+    return "; ".join(hardware(results)) + "."
 
 
 def threads_used(results: list[Result]) -> str:

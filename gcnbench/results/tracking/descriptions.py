@@ -38,7 +38,7 @@ def of_case(result: Result, sweep: str, parent: str, links: Links) -> str:
             "at the peak": format_bytes(result.device_peak_bytes),
         }
         first = ", ".join(f"**{value}** {what}" for what, value in measured.items() if value)
-        if reasons := doubts([result]):
+        if reasons := doubts(result):
             first += f". **Warning:** {', '.join(reasons)}"
     else:
         reason = _text(result.error or "")

@@ -11,8 +11,8 @@ import matplotlib
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.record import Result
 from gcnbench.results.report.plot import STYLE, Plot
-from gcnbench.results.report.sweep_figures import sweep_figures
-from gcnbench.results.report.wording import hardware
+from gcnbench.results.report.sweep_figures import leading_figure
+from gcnbench.results.report.wording import machine_line
 
 WIDTH, ROW_HEIGHT, LEAST_HEIGHT = 6.6, 2.1, 3.6  # inches
 COLUMNS = 2
@@ -20,12 +20,7 @@ COLUMNS = 2
 
 @matplotlib.rc_context(STYLE)
 def time_figure(results: list[Result]) -> Plot:
-    plots = sweep_figures(make_points(results), [], "; ".join(hardware(results)) + ".")
-    times = [name for name in plots if name.startswith("time_vs_")]
-    if len({result.edges for result in results}) == 1:  # then only one against a key has a curve
-        times.sort(key=lambda name: name == "time_vs_edges")
-    plot = plots[times[0]]
-
+    plot = leading_figure(make_points(results), machine_line(results))
     columns = min(len(plot.panels), COLUMNS)
     rows = math.ceil(len(plot.panels) / columns)
     grid, label = plot.figure.add_gridspec(rows, columns), plot.panels[0].get_ylabel()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from gcnbench.results.analysis.diagnostics import REMEDIES, diagnose
-from gcnbench.results.analysis.points import make_points
+from gcnbench.results.analysis.points import Point, make_points
 from gcnbench.results.record import Result
 from gcnbench.results.report.summary import summary
 from gcnbench.results.report.wording import describe, diagnostic_warnings, shape_warnings
@@ -26,22 +26,22 @@ def overview_of(results: list[Result], files: Sequence[Path]) -> Overview:
     stopped.sort(key=lambda pair: pair[1].status == "skipped")  # their causes come first
     return {
         "summary": summary(points),
-        "doubts": doubts(results),
-        "warnings": warnings(results),
+        "doubts": _doubts(points),
+        "warnings": diagnostic_warnings(points) + shape_warnings(results),
         "unfinished": [(describe(p), outcome(own), own.error or "") for p, own in stopped],
         "command": results[-1].command,
         "report": next((file.name for file in files if file.suffix == ".html"), None),
     }
 
 
-def doubts(results: list[Result]) -> list[str]:
-    """The reasons not to trust their figures, such as `disturbed`."""
-    found = {reason for reasons in diagnose(make_points(results)) for reason in reasons}
+def doubts(result: Result) -> list[str]:
+    """The reasons not to trust its figures, such as `disturbed`."""
+    return _doubts([Point([result], {})])
+
+
+def _doubts(points: list[Point]) -> list[str]:
+    found = {reason for reasons in diagnose(points) for reason in reasons}
     return [reason for reason in REMEDIES if reason in found]
-
-
-def warnings(results: list[Result]) -> list[str]:
-    return diagnostic_warnings(make_points(results)) + shape_warnings(results)
 
 
 def outcome(result: Result) -> str:

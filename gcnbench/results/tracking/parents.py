@@ -15,7 +15,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE, MLFL
 
 from gcnbench.base.errors import one_line
 from gcnbench.results.record import Result
-from gcnbench.results.report.output import listed_files
+from gcnbench.results.report.output import our_files
 from gcnbench.results.report.tables import plain
 from gcnbench.results.report.title import UNNAMED
 from gcnbench.results.tracking import descriptions
@@ -129,7 +129,7 @@ class Parents:
 
     def _withdraw(self, parent: Parent, files: str | None) -> None:
         """Only what was attached, which an older run does not list. The user's own files stay."""
-        unlisted = [FIGURE, *(file.name for file in listed_files(self.owner.folder) or ())]
+        unlisted = [FIGURE, *(file.name for file in our_files(self.owner.folder))]
         ours = files.split("/") if files else unlisted
         artifacts = artifacts_of(self.client, parent.run_id)
         with suppress(MlflowException):  # one may be allowed to log, yet not to delete

@@ -52,7 +52,7 @@ class RunContent:
 
 def of_result(result: Result) -> RunContent:
     tags = {name: getattr(result, name) for name in TAGS} | flatten(result.machine, "machine.")
-    tags["warnings"] = ", ".join(doubts([result])) or None
+    tags["warnings"] = ", ".join(doubts(result)) or None
     names = {name: getattr(result, name) for name in NAMES}
     end = _millis(result.finished) if result.finished else 0
     return RunContent(

@@ -31,7 +31,12 @@ from gcnbench.results.uris import Tracking, for_mlflow, sqlite_file
 METRICS_PER_CALL = 1000  # MLflow would split them too, but in silence
 REFUSALS = "INVALID_PARAMETER_VALUE", "BAD_REQUEST"  # of what was sent, by a store that works
 GIVEN_NAME = "gcnbench.name"
+NAMED_BESIDE = 25  # a new run is named beside so many of its sweep's first and last
 LARGE_FILE = 2**22  # such as a trace, whose upload may take longer than a store may be silent
+
+
+def _names(results: dict[ResultKey, Result]) -> dict[ResultKey, str]:
+    return dict(zip(results, run_names(list(results.values())), strict=True))
 
 
 @dataclass
@@ -179,25 +184,31 @@ class Service:
         run.parent = content.tags[MLFLOW_PARENT_RUN_ID]
         self._alive()
 
-    def _rename(self, run: StoredRun, result: Result, name: str) -> None:
+    def _rename(self, results: dict[ResultKey, Result], names: dict[ResultKey, str]) -> None:
         """What is swept shows only as further cases arrive. A name of the user's stays."""
-        if run.owned and name != run.name == (run.given_name or run_name(result)):
-            tags = [RunTag(MLFLOW_RUN_NAME, name), RunTag(GIVEN_NAME, name)]
-            self.client.log_batch(run.run_id, tags=tags)
-            run.name = run.given_name = name
-            self._alive()
+        for key, result in results.items():
+            name = names[key]
+            for run in self._attempts(result):
+                is_its_own = run.owned and run.finished == result.finished
+                if is_its_own and name != run.name == (run.given_name or run_name(result)):
+                    tags = [RunTag(MLFLOW_RUN_NAME, name), RunTag(GIVEN_NAME, name)]
+                    self.client.log_batch(run.run_id, tags=tags)
+                    run.name = run.given_name = name
+                    self._alive()
 
     def log(self, results: list[dict[str, Any]]) -> int:
         logged = 0
         for sweep_id, new in grouped(map(Result.from_dict, results), lambda r: r.sweep_id).items():
-            known = self._results[sweep_id]
-            known |= {result.key: result for result in new}
-            names = dict(zip(known, run_names(list(known.values())), strict=True))
+            known, arrived = self._results[sweep_id], {result.key: result for result in new}
+            known |= arrived
+            keys = list(known)
+            # Naming all of a long sweep after each case takes quadratic time, so `attach` does it.
+            ends = {key: known[key] for key in keys[:NAMED_BESIDE] + keys[-NAMED_BESIDE:]}
+            among = known if len(new) > 1 else ends | arrived
+            names = _names(among)
             logged += sum(self._log_case(result, names[result.key]) for result in new)
-            for result in known.values():
-                for run in self._attempts(result):
-                    if run.finished == result.finished:
-                        self._rename(run, result, names[result.key])
+            if len(among) == len(known):
+                self._rename(known, names)
         return logged
 
     def _log_case(self, result: Result, name: str) -> bool:
@@ -235,6 +246,9 @@ class Service:
 
     def attach(self, sweeps: list[str], files: list[str], overview: Overview) -> list[str]:
         """Returns the names of the parents that took the files."""
+        for known in (self._results[sweep_id] for sweep_id in sweeps):
+            if len(known) > 2 * NAMED_BESIDE:
+                self._rename(known, _names(known))
         parents = list(filter(None, map(self.parents.for_report, sweeps)))
         for parent in parents:
             self._log_files(parent.run_id, files)

@@ -12,23 +12,16 @@ from typing import Any
 
 from gcnbench.base.errors import UsageError
 from gcnbench.results.record import Result
-from gcnbench.results.report.output import listed_files
-from gcnbench.results.report.unlisted import unlisted_files
+from gcnbench.results.report.output import our_files
 from gcnbench.results.tracking.tracker import note_store, noted_store
 from gcnbench.results.uris import HIDDEN, Tracking, choose_tracking, sqlite_file, with_file
-
-
-def report_files(folder: Path) -> list[Path]:
-    """Those that gcnbench wrote. The user's own, of whatever name, stay out of the store."""
-    listed = listed_files(folder)
-    return [folder / name for name in unlisted_files(folder, ())] if listed is None else listed
 
 
 @contextmanager
 def current_report(folder: Path, results: list[Result]) -> Iterator[list[Path]]:
     """The files of the folder's report if that has every result, as a killed sweep's has not, and
     otherwise of a new one. The folder may be read-only, so that one is made elsewhere."""
-    files = report_files(folder)
+    files = our_files(folder)
     table = b"".join(file.read_bytes() for file in files if file.suffix == ".csv")
     if table and all(result.finished.encode() in table for result in results):
         yield files

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import pytest
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from gcnbench.base.keys import Key
 from gcnbench.harness.runner.planning import make_plan
 from tests.helpers import ROOT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from tests.helpers import case_of, cases_of
 
 SHAPES = {

@@ -63,6 +63,7 @@ from tests.helpers import case_of
         ("graph=file", "graph.path=null: give a graph file"),
         ("graph.path=a graph.header=perhaps", "graph.header=perhaps: give true or false"),
         ("engine=distributed engine.workers=0", "engine.workers=0: give a whole number, 1 or"),
+        ("hydra/launcher=submitit_slurm hydra.launcher.signal_delay_s=9", "no such key"),
         ("+sweep=smoke,paper", "sweep holds for a whole sweep"),
         ("capacity graph=karate", "graph=karate has one size"),
         ("study karate repeats=2", "a study repeats by itself"),

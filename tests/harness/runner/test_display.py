@@ -2,8 +2,7 @@
 
 import pytest
 
-from gcnbench.harness.runner.display import Display
-from gcnbench.harness.runner.planning import make_plan
+from gcnbench.cli.main import main
 
 
 @pytest.mark.parametrize(
@@ -18,5 +17,5 @@ from gcnbench.harness.runner.planning import make_plan
     ],
 )
 def test_the_plan_lists_the_values_that_are_defaults_too(overrides, line, capsys):
-    Display().plan(make_plan(overrides.split()))
+    assert main([*overrides.split(), "--plan"]) == 0
     assert f"  {line}" in capsys.readouterr().out.splitlines()

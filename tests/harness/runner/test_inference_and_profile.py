@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from gcnbench.cli.main import main
 from gcnbench.harness.runner.least_memory import least_bytes
 from gcnbench.harness.runner.planning import make_plan

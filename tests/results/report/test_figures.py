@@ -13,7 +13,7 @@ from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.speedup import over_baseline
 from gcnbench.results.findings import Chart, Series
 from gcnbench.results.record import STATUSES
-from gcnbench.results.report.point_plot import ASTERISK, MARKS
+from gcnbench.results.report.plot import ASTERISK, MARKS
 from gcnbench.results.report.study_figures import draw_chart
 from gcnbench.results.report.sweep_figures import sweep_figures
 from tests.helpers import (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from gcnbench.cli.main import main
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.analysis.speedup import over_baseline

@@ -11,8 +11,9 @@ import pytest
 
 from gcnbench.cli.main import main
 from gcnbench.results.findings import Row
+from gcnbench.results.report.output import our_files
 from gcnbench.results.tracking.connection import Connection
-from gcnbench.results.tracking.sync import find_store, report_files
+from gcnbench.results.tracking.sync import find_store
 from gcnbench.results.tracking.tracker import NOTE, Tracker, note_store
 from gcnbench.results.uris import Tracking
 from tests.helpers import QUICK, made_up, mlflow_runs, rows, store
@@ -186,7 +187,7 @@ def test_a_resume_from_another_folder_says_that_it_starts_a_second_store(templat
 
 def test_the_users_own_files_are_no_part_of_the_report(moved):
     def names():
-        return {file.name for file in report_files(Path("out"))}
+        return {file.name for file in our_files(Path("out"))}
 
     ours = names() - {"report.md"}
     assert {"report.html", "results.csv", "time_vs_edges.png", "time_vs_edges.svg"} <= ours

@@ -151,6 +151,20 @@ def test_a_name_holds_what_was_swept_unless_the_user_gave_another(empty_store):
     assert families()["out (test)"] == ["fused 3k/6k #2", *names[2:], "mine"]
 
 
+def test_the_runs_of_a_long_sweep_get_their_whole_names_at_its_end(empty_store, monkeypatch):
+    monkeypatch.setattr("gcnbench.results.tracking.service.NAMED_BESIDE", 1)
+    results = [
+        case(nodes, seed=nodes // 3000, config={"seed": nodes // 3000})
+        for nodes in (1000, 2000, 3000)
+    ]
+    with Tracker(choose_tracking(), pytest.fail, Path(store("out", results))) as tracker:
+        for result in results:
+            tracker.log([result])
+        assert families() == {"out (test)": ["fused 1k/2k", "fused 2k/4k", "fused seed=1 3k/6k"]}
+        tracker.attach(results, [])
+    assert families()["out (test)"][:2] == ["fused seed=0 1k/2k", "fused seed=0 2k/4k"]
+
+
 def test_rows_of_different_code_keep_a_run_each(empty_store):
     def of(day, **code):
         return case(day=day, machine={**case().machine, **code})

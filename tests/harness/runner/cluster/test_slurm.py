@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from gcnbench.cli.main import main
 from gcnbench.harness.runner.cluster import slurm
 from gcnbench.harness.runner.cluster.job import job_memory, make_tasks
