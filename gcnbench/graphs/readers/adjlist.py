@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
-from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN, number_ids
-from gcnbench.graphs.readers.edge_list.sample import quote_tuples
-from gcnbench.graphs.readers.edge_list.separators import NAMES
 from gcnbench.graphs.readers.formats import NETWORKX_HEADER
 from gcnbench.graphs.readers.numbering import from_ids
 from gcnbench.graphs.readers.numerals import NUMBER
 from gcnbench.graphs.readers.rows import all_cells, first, matches, read_lines, split_rows, to_numpy
 from gcnbench.graphs.readers.source import Source, shown
+from gcnbench.graphs.readers.text_table import vocabulary
+from gcnbench.graphs.readers.text_table.sample import quote_tuples
+from gcnbench.graphs.readers.text_table.separators import NAMES, choices, undecided
 
 _QUOTED = rb'"[^"\n]*"'
 _NUMBERS_ALONE = rb"[-+.\d\s,;|:>\"]*"
@@ -139,12 +139,12 @@ def _parse(source: Source) -> _Lists:
     mixed = _split(source.with_data(spaced), " ")
     if mixed.fit == 1 > best or re.fullmatch(_NUMBERS_ALONE, spaced):
         return mixed
-    keys = " or ".join(f"graph.separator={NAMES[mark]}" for mark in marks)
     if best <= 2 * second:
-        raise source.error(f"more than one separator fits; set {keys}")
+        raise undecided(source, marks)
     mark = max(fits, key=fits.__getitem__)
     if second or marks != [mark, " "]:  # spaces in names are ordinary
-        source.guess(f"Parted the names by {NAMES[mark]}, but another mark may fit; set {keys}.")
+        doubt = f"another mark may fit; set {choices(marks)}"
+        source.guess(f"Parted the names by {NAMES[mark]}, but {doubt}.")
     return tried[mark]
 
 

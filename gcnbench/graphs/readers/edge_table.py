@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.edge_list.columns import choose_columns
-from gcnbench.graphs.readers.edge_list.header import Row
 from gcnbench.graphs.readers.edge_list.ids import number_ids
 from gcnbench.graphs.readers.npy import read_edge_array
 from gcnbench.graphs.readers.numbering import from_ids, number_names
 from gcnbench.graphs.readers.numerals import read_weights
 from gcnbench.graphs.readers.rows import first, matches, to_numpy
+from gcnbench.graphs.readers.text_table.sample import Row
 from gcnbench.graphs.readers.typed_table import TypedTable, is_numeric
 
 

@@ -57,7 +57,8 @@ def _parse(source: Source) -> tuple[int, Edges]:
     sized, loaded, weighted = (flag == "1" for flag in (top[3] or b"").decode().zfill(3))
     comments = data.count(b"\n%", top.end() - 1) if b"%" in data else 0  # far quicker to rule out
     most = data.count(b"\n") + 1 - line - comments
-    if not most - (len(data[-(2**16) :]) - len(data[-(2**16) :].rstrip())) <= nodes <= most:
+    end = data[-(2**16) :]
+    if not most - end.count(b"\n", len(end.rstrip())) <= nodes <= most:  # blank lines may follow
         raise source.error(f"it declares {nodes:,} nodes, but has no line for each", line)
     cells, lines, places = all_cells(source, rows_below(source, line, "%"))
     values = whole_numbers(source, cells, lines, "the value")

@@ -26,6 +26,10 @@ def is_fraction(cell: str) -> bool:
     return is_number(cell) and bool(float(cell.replace(",", ".")) % 1)
 
 
+def is_text(cell: str) -> bool:
+    return bool(cell) and not is_number(cell) and not re.fullmatch(MISSING, cell)
+
+
 def floats(source: Source, cells: pa.Array, lines: np.ndarray, what: str) -> np.ndarray:
     try:
         return cells.cast(pa.float64()).to_numpy()

@@ -40,6 +40,7 @@ class Source:
     expansion: Expansion = field(default_factory=Expansion)
     typed: bool = False  # a table that is no text has rows, from 0, in place of lines
     trained: Encoding = field(default_factory=Encoding)  # of the model that the data is for
+    advice: str = ""  # ends every refusal
 
     def with_data(self, data: bytes, member: str = "") -> "Source":
         return replace(self, data=data, name=f"{self.name}/{member}" if member else self.name)
@@ -65,7 +66,7 @@ class Source:
     def error(self, cause: str, line: int | None = None) -> UsageError:
         known = line is not None if self.typed else line
         place = f"{self.name}, {self.place(line)}" if known else self.name
-        return UsageError(one_line(f"{place}: {cause}", 1000))
+        return UsageError(one_line(f"{place}: {cause}{self.advice}", 1000))
 
     def check_room(self, more: int) -> None:
         so_far = self.expansion

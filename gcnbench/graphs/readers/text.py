@@ -1,15 +1,11 @@
 """Bytes to the one form that the parsers take: UTF-8 with line feeds."""
 
 import codecs
+import json
 import math
-import re
 
 from gcnbench.graphs.readers.source import Source
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# UTF-16 without a byte-order mark is offered only to text that starts like it. Otherwise it would
-# be the library's best guess for many a short Windows-1252 file, such as `a,José`.
-_UNMARKED = {"utf_16_le": rb"([\t-~]\0){3}", "utf_16_be": rb"(\0[\t-~]){3}"}
 _NOT_CONTROL = bytes([*b"\t\n\v\f", *range(32, 256)])
 _REMEDY = "if it is whole and meant as text, save it as UTF-8"
 
@@ -20,8 +16,7 @@ def decode(source: Source) -> Source:
     # Ids are no prose, so the library's scoring of prose is turned off: what decodes, fits.
     match = from_bytes(
         source.data.removeprefix(codecs.BOM_UTF8),
-        cp_isolation=[e for e, start in _UNMARKED.items() if re.match(start, source.data)]
-        or _ENCODINGS,
+        cp_isolation=[json.detect_encoding(source.data).removesuffix("-sig"), "cp1252"],
         preemptive_behaviour=False,
         threshold=math.inf,
         steps=1,

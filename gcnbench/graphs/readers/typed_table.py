@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnbench.graphs.readers.edge_list.sample import SAMPLE_LINES
 from gcnbench.graphs.readers.labels import as_column
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.text_table.sample import SAMPLE_LINES
 
 
 @dataclass

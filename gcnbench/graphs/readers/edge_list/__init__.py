@@ -4,7 +4,6 @@ A sample of the first lines gives the layout: the separator, the header and the 
 is held to that layout, its ids are numbered, and a result that is still ambiguous is refused.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,42 +11,33 @@ import numpy as np
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
-from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.ambiguity import BY_CHANCE, AmbiguityCheck
 from gcnbench.graphs.readers.edge_list.body import IF_NEIGHBOURS, read_body
 from gcnbench.graphs.readers.edge_list.columns import Columns
-from gcnbench.graphs.readers.edge_list.comments import Cleaner
 from gcnbench.graphs.readers.edge_list.declared import Declared, count_line, read_declared
-from gcnbench.graphs.readers.edge_list.header import MAX_TITLES
 from gcnbench.graphs.readers.edge_list.ids import number_ids
-from gcnbench.graphs.readers.edge_list.layout import Layout, find_layout, split_sample
-from gcnbench.graphs.readers.edge_list.matrix import find_matrix, read_matrix
-from gcnbench.graphs.readers.edge_list.sample import Sample, quote_tuples, read_sample
+from gcnbench.graphs.readers.edge_list.layout import Layout, find_layout
+from gcnbench.graphs.readers.edge_list.matrix import read_matrix
 from gcnbench.graphs.readers.numbering import from_ids, number_integers
 from gcnbench.graphs.readers.numerals import floats, read_weights, whole_numbers
 from gcnbench.graphs.readers.rows import split_rows
 from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.readers.text_table import vocabulary
+from gcnbench.graphs.readers.text_table.comments import Cleaner
+from gcnbench.graphs.readers.text_table.matrix import find_matrix
+from gcnbench.graphs.readers.text_table.sample import Sample, quote_tuples, read_sample
+from gcnbench.graphs.readers.text_table.separators import MAX_TITLES
 
 SHORT = 100
-_ABOUT_LAYOUT = r"graph\.(columns|header|separator)|2 x E|in place of|has punctuation"
 
 
 def read(source: Source) -> Dataset:
     source = quote_tuples(source)
     sample = read_sample(source)
     declared = read_declared(sample.comments)
-    separator, rows = split_sample(source, sample)
-    if not (declared.kind or declared.edges) and (matrix := find_matrix(source, rows)):
-        return read_matrix(source, sample, separator, matrix)
-    try:
-        return _read_list(source, sample, declared)
-    except UsageError as error:
-        # An adjacency list fails as an edge list in many ways, which all point to the columns.
-        uneven = len({len(row.cells) for row in rows}) > 1 and not source.options.columns
-        headed = any(vocabulary.named_ends(row.cells) for row in rows[:MAX_TITLES])
-        if uneven and not headed and re.search(_ABOUT_LAYOUT, str(error)):
-            raise UsageError(str(error).removesuffix(IF_NEIGHBOURS) + IF_NEIGHBOURS) from None
-        raise
+    if not (declared.kind or declared.edges) and (matrix := find_matrix(source, sample.rows)):
+        return read_matrix(source, sample, matrix)
+    return _read_list(source, sample, declared)
 
 
 def _read_list(source: Source, sample: Sample, declared: Declared) -> Dataset:
@@ -107,10 +97,11 @@ def _below_counts(source: Source, counts: Declared, certain: bool) -> Dataset:
 
 def _read_edges(source: Source, sample: Sample, declared: Declared) -> Edges:
     """Their ends are the ids themselves where a size is declared, and else numbered."""
-    layout = _layout(source, sample, declared)
+    advising = _advising(source, sample)
+    layout = _layout(advising, sample, declared)
     cleaner = Cleaner(source, sample.skip_hashtags, sample.dictionary)
     text = cleaner.lines(layout.rows[0].line, layout.separator)
-    body = read_body(source, layout, split_rows(source, text, layout.separator))
+    body = read_body(advising, layout, split_rows(source, text, layout.separator))
     lines, sides, weights = body.lines, (body.sources, body.targets), None
     declared.check_count(source, len(lines))
     if cleaner.comments:
@@ -126,12 +117,19 @@ def _read_edges(source: Source, sample: Sample, declared: Declared) -> Edges:
     else:
         numbered = number_ids(source, sides, lines)
         del body, sides  # the largest things in memory
-        check = AmbiguityCheck(source, layout, numbered.ids, numbered.ends, lines)
+        check = AmbiguityCheck(advising, layout, numbered.ids, numbered.ends, lines)
         check.run(cleaner.hashtags, by_networkx=bool(sample.dictionary))
         edges = numbered.edges(weights, lines)
     if declared.dynamic or (declared.kind and source.options.weighted):
         declared.merge_repeats(source, edges, times)
     return edges
+
+
+def _advising(source: Source, sample: Sample) -> Source:
+    """An adjacency list fails as an edge list in many ways, which all point to the columns."""
+    uneven = len({len(row.cells) for row in sample.rows}) > 1 and not source.options.columns
+    headed = any(vocabulary.named_ends(row.cells) for row in sample.rows[:MAX_TITLES])
+    return replace(source, advice=IF_NEIGHBOURS) if uneven and not headed else source
 
 
 def _layout(source: Source, sample: Sample, declared: Declared) -> Layout:

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnbench.base.errors import UsageError
-from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN
 from gcnbench.graphs.readers.edge_list.layout import Layout
 from gcnbench.graphs.readers.numerals import MISSING, NUMBER, SPREADSHEET_ERROR
 from gcnbench.graphs.readers.rows import first, matches, split_line, to_numpy
 from gcnbench.graphs.readers.source import Source, shown
+from gcnbench.graphs.readers.text_table import vocabulary
 
 BY_CHANCE = 20  # below so many edges, a first row may well agree with their counts by chance
 _HEADER_KEY = "set graph.header=true to skip it, or graph.header=false to keep it"

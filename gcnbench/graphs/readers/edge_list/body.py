@@ -1,17 +1,18 @@
 """The rows of an edge list, each held to the layout."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.readers.edge_list.layout import Layout
-from gcnbench.graphs.readers.edge_list.separators import NAMES
 from gcnbench.graphs.readers.numerals import MISSING, NUMBER
 from gcnbench.graphs.readers.rows import Rows, first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.readers.text_table.separators import NAMES
 
 _NUMERIC = rf"{NUMBER}|[-+]?\d+,\d+"
 IF_NEIGHBOURS = "; if rows list a node's neighbours, set graph.format=adjlist or metis"
@@ -38,7 +39,7 @@ def read_body(source: Source, layout: Layout, blocks: Iterable[Rows]) -> Body:
         ends = rows.column(columns.source), rows.column(columns.target)
         lengths = np.minimum(*(to_numpy(pc.binary_length(side)) for side in ends))
         if (row := first(lengths == 0)) is not None:
-            raise source.error(_missing_end(layout, rows.widths[row]), rows.lines[row])
+            raise _missing_end(source, layout, rows.widths[row], rows.lines[row])
         widths.check(rows, ends)
         sources.append(ends[0])
         targets.append(ends[1])
@@ -59,12 +60,16 @@ def read_body(source: Source, layout: Layout, blocks: Iterable[Rows]) -> Body:
     )
 
 
-def _missing_end(layout: Layout, width: int) -> str:
+def _missing_end(source: Source, layout: Layout, width: int, line: int) -> UsageError:
     if width > 1:
-        return "one end of the edge is missing"
+        return source.error("one end of the edge is missing", line)
     name = NAMES.get(layout.separator, layout.separator)
     cause = f"one value, where an edge needs two (parted by {name}; graph.separator sets that)"
-    return cause + ("" if layout.header else IF_NEIGHBOURS)
+    return _uneven(source, layout, cause, line)
+
+
+def _uneven(source: Source, layout: Layout, cause: str, line: int) -> UsageError:
+    return (source if layout.header else replace(source, advice=IF_NEIGHBOURS)).error(cause, line)
 
 
 def _without_headers(source: Source, layout: Layout, rows: Rows) -> Rows:
@@ -135,12 +140,11 @@ class _Widths:
 
     def _refuse(self, width: int, expected: str, line: int) -> None:
         columns = self.layout.columns
-        raise self.source.error(
+        cause = (
             f"{counted(width, 'value')}, but {expected}; quote names that hold the separator, or "
             f"set graph.columns={columns.source + 1}:{columns.target + 1} to ignore the rest"
-            + ("" if self.layout.header else IF_NEIGHBOURS),
-            line,
         )
+        raise _uneven(self.source, self.layout, cause, line)
 
 
 def _transposed(source: Source, layout: Layout, blocks: Iterable[Rows]) -> Body:

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from gcnbench.graphs.readers.edge_list import vocabulary
-from gcnbench.graphs.readers.edge_list.header import Row
-from gcnbench.graphs.readers.edge_list.matrix import IF_LIST, find_matrix, has_matrix_columns
+from gcnbench.graphs.readers.edge_list.matrix import IF_LIST
 from gcnbench.graphs.readers.numerals import is_fraction, is_number
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import OtherColumns, Source, listed
+from gcnbench.graphs.readers.text_table import vocabulary
+from gcnbench.graphs.readers.text_table.matrix import find_matrix, has_matrix_columns
+from gcnbench.graphs.readers.text_table.sample import Row, columns_of
 
 _PICK = "set graph.columns=FROM:TO, by name or by number from 1"
 
@@ -26,7 +27,7 @@ class Columns:
 def choose_columns(source: Source, header: Row | None, rows: list[Row], separator: str) -> Columns:
     names = header.cells if header else []
     width = max(len(names), *(len(row.cells) for row in rows))
-    table = [[row.cells[k] if k < len(row.cells) else "" for row in rows] for k in range(width)]
+    table = columns_of(rows, width)
     line = (header or rows[0]).line
     if given := source.options.columns:
         chosen = Columns(*(find_column(source, names, width, c, "columns", line) for c in given))

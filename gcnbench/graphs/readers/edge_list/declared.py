@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcnbench.graphs.readers.assemble import Edges
-from gcnbench.graphs.readers.edge_list.sample import Sample
 from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.readers.text_table.sample import Sample
 
 _COUNT = r"([0-9]{1,40})"
 _GAP = r"[\s,;|]+"

@@ -4,18 +4,12 @@ import re
 from dataclasses import dataclass, replace
 
 from gcnbench.graphs.readers.edge_list.columns import Columns, choose_columns
-from gcnbench.graphs.readers.edge_list.comments import HASHTAG
-from gcnbench.graphs.readers.edge_list.header import (
-    Row,
-    column_names,
-    commented_header,
-    find_header,
-    with_row_names,
-)
-from gcnbench.graphs.readers.edge_list.sample import Sample
-from gcnbench.graphs.readers.edge_list.separators import find_separator
 from gcnbench.graphs.readers.numerals import is_fraction, is_number
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.text_table.comments import HASHTAG
+from gcnbench.graphs.readers.text_table.edge_clues import EdgeClues
+from gcnbench.graphs.readers.text_table.header import find_header
+from gcnbench.graphs.readers.text_table.sample import Row, Sample
 
 
 @dataclass
@@ -27,28 +21,16 @@ class Layout:
     transposed: bool = False  # two long rows, as NumPy saves 2 x E
 
 
-def split_sample(source: Source, sample: Sample) -> tuple[str, list[Row]]:
-    """The separator, and the rows that are not empty."""
-    separator = source.options.separator or sample.separator or find_separator(source, sample.lines)
-    rows = [Row.parse(line, text, separator) for line, text in sample.lines.items()]
-    return separator, [row for row in rows if row.filled]
-
-
 def find_layout(source: Source, sample: Sample) -> Layout:
-    options, header = source.options, None
-    separator, rows = split_sample(source, sample)
-    if rows:
-        header, rows = find_header(source, rows, separator == " ")
-    if not rows:
+    options, separator = source.options, sample.separator
+    clues = EdgeClues(source, sample) if sample.rows else None
+    header, rows = find_header(sample, clues) if clues else (None, [])
+    if not (clues and rows):
         tags = any(re.fullmatch(HASHTAG, text) for text in sample.comments.values()) or header
         hint = "; if names begin with # or %, set graph.comments=false"
         raise source.error(f"it holds no edges{hint if tags and b'#' in source.data else ''}")
-    if header:
-        header = with_row_names(source, header, rows)
-    elif options.header is None:
-        header = commented_header(source, sample, separator, rows[0])
-        if not header and column_names(source):  # a wrong name is refused with the right ones
-            header = rows[0]
+    if clues.asked and not header and options.header is None:
+        header = rows[0]  # so that a wrong name is refused with the right ones
     if options.transposed or (not header and not options.columns and _two_long_rows(rows)):
         read_as = "Read the rows as 2 x E: each column is an edge"
         if options.transposed or len(rows[0].filled) > 8:

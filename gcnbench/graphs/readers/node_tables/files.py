@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from gcnbench.graphs.readers.archives import Folder, open_path
 from gcnbench.graphs.readers.formats import binary_reader, check_members, refuse_text
 from gcnbench.graphs.readers.node_tables.arrays import read_array
-from gcnbench.graphs.readers.node_tables.layout import IsNode, TableLayout
+from gcnbench.graphs.readers.node_tables.layout import TableLayout
 from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, asked_names, read_table
 from gcnbench.graphs.readers.node_tables.text import read_layout
 from gcnbench.graphs.readers.source import Expansion, Source, listed
 from gcnbench.graphs.readers.text import decode
+from gcnbench.graphs.readers.text_table.node_clues import IsNode
 from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
 
 _NODE_FILES = "nodes", "node", "vertices"

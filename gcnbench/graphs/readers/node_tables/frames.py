@@ -8,11 +8,13 @@ import pyarrow as pa
 
 from gcnbench.base.foreign import is_instance
 from gcnbench.graphs.readers.node_tables.arrays import array_rows
-from gcnbench.graphs.readers.node_tables.layout import ID_NAMES, IsNode, TableLayout, spelt
+from gcnbench.graphs.readers.node_tables.layout import TableLayout
 from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, read_table
 from gcnbench.graphs.readers.numbering import composed
 from gcnbench.graphs.readers.source import Source
 from gcnbench.graphs.readers.split import PARTS, is_mask
+from gcnbench.graphs.readers.text_table.node_clues import IsNode
+from gcnbench.graphs.readers.text_table.vocabulary import ID_NAMES, spelt
 from gcnbench.graphs.readers.typed_table import frame_table
 
 Frames = list[tuple[Any, NodeRows]]  # each table with its pandas index

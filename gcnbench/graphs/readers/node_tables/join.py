@@ -12,7 +12,6 @@ from gcnbench.graphs.readers.classes import Labels
 from gcnbench.graphs.readers.features import add_features
 from gcnbench.graphs.readers.labels import NoClasses, set_labels
 from gcnbench.graphs.readers.node_tables.bare_rows import settle_order
-from gcnbench.graphs.readers.node_tables.layout import is_text, spelt
 from gcnbench.graphs.readers.node_tables.leaks import label_columns
 from gcnbench.graphs.readers.node_tables.order import (
     INTEGER,
@@ -22,9 +21,11 @@ from gcnbench.graphs.readers.node_tables.order import (
     in_table_order,
 )
 from gcnbench.graphs.readers.node_tables.table import Candidates, NodeRows
+from gcnbench.graphs.readers.numerals import is_text
 from gcnbench.graphs.readers.rows import first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, counted, shown
 from gcnbench.graphs.readers.split import PARTS, add_split, is_mask
+from gcnbench.graphs.readers.text_table.vocabulary import spelt
 
 
 def join(source: Source, nodes: Nodes, tables: list[NodeRows], parts: dict[int, Any]) -> None:
@@ -73,7 +74,8 @@ def _add_labels(nodes: Nodes, table: NodeRows, rows: np.ndarray | None) -> None:
     try:
         set_labels(nodes.dataset, labels if rows is None else labels.take(rows))
     except NoClasses as error:
-        raise table.source.error(str(error)) from None
+        remedy = "" if table.in_memory else "; graph.labels_from=FILE:COLUMN names their column"
+        raise table.source.error(f"{error}{remedy}") from None
 
 
 def _add_stored_parts(nodes: Nodes, table: NodeRows) -> None:

@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from gcnbench.graphs.readers.classes import FEW
-from gcnbench.graphs.readers.edge_list import vocabulary
 from gcnbench.graphs.readers.edge_list.columns import find_column
-from gcnbench.graphs.readers.numerals import MISSING, NUMBER, is_fraction, is_number
+from gcnbench.graphs.readers.numerals import NUMBER, is_fraction, is_number, is_text
 from gcnbench.graphs.readers.source import Source, listed, shown
+from gcnbench.graphs.readers.text_table.node_clues import IsNode
+from gcnbench.graphs.readers.text_table.vocabulary import ID_NAMES, spelt
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], TRAIN),
@@ -22,13 +21,11 @@ SPLIT_WORDS = {
     **dict.fromkeys(["", "unused", "unlabeled", "unlabelled", "none", "na", "nan", "-"], UNUSED),
 }
 TRUE, FALSE = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
-ID_NAMES = "id", "node id", "nodeid", "node", "vertex", "vertex id", "name", "key", "index", "idx"
 LABEL_NAMES = "label", "labels", "class", "y", "target", "category"
 VECTOR = rf"[\[(]\s*{NUMBER}(?:[,;\s]+{NUMBER})*,?\s*[\])]|{NUMBER}(?:[,;\s]+{NUMBER})+"
 _VECTOR_NAMES = "feats?", "features?", "embeddings?", "vectors?"
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:[,. ][0-9]{3})+(?:[,.][0-9]*)?"
 _UNNAMED = r"|unnamed \d+"  # as pandas heads its index
-IsNode = Callable[[list[str]], np.ndarray]
 
 
 @dataclass
@@ -210,11 +207,3 @@ class TableLayout:
         return self.source.error(
             f"{cause}cannot tell the {what} among the columns {self.labels(free)}; {remedy}"
         )
-
-
-def spelt(name: str) -> str:
-    return " ".join(vocabulary.words(name)) or name.strip()
-
-
-def is_text(cell: str) -> bool:
-    return bool(cell) and not is_number(cell) and not re.fullmatch(MISSING, cell)

@@ -12,13 +12,7 @@ from gcnbench.graphs.dataset import UNUSED
 from gcnbench.graphs.readers.classes import Labels
 from gcnbench.graphs.readers.edge_list.ids import respelt
 from gcnbench.graphs.readers.labels import NoClasses, read_labels
-from gcnbench.graphs.readers.node_tables.layout import (
-    FALSE,
-    SPLIT_WORDS,
-    TRUE,
-    IsNode,
-    TableLayout,
-)
+from gcnbench.graphs.readers.node_tables.layout import FALSE, SPLIT_WORDS, TRUE, TableLayout
 from gcnbench.graphs.readers.node_tables.numbers import NumberReader, Numbers
 from gcnbench.graphs.readers.node_tables.text import data_rows
 from gcnbench.graphs.readers.numbering import composed
@@ -26,6 +20,7 @@ from gcnbench.graphs.readers.numerals import NUMBER
 from gcnbench.graphs.readers.rows import first, matches, to_numpy
 from gcnbench.graphs.readers.source import Source, listed, shown
 from gcnbench.graphs.readers.split import PARTS, chosen_split
+from gcnbench.graphs.readers.text_table.node_clues import IsNode
 from gcnbench.graphs.readers.typed_table import TypedTable, is_numeric
 
 Wanted = dict[str, str | None]  # features, labels, split or a part, with the columns that are named

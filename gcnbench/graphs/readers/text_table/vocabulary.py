@@ -13,6 +13,7 @@ _PAIRED = (
 )
 _PAIRS = [pair.split("/") for pair in _PAIRED.split()]
 _MIXED = [[a, b] for a in ("source", "src", "from") for b in ("target", "dst", "to", "destination")]
+ID_NAMES = "id", "node id", "nodeid", "node", "vertex", "vertex id", "name", "key", "index", "idx"
 _COUNTED = ["1", "2"], ["a", "b"], ["0", "1"], ["u", "v"], ["i", "j"]
 _FILLER = {"id", "ids", "node", "nodes", "vertex", "name", "index", "idx"}
 _THINGS = _FILLER | {"user", "protein", "gene", "person", "author", "item", "v", "x", "column"}
@@ -28,6 +29,10 @@ def words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     spaced = re.sub(r"^(from|to|source|target)(node)?(id)?$", r"\1", spaced.lower())
     return re.findall(r"[^\W\d_]+|\d+", spaced)
+
+
+def spelt(name: str) -> str:
+    return " ".join(words(name)) or name.strip()
 
 
 def named_ends(header: list[str]) -> list[tuple[int, int]]:

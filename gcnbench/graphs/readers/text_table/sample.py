@@ -1,15 +1,18 @@
-"""The first lines of an edge list, from which its layout is worked out."""
+"""The first lines of a table, from which its layout is worked out."""
 
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
 
-from gcnbench.graphs.readers.edge_list.comments import are_comments, cut_trailing_comments
 from gcnbench.graphs.readers.numerals import SPREADSHEET_ERROR
+from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.text_table.comments import are_comments, cut_trailing_comments
+from gcnbench.graphs.readers.text_table.separators import find_separator
 
 SAMPLE_LINES, LINE_LIMIT = 300, 2**14
 _HASHTAG_SECOND = rf'(?m)^#?[^\s,;|#%"]+[,;|\t ] *(?!{SPREADSHEET_ERROR})#[^\W\d]'
@@ -23,15 +26,39 @@ _TUPLE_ROW = r"(?m)^(?:{0}{1}{0}|{0}{1}{2}{1}\{{|{2}{1}{0}{1}\{{)".format(
 
 
 @dataclass
+class Row:
+    line: int
+    text: str
+    cells: list[str]
+
+    @classmethod
+    def parse(cls, line: int, text: str, separator: str) -> "Row":
+        cells = split_line(text, separator)
+        if separator == " " and "#" in cells[1:]:
+            cells = cells[: cells.index("#", 1)]
+        return cls(line, text, cells)
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass
 class Sample:
     lines: dict[int, str]  # by number; neither blank nor comments
     comments: dict[int, str]
     skip_hashtags: bool  # whether `#word` begins a comment
     dictionary: str  # what stands before the `{` of NetworkX's attributes
-    separator: str | None  # as Excel's `sep=` line gives it
+    separator: str
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those that are not empty."""
+        rows = (Row.parse(line, text, self.separator) for line, text in self.lines.items())
+        return [row for row in rows if row.filled]
 
 
-def read_sample(source: Source) -> Sample:
+def read_sample(source: Source, of_nodes: bool = False) -> Sample:
     options = source.options
     numbered = islice(enumerate(io.BytesIO(source.data), 1), options.skip_lines, None)
     filled = (
@@ -57,13 +84,19 @@ def read_sample(source: Source) -> Sample:
 
     lines, separator = _records(lines), None
     if lines and (hint := re.fullmatch(r'(?i)"?sep=([^\w"])"?[,;\s]*', lines[min(lines)])):
-        separator = hint[1]
+        separator = hint[1]  # Excel's way to name it
         del lines[min(lines)]
     found = [mark[1] for text in lines.values() if (mark := re.search(_DICTIONARY, text))]
     dictionary = found[0] if 2 * len(found) >= len(lines) > 0 else ""
     if dictionary:
         lines = {number: text.partition(dictionary + "{")[0] for number, text in lines.items()}
+    separator = options.separator or separator or find_separator(source, lines, of_nodes)
     return Sample(lines, comments, skip_hashtags is not False, dictionary, separator)
+
+
+def columns_of(rows: list[Row], width: int) -> list[list[str]]:
+    """A cell is empty where its row is too short."""
+    return [[row.cells[k] if k < len(row.cells) else "" for row in rows] for k in range(width)]
 
 
 def quote_tuples(source: Source) -> Source:

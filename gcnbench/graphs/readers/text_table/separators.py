@@ -1,24 +1,33 @@
 """Which character parts the cells."""
 
 import re
+from collections import Counter
 from itertools import islice
 
-from gcnbench.graphs.readers.edge_list.header import MAX_TITLES
-from gcnbench.graphs.readers.edge_list.vocabulary import named_ends
+from gcnbench.base.errors import UsageError
 from gcnbench.graphs.readers.numerals import is_number
 from gcnbench.graphs.readers.options import SEPARATORS
 from gcnbench.graphs.readers.rows import split_line
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.readers.text_table.vocabulary import named_ends
 
+MAX_TITLES = 30
 NAMES = {mark: name for name, mark in SEPARATORS.items()}
 _QUOTED = r'(?<![^\s,;|])"(?:[^"]|"")*+"'
 
 
-def find_separator(source: Source, lines: dict[int, str]) -> str:
+def find_separator(source: Source, lines: dict[int, str], of_nodes: bool) -> str:
+    """An edge has two filled cells. A node's row may have one, or a vector with spaces in it."""
     texts = [re.sub(_QUOTED, "q", text) for text in lines.values() if text.strip(' \t,;|"')]
-    marks = [mark for mark in "\t;|," if _is_common(mark, texts)]
+    if of_nodes:
+        even = {mark: _even_lines(mark, texts) for mark in "\t;,|"}
+        marks = [mark for mark in even if 3 * even[mark] > len(texts)]
+    else:
+        marks = [mark for mark in "\t;|," if _is_common(mark, texts)]
     if "\t" in marks and len(marks) > 1 and not re.search(r"[^,;|\t ] *\t", "\n".join(texts)):
         marks.remove("\t")  # padding after another separator
+    if of_nodes:
+        return max(marks, key=even.__getitem__, default=" ")
     if not marks or (marks[0] == "\t" and _ragged_tabs(texts)):
         return " "
     for text in islice(lines.values(), MAX_TITLES):
@@ -35,6 +44,20 @@ def find_separator(source: Source, lines: dict[int, str]) -> str:
     if len({len(t.split()) for t in texts}) == 1 and len(texts) - len(marked) > 1 + len(texts) // 8:
         return " "  # an even table, with marks in some of its names
     return _best(source, marks, marked[len(marked) // 2 :], min(lines))
+
+
+def choices(marks: list[str]) -> str:
+    return " or ".join(f"graph.separator={NAMES[mark]}" for mark in marks)
+
+
+def undecided(source: Source, marks: list[str], line: int | None = None) -> UsageError:
+    return source.error(f"more than one separator fits; set {choices(marks)}", line)
+
+
+def _even_lines(mark: str, texts: list[str]) -> int:
+    """The most lines that it parts into one number of cells. The sample cuts very wide ones."""
+    widths = Counter(min(len(split_line(text, mark)), 256) for text in texts)
+    return max((count for width, count in widths.items() if width > 1), default=0)
 
 
 def _is_common(mark: str, texts: list[str]) -> bool:
@@ -55,8 +78,7 @@ def _best(source: Source, marks: list[str], texts: list[str], line: int) -> str:
         marks.remove(",")
     numeric = [m for m in marks if all(is_number(c) for t in texts for c in split_line(t, m)[:2])]
     if len(numeric or marks) > 1:
-        keys = " or ".join(f"graph.separator={NAMES[mark]}" for mark in marks)
-        raise source.error(f"more than one separator fits; set {keys}", line)
+        raise undecided(source, marks, line)
     return (numeric or marks)[0]
 
 
