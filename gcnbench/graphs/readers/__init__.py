@@ -15,7 +15,6 @@ from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.encoding import KEPT_KEYS
 from gcnbench.graphs.readers.archives import Folder, open_path
 from gcnbench.graphs.readers.classes import settle_labels
-from gcnbench.graphs.readers.formats import binary_reader, folder_reader, text_reader
 from gcnbench.graphs.readers.options import read_options
 from gcnbench.graphs.readers.source import Source, listed
 from gcnbench.graphs.readers.split import settle_split
@@ -59,6 +58,9 @@ def with_node_data(
 
 
 def _read(opened: Source | Folder) -> Dataset:
+    # Not above, since whoever only checks the keys should not wait for Arrow.
+    from gcnbench.graphs.readers.formats import binary_reader, folder_reader, text_reader
+
     while isinstance(opened, Folder):
         member = opened.source.options.member
         named = any(member in (name, PurePosixPath(name).name) for name in opened.members)

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.edge_list.ids import AS_WRITTEN, number_ids
-from gcnbench.graphs.readers.formats import NETWORKX_HEADER
 from gcnbench.graphs.readers.numbering import from_ids
 from gcnbench.graphs.readers.numerals import NUMBER
 from gcnbench.graphs.readers.rows import all_cells, first, matches, read_lines, split_rows, to_numpy
@@ -23,6 +22,7 @@ from gcnbench.graphs.readers.text_table import vocabulary
 from gcnbench.graphs.readers.text_table.sample import quote_tuples
 from gcnbench.graphs.readers.text_table.separators import NAMES, choices, undecided
 
+NETWORKX_HEADER = rb"\s*(?:#.*\n)+# GMT .*\n# ?.*\n"  # of an adjacency list
 _QUOTED = rb'"[^"\n]*"'
 _NUMBERS_ALONE = rb"[-+.\d\s,;|:>\"]*"
 _AFTER_NODE = rb'(?m)^((?:"[^"\n]*"|[^"\n:])+?)(?::(?!\S)|[ \t]-+>(?!\S))|^([ \t]*\d+):'

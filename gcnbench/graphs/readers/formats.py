@@ -1,47 +1,54 @@
 """Which reader takes a file, told by its content, and what to say of formats that have none.
 
-A new format is a module with a function `read`, and a line in one of the first three tables.
-It is imported on demand, so that each format pays only for its own libraries.
+A new format is a module with a function `read`, and a line in one of the tables of readers.
 """
 
 import re
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.readers import (
+    adjlist,
+    edge_list,
+    matlab,
+    matrix_market,
+    metis,
+    npy,
+    npz,
+    ogb,
+    pajek,
+    parquet,
+    tu,
+)
 from gcnbench.graphs.readers.archives import Folder
 from gcnbench.graphs.readers.source import Source
 
 Reader = Callable[[Any], Dataset]  # of a Source or a Folder
 
-OGB_FILE = r"(.*/|)(num-node-list\.csv|(?<=raw/)(edge\.csv|data\.npz|edge_index_dict\.npz))(\.\w+)?"
-TU_FILE = r"(.+)_graph_indicator\.txt"
-NETWORKX_HEADER = rb"\s*(?:#.*\n)+# GMT .*\n# ?.*\n"  # of an adjacency list
-# Version 4 begins with a variable, in either byte order: type, shape, is it complex, and name.
-MATLAB_4 = (
-    rb"(?s:[\0-\x34]\0{3}.{8}[\0\1]\0{3}[\2-\x40]\0{3}"
-    rb"|\0\0[\3\4].{9}\0{3}[\0\1]\0{3}[\2-\x40])[A-Za-z]"
-)
-
-# Each module, and how its files begin.
+# How each reader's files begin.
 _BINARY = {
-    "npy": rb"\x93NUMPY",
-    "parquet": rb"PAR1\x15",
-    "matlab": rb"MATLAB 5\.0 MAT-file|" + MATLAB_4,
+    rb"\x93NUMPY": npy.read,
+    rb"PAR1\x15": parquet.read,
+    rb"MATLAB 5\.0 MAT-file|" + matlab.MATLAB_4: matlab.read,
 }
 _TEXT = {
-    "matrix_market": rb"(?i)\s*%+\s*MatrixMarket\s",
-    "graphml": rb"(?s)\s*(?=<[?!g]).*?<graphml[\s>]",
-    "gexf": rb"(?s)\s*(?=<[?!g]).*?<gexf[\s>]",
-    "gml": rb'(?:\s|#[^\n]*+|(?!graph\b)[A-Za-z]\w*+\s++(?:"[^"]*+"|[\d.]++))*+graph\s*\[',
-    "node_link": rb'\s*\{\s*"',
-    "pajek": rb"(?i)(?:\s|%.*+)*+\*(vertices|network)\s",
-    "adjlist": NETWORKX_HEADER,
-    "metis": rb"(?:\s|%.*+)*+\d++(?:[ \t]++\d++){1,3}[ \t]*+\n",  # which most edge lists do too
+    rb"(?i)\s*%+\s*MatrixMarket\s": matrix_market.read,
+    rb"(?i)(?:\s|%.*+)*+\*(vertices|network)\s": pajek.read,
+    adjlist.NETWORKX_HEADER: adjlist.read,
+    rb"(?:\s|%.*+)*+\d++(?:[ \t]++\d++){1,3}[ \t]*+\n": metis.read,  # as most edge lists do too
 }
-# Each module, and what all or any of a folder's members are called.
-_FOLDERS = {"npz": (all, r"[^/]*\.npy"), "ogb": (any, OGB_FILE), "tu": (any, TU_FILE)}
+_GRAPHML = rb"(?s)\s*(?=<[?!g]).*?<graphml[\s>]"
+_GEXF = rb"(?s)\s*(?=<[?!g]).*?<gexf[\s>]"
+_GML = rb'(?:\s|#[^\n]*+|(?!graph\b)[A-Za-z]\w*+\s++(?:"[^"]*+"|[\d.]++))*+graph\s*\['
+_NODE_LINK = rb'\s*\{\s*"'
+_NAMED = {"edge_list": edge_list.read, "adjlist": adjlist.read, "metis": metis.read}
+# What all or any of a folder's members are called.
+_FOLDERS = {
+    npz.read: (all, r"[^/]*\.npy"),
+    ogb.read: (any, ogb.OGB_FILE),
+    tu.read: (any, tu.TU_FILE),
+}
 
 _EXPORT = "export it as an edge list or GraphML"
 _CONVERT = (
@@ -92,13 +99,24 @@ def binary_reader(source: Source) -> Reader | None:
 def text_reader(source: Source) -> Reader:
     """Text that is nothing else is an edge list."""
     if source.options.format:
-        return _reader(source.options.format)
+        return _NAMED[source.options.format]
     if re.search(r"(?i)\.adjlist(\.\w+)?$", source.name) and not source.options.columns:
-        return _reader("adjlist")
-    if reader := _find(_TEXT, source.data[: 2**16]):
+        return adjlist.read
+    start = source.data[: 2**16]
+    if reader := _networkx_reader(start) or _find(_TEXT, start):
         return reader
     refuse_text(source)
-    return _reader("edge_list")
+    return edge_list.read
+
+
+def _networkx_reader(start: bytes) -> Reader | None:
+    """NetworkX is slow to load, so only these formats pay for it."""
+    if not any(re.match(sign, start) for sign in (_GRAPHML, _GEXF, _GML, _NODE_LINK)):
+        return None
+    from gcnbench.graphs.readers import gexf, gml, graphml, node_link
+
+    signs = {_GRAPHML: graphml.read, _GEXF: gexf.read, _GML: gml.read, _NODE_LINK: node_link.read}
+    return _find(signs, start)
 
 
 def refuse_text(source: Source) -> None:
@@ -116,15 +134,11 @@ def check_members(folder: Folder) -> None:
 def folder_reader(folder: Folder) -> Reader | None:
     """None unless the members make one data set together."""
     check_members(folder)
-    for module, (so_many, sign) in _FOLDERS.items():
+    for reader, (so_many, sign) in _FOLDERS.items():
         if folder.members and so_many(re.fullmatch(sign, name) for name in folder.members):
-            return _reader(module)
+            return reader
     return None
 
 
-def _find(signs: dict[str, bytes], start: bytes) -> Reader | None:
-    return next((_reader(module) for module, sign in signs.items() if re.match(sign, start)), None)
-
-
-def _reader(module: str) -> Reader:
-    return import_module(f"{__package__}.{module}").read
+def _find(signs: Mapping[bytes, Reader], start: bytes) -> Reader | None:
+    return next((reader for sign, reader in signs.items() if re.match(sign, start)), None)

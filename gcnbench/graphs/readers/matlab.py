@@ -13,16 +13,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse as sp
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import check_indices, check_size, from_sparse
 from gcnbench.graphs.readers.features import add_features
-from gcnbench.graphs.readers.formats import MATLAB_4
 from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.source import Source, listed
 
+# Version 4 begins with a variable, in either byte order: type, shape, is it complex, and name.
+MATLAB_4 = (
+    rb"(?s:[\0-\x34]\0{3}.{8}[\0\1]\0{3}[\2-\x40]\0{3}"
+    rb"|\0\0[\3\4].{9}\0{3}[\0\1]\0{3}[\2-\x40])[A-Za-z]"
+)
 HEADER, MATRIX, COMPRESSED = 128, 14, 15
 _NUMBER_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16}  # of an element; the last is for names
 _NUMERIC_CLASSES = range(5, 16)  # of a variable; the first is sparse
@@ -58,6 +61,8 @@ def read(source: Source) -> Dataset:
 
 
 def _variables(source: Source) -> Iterator[tuple[str, Any]]:
+    import scipy.io  # which is slow to load
+
     for file in _safe_files(source):
         for name, value in scipy.io.loadmat(io.BytesIO(file), spmatrix=False).items():
             if sp.issparse(value):

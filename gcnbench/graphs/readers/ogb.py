@@ -9,7 +9,6 @@ from gcnbench.graphs.readers import npz
 from gcnbench.graphs.readers.archives import Folder
 from gcnbench.graphs.readers.assemble import Edges, check_size, from_matrix
 from gcnbench.graphs.readers.features import add_features
-from gcnbench.graphs.readers.formats import OGB_FILE
 from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.number_table import read_table
 from gcnbench.graphs.readers.source import Source, listed
@@ -17,6 +16,7 @@ from gcnbench.graphs.readers.split import add_split, chosen_split
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.readers.weights import edge_weights
 
+OGB_FILE = r"(.*/|)(num-node-list\.csv|(?<=raw/)(edge\.csv|data\.npz|edge_index_dict\.npz))(\.\w+)?"
 _PARTS = {"train": TRAIN, "valid": VALIDATION, "test": TEST}
 
 

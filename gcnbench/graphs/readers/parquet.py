@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import parquet
 
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.edge_table import read_edge_table
@@ -49,6 +48,8 @@ def parquet_table(source: Source) -> TypedTable:
 
 
 def _row_groups(source: Source) -> Iterator[pa.Table]:
+    from pyarrow import parquet  # which is slow to load
+
     # Text stays a dictionary until its full size is known.
     leaves = parquet.ParquetFile(pa.BufferReader(source.data)).schema
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]

@@ -8,12 +8,13 @@ from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.archives import Folder
 from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.features import add_features
-from gcnbench.graphs.readers.formats import TU_FILE
 from gcnbench.graphs.readers.labels import add_labels
 from gcnbench.graphs.readers.number_table import read_table
 from gcnbench.graphs.readers.source import Source, counted, listed
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.readers.weights import edge_weights
+
+TU_FILE = r"(.+)_graph_indicator\.txt"
 
 
 def read(folder: Folder) -> Dataset:

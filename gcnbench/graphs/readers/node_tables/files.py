@@ -11,6 +11,7 @@ from gcnbench.graphs.readers.node_tables.arrays import read_array
 from gcnbench.graphs.readers.node_tables.layout import TableLayout
 from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, asked_names, read_table
 from gcnbench.graphs.readers.node_tables.text import read_layout
+from gcnbench.graphs.readers.parquet import parquet_table
 from gcnbench.graphs.readers.source import Expansion, Source, listed
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.readers.text_table.node_clues import IsNode
@@ -40,8 +41,6 @@ def read_files(graph: Source, given: Container[str], is_node: IsNode) -> Iterato
 
 def _read_table(file: Source, wanted: Wanted, is_node: IsNode, witness: bool) -> NodeRows:
     if file.data.startswith(b"PAR1"):
-        from gcnbench.graphs.readers.parquet import parquet_table
-
         table = parquet_table(file)
         layout = TableLayout(table.source, table.names, table.top(), index=table.index)
         return read_table(layout, table, wanted, is_node, witness)
