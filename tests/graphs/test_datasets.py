@@ -1,6 +1,7 @@
 """Data sets: the Planetoid files and their download, karate, splits, and graphs read from files."""
 
 import collections
+import contextlib
 import functools
 import http.server
 import os
@@ -15,11 +16,12 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gcnbench.base.errors import CorruptGraph, UsageError
+from gcnbench import UsageError
+from gcnbench.base.errors import CorruptGraph
 from gcnbench.cli.main import main
 from gcnbench.graphs.amazon import read_amazon
 from gcnbench.graphs.communities import planted_communities
-from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe
+from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
 from gcnbench.graphs.karate import karate_club
 from gcnbench.graphs.planetoid import read_planetoid
@@ -46,6 +48,10 @@ def server(tmp_path):
         running.shutdown()
 
 
+def part_sizes(dataset):
+    return [np.count_nonzero(dataset.split == part) for part in (TRAIN, VALIDATION, TEST)]
+
+
 def write_tiny(folder, **changed):
     """Six nodes. Node 4 has no row, and the test rows are stored as nodes 5 and 3."""
     links = collections.defaultdict(list, {0: [1, 1], 1: [0], 2: [2, 5], 3: [], 4: [3], 5: [2]})
@@ -66,8 +72,9 @@ def write_tiny(folder, **changed):
 )
 def test_the_planetoid_data_sets(name, facts):
     dataset = read_planetoid(name, str(public_data()), NOWHERE)
-    keys = "nodes edges self_loops features classes labelled train validation test"
-    assert tuple(describe(dataset)[key] for key in keys.split()) == facts
+    graph, labels = dataset.graph, dataset.labels[dataset.labels != UNLABELLED]
+    sizes = graph.nodes, graph.edges, dataset.self_loops, dataset.features.shape[1]
+    assert (*sizes, len(set(labels)), len(labels), *part_sizes(dataset)) == facts
     ends = dataset.graph.edge_list()
     ends = ends[(dataset.split[ends] == TEST).all(axis=1)]
     assert np.mean(np.equal(*dataset.labels[ends].T)) > 0.7  # the test rows are in their places
@@ -75,8 +82,8 @@ def test_the_planetoid_data_sets(name, facts):
 
 def test_nell_gives_each_relation_node_a_feature_and_has_the_paper_s_recipe():
     dataset = read_planetoid("nell.0.001", str(public_data()), NOWHERE)
-    keys = "nodes", "edges", "features", "train", "validation", "test"
-    assert [describe(dataset)[key] for key in keys] == [65755, 125775, 61278, 105, 0, 969]
+    assert (dataset.features.shape, dataset.graph.edges) == ((65755, 61278), 125775)
+    assert part_sizes(dataset) == [105, 0, 969]
     own = dataset.features[:, 5414:]
     assert (own.sum(axis=0) == 1).all() and own.sum(axis=1).max() == 1
     assert not dataset.features[own.nonzero()[0]][:, :5414].nnz
@@ -100,8 +107,8 @@ def test_pubmed_has_its_own_decay_and_takes_node_data():
     [("amazon_computers", [8251, 2750, 2751]), ("amazon_photo", [4590, 1530, 1530])],
 )
 def test_the_amazon_graphs_keep_their_stored_splits(name, sizes):
-    found = describe(read_amazon(name, str(public_data()), split=0))
-    assert [found[key] for key in ("train", "validation", "test", "splits")] == [*sizes, 1]
+    dataset = read_amazon(name, str(public_data()), split=0)
+    assert (part_sizes(dataset), dataset.splits) == (sizes, 1)
 
 
 def test_missing_files_are_downloaded_once(server):
@@ -155,8 +162,9 @@ def test_bad_planetoid_files_are_refused(changed, text):
 
 
 def test_karate():
-    facts = describe(karate_club())
-    assert [facts[key] for key in ("nodes", "edges", "classes", "max_degree")] == [34, 78, 2, 17]
+    club = karate_club()
+    assert (club.graph.nodes, club.graph.edges, club.graph.adjacency().sum(1).max()) == (34, 78, 17)
+    assert np.bincount(club.labels).tolist() == [17, 17]
     assert karate_club(weighted=True).graph.weights.max() == 7
 
 
@@ -172,17 +180,17 @@ def test_a_split_takes_so_many_of_each_class_and_no_unlabelled_node(labels, per_
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_cached_data_set_is_whole_or_refused(sparse):
-    dataset, file = planted_communities(20, 30, 0, features=3), Path("d.npz")
+    dataset, file = planted_communities(20, 30, 0, True, features=3), Path("d.npz")
     dataset.features = sp.csr_array(dataset.features) if sparse else dataset.features
     save_dataset(dataset, file)
     whole, wanted = file.read_bytes(), content_digest(dataset)
     assert content_digest(load_dataset(file)) == wanted
     for place in range(0, len(whole), 19):
-        file.write_bytes(whole[:place] + bytes([whole[place] ^ 0x21]) + whole[place + 1 :])
-        try:
-            assert content_digest(load_dataset(file)) == wanted
-        except CorruptGraph:
-            continue
+        flipped = bytes([whole[place] ^ (place % 255 + 1)])
+        for content in whole[:place], whole[:place] + flipped + whole[place + 1 :]:
+            file.write_bytes(content)
+            with contextlib.suppress(CorruptGraph):
+                assert content_digest(load_dataset(file)) == wanted
 
 
 @pytest.mark.parametrize(

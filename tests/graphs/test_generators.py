@@ -1,4 +1,6 @@
-"""The generators beyond the uniform one, with NetworkX as the reference for their statistics."""
+"""The generators, with NetworkX as the reference for their statistics."""
+
+from math import comb
 
 import networkx as nx
 import numpy as np
@@ -8,12 +10,17 @@ from hypothesis import strategies as st
 
 from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.power_law import power_law_graph
-from gcnbench.graphs.rmat import QUADRANTS, rmat_graph
-from gcnbench.graphs.sizes import pairs
+from gcnbench.graphs.rmat import rmat_graph
 from gcnbench.graphs.small_world import small_world_graph
+from gcnbench.graphs.uniform import random_graph
 
-GENERATORS = power_law_graph, rmat_graph, small_world_graph, planted_communities
+GENERATORS = random_graph, power_law_graph, rmat_graph, small_world_graph, planted_communities
 SEEDS = range(4)
+
+
+def graph_of(generate, *arguments):
+    made = generate(*arguments)
+    return getattr(made, "graph", made)
 
 
 def network(dataset):
@@ -30,23 +37,24 @@ def degree_quantiles(networks):
     st.integers(1, 70), st.sampled_from([0, 0.03, 0.3, 0.9, 1]), st.integers(0, 9), st.booleans()
 )
 def test_exactly_the_edges_asked_for_in_a_simple_graph(generate, nodes, density, seed, weighted):
-    edges = round(density * pairs(nodes))
-    graph = generate(nodes, edges, seed, weighted).graph
+    edges = round(density * comb(nodes, 2))
+    graph = graph_of(generate, nodes, edges, seed, weighted)
     matrix = graph.adjacency()
     assert (graph.nodes, graph.edges, graph.weights is not None) == (nodes, edges, weighted)
     assert matrix.has_canonical_format and not matrix.diagonal().any()
-    assert (matrix != matrix.T).nnz == 0
+    assert (matrix != matrix.T).nnz == 0 and matrix.data.all()
+    assert len({tuple(edge) for edge in graph.edge_list()}) == edges
 
 
 @pytest.mark.parametrize("generate", GENERATORS)
 def test_the_seed_decides_the_graph(generate):
-    first, again, other = (generate(500, 2000, seed).graph.edge_list() for seed in (0, 0, 1))
+    first, again, other = (graph_of(generate, 500, 2000, seed).edge_list() for seed in (0, 0, 1))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
 @pytest.mark.parametrize("generate", GENERATORS)
 def test_node_numbers_past_46340_do_not_overflow(generate):
-    ends = generate(200_000, 20_000, 0).graph.edge_list()
+    ends = graph_of(generate, 200_000, 20_000, 0).edge_list()
     assert len(ends) == 20_000 and ends.min() >= 0 and 19_000 < ends.max() < 200_000
 
 
@@ -62,7 +70,7 @@ def test_rmat_degrees_are_those_of_the_recursion():
     def recursive(seed):
         rng, made = np.random.default_rng(seed), nx.empty_graph(1000)
         while (missing := 4000 - made.number_of_edges()) > 0:
-            quadrants = rng.choice(4, (missing, 10), p=QUADRANTS.ravel())
+            quadrants = rng.choice(4, (missing, 10), p=[0.57, 0.19, 0.19, 0.05])
             ends = np.array(np.divmod(quadrants, 2)) @ 2 ** np.arange(10)
             made.add_edges_from((u, v) for u, v in ends.T if u != v and max(u, v) < 1000)
         return made
@@ -86,7 +94,7 @@ def test_small_world_clusters_and_reaches_as_watts_and_strogatz_do(rewire):
 def test_blocks_are_as_modular_as_a_planted_partition():
     dataset = planted_communities(1200, 6000, 0)
     assert np.bincount(dataset.labels).tolist() == [300] * 4
-    theirs = nx.planted_partition_graph(4, 300, 4800 / (4 * pairs(300)), 1200 / (6 * 300**2), 0)
+    theirs = nx.planted_partition_graph(4, 300, 4800 / (4 * comb(300, 2)), 1200 / (6 * 300**2), 0)
     ours = [set(np.flatnonzero(dataset.labels == k)) for k in range(4)]
     assert nx.community.modularity(network(dataset), ours) == pytest.approx(
         nx.community.modularity(theirs, theirs.graph["partition"]), abs=0.03
@@ -94,7 +102,7 @@ def test_blocks_are_as_modular_as_a_planted_partition():
 
 
 def test_a_graph_too_dense_for_its_shape_says_so():
-    assert "placed uniformly" in rmat_graph(200, pairs(200) - 5, 0).notes[0]
+    assert "placed uniformly" in rmat_graph(200, comb(200, 2) - 5, 0).notes[0]
     assert rmat_graph(2000, 8000, 0).notes == []
 
 

@@ -1,13 +1,15 @@
 """Edge lists as people save them: read rightly, or refused with the line and the key."""
 
+import io
 import json
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from gcnbench.base.errors import UsageError
-from gcnbench.graphs.dataset import Guess, describe
+from gcnbench import UsageError
+from gcnbench.cli.main import main
 from gcnbench.graphs.readers import read_graph
 
 INPUTS = Path(__file__).parents[2] / "fixtures" / "inputs"
@@ -37,8 +39,11 @@ def weights(dataset):
     return graph.weights[graph.rows() < graph.indices].tolist()
 
 
-def guesses(dataset):
-    return [note for note in dataset.notes if isinstance(note, Guess)]
+def inspected(path, **keys):
+    words = (f"graph.{key}={value}" for key, value in keys.items() if value is not None)
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(["inspect", str(path), *words, "--json"]) == 0
+    return json.loads(printed.getvalue())
 
 
 def counts(dataset):
@@ -51,14 +56,13 @@ def test_samples(name):
     if "or_refused_naming" in expected:
         assert "graph.columns" in (message := refusal((INPUTS / name).read_bytes(), name))
         assert f"graph.columns={columns} if so" in message
-    dataset = read_graph(str(INPUTS / name), columns=columns)
-    assert counts(dataset) == (expected["nodes"], expected["edges"], expected["self_loops"])
-    found = describe(dataset)
+    found = inspected(INPUTS / name, columns=columns)
+    assert all(found[key] == expected[key] for key in ("nodes", "edges", "self_loops"))
     assert (found["train"], found["weighted"]) == (expected.get("train"), False)
     if "train" in expected:
         assert found["splits"] == expected.get("splits", 1)
     else:
-        assert dataset.features is dataset.labels is None
+        assert found["features"] is found["classes"] is None
 
 
 @pytest.mark.parametrize(
@@ -87,6 +91,7 @@ def test_repeats_and_loops_leave_the_normalised_matrix_alone():
     [
         "1\t2\n2 3\n  3   4  \n",
         "a\t\tb\nb\tc\nc\t\t\td\n",
+        "0 1  \n1 2  \n2 3  \n   \n",
         "1, 2\n2, 3\n3, 4\n",
         "1,\t2\n2,\t3\n3,\t4\n",
         "1|2\n2|3\n3|4",
@@ -234,7 +239,7 @@ def test_bad_weights_matter_only_when_used(weight):
 )
 def test_what_is_sure_is_noted_without_a_warning(content, options, note):
     dataset = read(content, **options)
-    assert note in " ".join(dataset.notes) and not guesses(dataset)
+    assert note in " ".join(dataset.notes) and not dataset.guesses
 
 
 @pytest.mark.parametrize(
@@ -263,13 +268,13 @@ def test_what_is_sure_is_noted_without_a_warning(content, options, note):
 )
 def test_a_guess_names_the_key_that_settles_it(text, doubt, key, value):
     weighted = key == "decimal"
-    (guess,) = guesses(read(text, weighted=weighted))
+    (guess,) = read(text, weighted=weighted).guesses
     assert doubt in guess and f"graph.{key}" in guess
-    assert not guesses(read(text, weighted=weighted, **{key: value}))
+    assert not read(text, weighted=weighted, **{key: value}).guesses
 
 
 def test_text_in_two_encodings_is_a_guess():
-    assert "partly UTF-8" in guesses(read("\xeb b\n".encode() + "b \xeb\n".encode("cp1252")))[0]
+    assert "partly UTF-8" in read("\xeb b\n".encode() + "b \xeb\n".encode("cp1252")).guesses[0]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +290,7 @@ def test_text_in_two_encodings_is_a_guess():
     ],
 )
 def test_an_ordinary_file_gives_no_guess(text):
-    assert not guesses(read(text))
+    assert not read(text).guesses
 
 
 @pytest.mark.parametrize(
@@ -295,7 +300,7 @@ def test_naming_the_columns_shows_that_there_is_a_header(top):
     text = top + "a\tbinds\tb\nb\tbinds\tgene\ngene\tbinds\td\n"
     for columns in "gene:partner", "1:partner":
         dataset = read(text, columns=columns)
-        assert (dataset.graph.nodes, edges(dataset), guesses(dataset)) == (4, PATH, [])
+        assert (dataset.graph.nodes, edges(dataset), dataset.guesses) == (4, PATH, [])
 
 
 def test_a_column_s_name_is_matched_exactly_or_refused_with_the_others():
@@ -318,7 +323,7 @@ def test_a_column_s_name_is_matched_exactly_or_refused_with_the_others():
 )
 def test_rows_of_unequal_length_suggest_an_adjacency_list(text):
     try:
-        said = " ".join(guesses(read(text)))
+        said = " ".join(read(text).guesses)
     except UsageError as error:
         said = str(error)
     assert said.count("graph.format=adjlist") == 1

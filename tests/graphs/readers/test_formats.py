@@ -19,13 +19,13 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from gcnbench.base.errors import UsageError
+from gcnbench import UsageError
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
 from gcnbench.graphs.readers import read_graph
-from gcnbench.graphs.sizes import MAX_NODES
 from tests.graphs.readers.test_edge_lists import PATH, counts, edges, read, refusal, weights
 from tests.helpers import public_data
 
+MAX_NODES = 2**31 - 1
 VALUES = [1.5, 2, 0.25]
 MATRIX = sp.coo_array((VALUES, ([0, 2, 2], [1, 1, 3])), shape=(5, 5))
 BANNER = "%%MatrixMarket matrix coordinate"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.graphs.readers.test_edge_lists import PATH, edges, guesses, read, refusal, weights
+from tests.graphs.readers.test_edge_lists import PATH, edges, read, refusal, weights
 from tests.graphs.readers.test_formats import saved
 
 INCIDENCE = ",u1,u2,u3,u4\np1,1,1,0,0\np2,0,1,1,0\np3,0,0,1,1\n"
@@ -45,7 +45,7 @@ def test_columns_are_matched_to_rows_by_name(writer, spell):
         text = WRITERS[writer](frame.iloc[rng.permutation(nodes), rng.permutation(nodes)])
         dataset = read(text, weighted=True)
         assert (dataset.graph.nodes, named_weights(dataset)) == (nodes, cells(frame)), text
-        assert not guesses(dataset), text
+        assert not dataset.guesses, text
 
 
 @pytest.mark.parametrize("writer", WRITERS)
@@ -79,7 +79,7 @@ def test_other_names_on_the_columns_need_the_key(writer):
 )
 def test_a_path_of_four_nodes(text):
     dataset = read(text)
-    assert (dataset.graph.nodes, edges(dataset), guesses(dataset)) == (4, PATH, [])
+    assert (dataset.graph.nodes, edges(dataset), dataset.guesses) == (4, PATH, [])
 
 
 def test_a_matrix_larger_than_the_sample():

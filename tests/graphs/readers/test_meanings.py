@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.graphs.dataset import TEST, TRAIN, UNUSED, VALIDATION, describe
-from tests.graphs.readers.test_edge_lists import INPUTS, read, refusal
+from gcnbench.graphs.dataset import TEST, TRAIN, UNUSED, VALIDATION
+from tests.graphs.readers.test_edge_lists import INPUTS, inspected, read, refusal
 from tests.graphs.readers.test_formats import parquet, weights
 from tests.graphs.readers.test_node_files import joined, refused
 
@@ -37,7 +38,7 @@ def test_a_marker_that_could_be_a_class(classes):
     table = column(*classes, classes[0])
     assert "graph.unlabelled=none" in refused(table, **LABELS, at="graph.txt")
     assert joined(table, **LABELS, unlabelled="none").class_names == sorted(classes)
-    found = describe(joined(table, **LABELS, unlabelled=classes[0]))
+    found = inspected("graph.txt", **LABELS, unlabelled=classes[0])
     assert (found["classes"], found["labelled"]) == (2, 2)
     Path("split").write_text(column("train", "train", "train", "test"))
     assert joined(table, **LABELS, split_from="split").class_names == sorted(classes)
@@ -58,6 +59,15 @@ def test_a_stray_word_among_class_numbers():
     assert joined(column(0, "\uff11", "#DIV/0!", 1), **LABELS).labels.tolist() == [0, 1, -1, 1]
 
 
+def test_new_labels_replace_what_was_said_of_the_graph_s_own():
+    graph = nx.path_graph("abcd")
+    nx.set_node_attributes(graph, dict(zip("abcd", "xxyy", strict=True)), "value")
+    text = "\n".join(nx.generate_graphml(graph))
+    assert "Took the labels from the nodes' 'value'" in read(text).guesses[0]
+    dataset = joined(column(0, 1, 0, 1), text, **LABELS)
+    assert (dataset.labels.tolist(), dataset.guesses) == ([0, 1, 0, 1], [])
+
+
 def test_names_are_never_guessed_to_be_the_classes():
     table = column("Ann", "Bo", "Cy", "Di", name="Label")
     assert "'Label' holds names" in refused(table, **LABELS)
@@ -69,7 +79,7 @@ def test_a_vector_in_one_cell(form):
     table = column(*(form.format(k, -k) for k in range(4)), name="v")
     dataset = joined(table, **FEATURES)
     assert dataset.features.tolist() == [[k, -k, 0] for k in range(4)]
-    assert describe(dataset)["feature_density"] == 0.5
+    assert inspected("graph.txt", **FEATURES)["feature_density"] == 0.5
     assert "line 6: the column 'v' holds 2 numbers" in refused(table + "e,1 2\n", **FEATURES)
 
 

@@ -21,7 +21,6 @@ from tests.graphs.readers.test_edge_lists import (
     PATH,
     counts,
     edges,
-    guesses,
     read,
     refusal,
     weights,
@@ -94,7 +93,7 @@ def test_an_adjacency_list_is_known_by_its_name_or_the_key(text):
 def test_comments_and_marks_in_an_adjacency_list(text, names):
     dataset = read(text, "x.adjlist")
     assert (np.array(dataset.node_ids).tolist(), edges(dataset)) == (list(names), PATH)
-    assert not guesses(dataset)
+    assert not dataset.guesses
 
 
 @pytest.mark.parametrize("delimiter", " \t;|")
@@ -103,7 +102,7 @@ def test_names_that_networkx_writes_and_cannot_read(delimiter):
     write = partial(nx.write_adjlist, nx.path_graph(names), delimiter=delimiter)
     dataset = read(saved(write))
     assert (np.array(dataset.node_ids).tolist(), edges(dataset)) == (names, PATH)
-    assert not guesses(dataset)
+    assert not dataset.guesses
 
 
 def test_what_is_doubtful_in_an_adjacency_list_names_its_key():
@@ -112,10 +111,10 @@ def test_what_is_doubtful_in_an_adjacency_list_names_its_key():
     assert counts(read(tagged, "x.adjlist", comments=True)) == (3, 2, 0)
     assert counts(read(tagged, "x.adjlist", comments=False)) == (4, 3, 0)
     for text in "a b#c\na d\n", "a b\n#c b\n", "a,Room # 5,b\nb,a\n":
-        assert "graph.comments" in guesses(read(text, "x.adjlist"))[0]
-        assert not guesses(read(text, "x.adjlist", comments=False))
+        assert "graph.comments" in read(text, "x.adjlist").guesses[0]
+        assert not read(text, "x.adjlist", comments=False).guesses
     assert "graph.separator=comma or" in refusal("a b,c\nd e,f\n", "x.adjlist")
-    assert "graph.separator" in guesses(read("a b\nb Lee,A\n", "x.adjlist"))[0]
+    assert "graph.separator" in read("a b\nb Lee,A\n", "x.adjlist").guesses[0]
     assert "graph.skip_lines=1" in refusal("node friends\na b\nb c\n", "x.adjlist")
     assert "'[2' has punctuation" in refusal("1: [2, 3]\n2: [3, 1]\n", "x.adjlist")
     spaced = saved(lambda file: nx.write_adjlist(nx.path_graph(["a", "New York", "b"]), file))
@@ -154,18 +153,18 @@ def test_pajek_lists_matrices_and_labels():
 )
 def test_pajek_s_relations_make_one_graph(links):
     dataset = read("*Vertices 4\n" + links, weighted=True)
-    assert (edges(dataset), weights(dataset), guesses(dataset)) == (PATH, [5, 6, 7], [])
+    assert (edges(dataset), weights(dataset), dataset.guesses) == (PATH, [5, 6, 7], [])
     assert "relations as one graph" in " ".join(dataset.notes)
 
 
 def test_the_first_of_several_graphs_is_a_guess():
     pajek = "*Network a\n*Vertices 2\n*Edges\n1 2\n"
-    assert "more edges follow" in guesses(read(pajek * 2))[0]
+    assert "more edges follow" in read(pajek * 2).guesses[0]
     graph = '<graph><edge source="a" target="b"/>{}</graph>'
     both = graph.format("") + graph.format('<edge source="b" target="c"/>')
-    assert "graph.member" in guesses(read(f"<graphml>{both}</graphml>"))[0]
+    assert "graph.member" in read(f"<graphml>{both}</graphml>").guesses[0]
     second = read(f"<graphml>{both}</graphml>", member="2")
-    assert (counts(second), guesses(second)) == ((3, 2, 0), [])
+    assert (counts(second), second.guesses) == ((3, 2, 0), [])
 
 
 @pytest.mark.parametrize(

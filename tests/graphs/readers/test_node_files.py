@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import random
 import warnings
 from itertools import pairwise
@@ -14,11 +13,17 @@ import pytest
 import scipy.sparse as sp
 
 import gcnbench
-from gcnbench.base.errors import UsageError
-from gcnbench.cli.main import main
-from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, describe
-from gcnbench.graphs.readers import read_graph, rows
-from tests.graphs.readers.test_edge_lists import EXPECTED, INPUTS, PATH, edges, read, refusal
+from gcnbench import UsageError
+from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
+from tests.graphs.readers.test_edge_lists import (
+    EXPECTED,
+    INPUTS,
+    PATH,
+    edges,
+    inspected,
+    read,
+    refusal,
+)
 from tests.graphs.readers.test_formats import npz, parquet, saved, workbook
 from tests.graphs.readers.test_properties import PHRASES, damaged, some_numbers
 from tests.helpers import public_data, sweep
@@ -46,11 +51,11 @@ def contents(dataset):
     return dataset.features.tolist(), dataset.labels.tolist(), dataset.split.tolist()
 
 
-def test_the_sample_through_inspect(capfd):
+def test_the_sample_through_inspect(monkeypatch):
+    monkeypatch.chdir(INPUTS)
     expected = EXPECTED["shop_links.csv"]["with_node_table"]
-    keys = [key.replace("=", f"={INPUTS}/") for key in expected["keys"]]
-    assert main(["inspect", str(INPUTS / "shop_links.csv"), *keys, "--json"]) == 0
-    found = json.loads(capfd.readouterr().out)
+    keys = dict(key.removeprefix("graph.").split("=") for key in expected["keys"])
+    found = inspected("shop_links.csv", **keys)
     assert all(found[name] == n for name, n in expected.items() if isinstance(n, int))
     assert found["splits"] == 1 and "Joined 6 rows of" in " ".join(found["notes"])
 
@@ -64,6 +69,8 @@ FORMS = {
     "capitals": TABLE.replace("train", "Train").replace("val", "VALIDATION").replace("id", "ID"),
     "title": "Our shop, May 2024\n\n" + TABLE.replace("\na", "\n,,,,\n# a remark\na"),
     "excel": ("Items;;;;\n" + TABLE.replace(",", ";").replace(";7", ";7,0")).encode("utf-16"),
+    "group names": "Item,Sizes,,Classes,\n" + TABLE,
+    "padded": TABLE.replace(",", ",\t"),
     "totals": TABLE + "Total,16,20,,\n",
     "spellings": TABLE.replace("6,tool", "6,Tool.").replace("4,toy", "4,\uff54oy"),
     "savetxt": "# " + TABLE,
@@ -91,6 +98,12 @@ def test_columns_by_name_or_number():
     assert contents(joined(TABLE, **keys)) == (np.fliplr(FEATURES).tolist(), LABELS, SPLIT)
 
 
+@pytest.mark.parametrize("top", ["Shop,May,2024,,\n", "Kind\n", "Kind\n# "])
+def test_naming_a_column_shows_where_the_header_is(top):
+    dataset = joined(top + TABLE.replace("id,", "item,"), labels_from="nodes:kind")
+    assert (dataset.labels.tolist(), dataset.class_names) == (LABELS, ["tool", "toy"])
+
+
 def some_table(rng):
     ids = rng.choice([some_numbers(rng), PHRASES[:-1], list(range(12))])
     links = list(pairwise(ids[1:-1]))  # the first and last are alone
@@ -111,7 +124,7 @@ def test_each_node_gets_its_own_row_whatever_the_order(monkeypatch):
     parts = {"train": TRAIN, "valid": VALIDATION, "test": TEST, "": UNUSED}
     for seed in range(60):
         rng = random.Random(seed)
-        monkeypatch.setattr(rows, "BLOCK_BYTES", rng.choice([150, 2**20]))
+        monkeypatch.setattr("gcnbench.graphs.readers.rows.BLOCK_BYTES", rng.choice([150, 2**20]))
         table, text, ends, links = some_table(rng)
         dataset = joined(text, ends, **ALL)
         ids = dataset.node_ids.to_pylist()
@@ -197,6 +210,7 @@ def test_a_fault_names_its_place_and_the_key_that_settles_it(table, parts, keys,
         (TABLE + ",1,2,toy,test\n", ALL, "line 6: the id in the column 'id' is empty"),
         ("id,p,q\na,1,2\n", {"labels_from": "nodes"}, "set graph.labels_from=FILE:COLUMN"),
         ("id,y\na,0.5\nb,1.5\n", {"labels_from": "nodes"}, "they are not classes"),
+        ("id,p,q\na,1,x\nb,2,x\n", {"labels_from": "nodes"}, "same; graph.labels_from=FILE:COLUMN"),
         ("id,p\n", ALL, "no rows"),
         (saved(np.save, np.ones((5, 2))), {"features_from": "nodes"}, "5 rows, for 4 nodes"),
         (npz(train_idx=[0]), {"split_from": "nodes"}, "may be ids or rows"),
@@ -275,7 +289,7 @@ def test_one_of_several_splits(turn):
 
 def test_tolokers_has_ten_splits_and_a_majority_that_a_model_must_beat(no_report, capsys):
     path = public_data("graphs", "tolokers.npz")
-    found = describe(read_graph(str(path)))
+    found = inspected(path)
     assert [found[k] for k in ("nodes", "edges", "features", "splits")] == [11758, 519000, 10, 10]
     keys = "graph.split=0,7", "engine=scipy", "train.epochs=2", "train.warmup=0"
     with np.load(path) as stored:

@@ -10,13 +10,11 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import scipy.io
 
-from gcnbench.base.errors import UsageError
-from gcnbench.graphs.readers import numbering, rows
-from tests.graphs.readers.test_edge_lists import INPUTS, edges, guesses, read, refusal, weights
+from gcnbench import UsageError
+from tests.graphs.readers.test_edge_lists import INPUTS, edges, read, refusal, weights
 from tests.graphs.readers.test_formats import (
     MATRIX,
     OGB,
@@ -86,9 +84,11 @@ def as_people_save(rng, links, separator):
 def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch):
     for seed in range(24):
         rng = random.Random(f"{separator}{seed}")
-        monkeypatch.setattr(rows, "BLOCK_BYTES", rng.choice([40, 2**20]))
-        monkeypatch.setattr(rows, "BLOCK_ROWS", rng.choice([4, 2**10]))
-        monkeypatch.setattr(numbering, "NAMES_PER_GROUP", [5, 2**18][seed % 2])
+        monkeypatch.setattr("gcnbench.graphs.readers.rows.BLOCK_BYTES", rng.choice([40, 2**20]))
+        monkeypatch.setattr("gcnbench.graphs.readers.rows.BLOCK_ROWS", rng.choice([4, 2**10]))
+        monkeypatch.setattr(
+            "gcnbench.graphs.readers.numbering.NAMES_PER_GROUP", [5, 2**18][seed % 2]
+        )
         links = some_graph(rng, rng.choice([some_numbers(rng), WORDS, PHRASES]))
         content, weighted = as_people_save(rng, links, separator), rng.random() < 0.5
         try:
@@ -100,17 +100,18 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(separator, monkeypatch)
         assert_same(dataset, links, content)
 
 
-@pytest.mark.parametrize("lines", [1, 127, 128, 400])
+@pytest.mark.parametrize("lines", [2, 127, 128, 400])
 def test_names_are_numbered_as_they_first_appear(lines, monkeypatch):
     for seed in range(10):
         rng = random.Random(seed)
-        monkeypatch.setattr(numbering, "NAMES_PER_GROUP", rng.choice([1, 5, 2**18]))
+        monkeypatch.setattr(
+            "gcnbench.graphs.readers.numbering.NAMES_PER_GROUP", rng.choice([1, 5, 2**18])
+        )
         written = rng.choices(["", "", *PHRASES, *map(str, range(60))], k=2 * lines)
-        sides, cut = [pa.array(written[side::2]) for side in (0, 1)], rng.randrange(lines)
-        numbered = numbering.number_names(*(pa.chunked_array([s[:cut], s[cut:]]) for s in sides))
-        names = list(dict.fromkeys(written))
-        assert numbered.ids.to_pylist() == names
-        assert numbered.ends.T.ravel().tolist() == list(map(names.index, written))
+        pairs = np.reshape(written, (-1, 2)).tolist()
+        dataset = read(saved(np.save, pairs), columns="1:2")
+        assert np.array(dataset.node_ids).tolist() == list(dict.fromkeys(written))
+        assert_same(dataset, [(u, v, 1) for u, v in pairs], pairs)
 
 
 def frame(links):
@@ -147,12 +148,12 @@ def test_what_the_libraries_write(writer):
         packed = rng.choice([bytes, PACKERS["gz"], PACKERS["zip"]])(content)
         dataset = read(packed, weighted=seed % 2 == 0, repeated_edges="max")
         assert_same(dataset, links, content)
-        assert not guesses(dataset), content
+        assert not dataset.guesses, content
 
 
 @pytest.mark.parametrize("form", ["{} {}", "{},{}", '"{}, Jr";"{}"', "{} {} {{}}"])
 def test_the_line_of_a_fault_is_exact_in_any_block(form, monkeypatch):
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 500)
+    monkeypatch.setattr("gcnbench.graphs.readers.rows.BLOCK_BYTES", 500)
     for seed in range(4):
         rng = random.Random(seed)
         lines = [rng.choice([form.format(k, k + 1)] * 8 + ["", "# remark"]) for k in range(500)]
