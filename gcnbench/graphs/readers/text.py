@@ -13,7 +13,8 @@ _REMEDY = "if it is whole and meant as text, save it as UTF-8"
 def decode(source: Source) -> Source:
     from charset_normalizer import from_bytes  # which a worker's own Python may lack
 
-    # Ids are no prose, so the library's scoring of prose is turned off: what decodes, fits.
+    # Ids are no prose, so the library's scoring of prose is turned off: what decodes, fits. Offered
+    # every Unicode encoding, it would take many a short Windows-1252 file for UTF-16.
     match = from_bytes(
         source.data.removeprefix(codecs.BOM_UTF8),
         cp_isolation=[json.detect_encoding(source.data).removesuffix("-sig"), "cp1252"],

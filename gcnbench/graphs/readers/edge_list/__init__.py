@@ -1,6 +1,6 @@
 """Edge lists as people save them.
 
-A sample of the first lines gives the layout: the separator, the header and the columns. The body
+A sample of the first lines gives the separator, the header (text_table/) and the columns. The body
 is held to that layout, its ids are numbered, and a result that is still ambiguous is refused.
 """
 

@@ -18,7 +18,7 @@ from gcnbench.graphs.readers.text_table import vocabulary
 BY_CHANCE = 20  # below so many edges, a first row may well agree with their counts by chance
 _HEADER_KEY = "set graph.header=true to skip it, or graph.header=false to keep it"
 _PUNCTUATED = r"[(\[{]+-?\d+[,;]?|-?\d+[)\]},;]+|[^:]+:"
-_FOOTER = r"(?i)(grand )?(total|sum|count):?|\(\d+"
+_FOOTER = rf"{vocabulary.TOTAL}|(?i:count:?)|\(\d+"
 
 
 @dataclass

@@ -18,10 +18,11 @@ from gcnbench.graphs.readers.text_table.comments import Cleaner
 from gcnbench.graphs.readers.text_table.header import skipped
 from gcnbench.graphs.readers.text_table.matrix import NOTHING, TRUE, Matrix
 from gcnbench.graphs.readers.text_table.sample import Sample
+from gcnbench.graphs.readers.text_table.vocabulary import TOTAL
 from gcnbench.graphs.readers.weights import note_unused_weights
 
 IF_LIST = "if it is an edge list, set graph.columns=FROM:TO"
-_MARGIN = r"(?i)all|sum|(grand )?total"
+_MARGIN = f"{TOTAL}|(?i:all)"
 
 
 @dataclass

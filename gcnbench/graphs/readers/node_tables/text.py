@@ -10,6 +10,7 @@ from gcnbench.graphs.readers.text_table.comments import Cleaner
 from gcnbench.graphs.readers.text_table.header import find_header
 from gcnbench.graphs.readers.text_table.node_clues import IsNode, NodeClues
 from gcnbench.graphs.readers.text_table.sample import SAMPLE_LINES, Row, columns_of, read_sample
+from gcnbench.graphs.readers.text_table.vocabulary import TOTAL
 
 
 def read_layout(
@@ -56,7 +57,7 @@ def data_rows(
     least = width if width > 2 else 1  # an id may stand alone, for a node without a label
     for rows in blocks:
         cells = rows.column(ids or 0)
-        totals = matches(cells, "(?i:(grand )?(totals?|sum):?)")
+        totals = matches(cells, TOTAL)
         if totals.any():
             totals[totals] = ~is_node(cells.filter(totals).to_pylist())
         for line in rows.lines[totals]:

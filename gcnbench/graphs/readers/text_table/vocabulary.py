@@ -14,6 +14,7 @@ _PAIRED = (
 _PAIRS = [pair.split("/") for pair in _PAIRED.split()]
 _MIXED = [[a, b] for a in ("source", "src", "from") for b in ("target", "dst", "to", "destination")]
 ID_NAMES = "id", "node id", "nodeid", "node", "vertex", "vertex id", "name", "key", "index", "idx"
+TOTAL = "(?i:(grand )?(totals?|sum):?)"  # heads a row or column that adds the others up
 _COUNTED = ["1", "2"], ["a", "b"], ["0", "1"], ["u", "v"], ["i", "j"]
 _FILLER = {"id", "ids", "node", "nodes", "vertex", "name", "index", "idx"}
 _THINGS = _FILLER | {"user", "protein", "gene", "person", "author", "item", "v", "x", "column"}
