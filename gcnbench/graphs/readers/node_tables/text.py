@@ -19,34 +19,30 @@ def read_layout(
     """The layout and the rows of data. `named` are the columns that the keys ask for."""
     source = source.with_options(comments=False, skip_lines=0)
     sample = read_sample(source, of_nodes=True)
-    text = Cleaner(source, sample.skip_hashtags).lines(
-        min(sample.lines, default=1), sample.separator
-    )
-    blocks = split_rows(source, text, sample.separator)
+    separator, top = sample.separator, min(sample.lines, default=1)
+    text = Cleaner(source, sample.skip_hashtags).lines(top, separator)
+    blocks = split_rows(source, text, separator)
     if not (block := next(blocks, None)):
         raise source.error("it holds no rows")
-    header, rows = find_header(sample, clues := NodeClues(source, _top(block), named, is_node))
+    clues = NodeClues(source, _top(block), named, is_node)
+    header, rows = find_header(sample, clues)
     if not rows:
         raise source.error("it holds no rows")
-    filled = (
-        max(k for k, cell in enumerate(row.cells) if cell) + 1
-        for row in ([header] if header else rows)
-    )
-    width = max(filled) if header else min(max(filled), clues.width)
+    width = _filled_width(header) if header else min(max(map(_filled_width, rows)), clues.width)
     names = header.cells[:width] if header else []
-    layout = TableLayout(source, names, columns_of(rows, width), sample.separator)
+    layout = TableLayout(source, names, columns_of(rows, width), separator)
     return layout, chain([block.where(block.lines >= rows[0].line)], blocks)
 
 
 def _top(block: Rows) -> list[Row]:
     """The first rows in full, since the sample cuts long lines short."""
-    rows = []
-    for at, width, line in zip(
-        block.starts[:SAMPLE_LINES], block.widths, block.lines, strict=False
-    ):
-        cells = block.cells[at : at + width].to_pylist()
-        rows.append(Row(int(line), " ".join(filter(None, cells)), cells))
-    return rows
+    spans = zip(block.starts[:SAMPLE_LINES], block.widths, block.lines, strict=False)
+    rows = {int(line): block.cells[at : at + width].to_pylist() for at, width, line in spans}
+    return [Row(line, " ".join(filter(None, cells)), cells) for line, cells in rows.items()]
+
+
+def _filled_width(row: Row) -> int:
+    return max(k for k, cell in enumerate(row.cells) if cell) + 1
 
 
 def data_rows(
