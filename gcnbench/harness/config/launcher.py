@@ -3,21 +3,16 @@
 import re
 import sys
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from gcnbench.base.errors import UsageError, suggestion
 from gcnbench.base.keys import Key, keys_of
 from gcnbench.base.validation import read_spec, refuse
+from gcnbench.harness.config.job_requests import Launcher, Text
 from gcnbench.harness.config.overrides import Axes
 
 GROUP, PREFIX = "hydra/launcher", "hydra.launcher."
 CLUSTERS = {"basic": None, "submitit_slurm": "slurm", "submitit_local": "local"}
-
-
-def _line(value: Any) -> str | None:
-    text = str(value) if type(value) in (str, int) else ""  # an account may be a number
-    return text if text.strip() and text.isprintable() else None
 
 
 def _flags(value: Any) -> dict[str, Any] | None:
@@ -26,12 +21,10 @@ def _flags(value: Any) -> dict[str, Any] | None:
     return {name: flag for name, flag in value.items() if flag is not None and flag is not False}
 
 
-Text = Annotated[str | None, Key("As for sbatch", read=_line, wanted="one line of text")]
 Gpus = Annotated[int | None, Key("As for sbatch", ge=0)]
 Lines = Annotated[
     list[str] | None, Key("As for submitit", wanted="a list of texts, such as ['module load cuda']")
 ]
-One = Annotated[Literal[1] | None, Key("Only 1", wanted="1, as a case is one task on one node")]
 
 
 @dataclass(frozen=True)
@@ -69,27 +62,6 @@ class SbatchOptions:
                 refuse(f"{PREFIX}additional_parameters", self.additional_parameters, remedy)
 
 
-@dataclass(frozen=True)
-class LauncherSpec:
-    """What is None follows from each case."""
-
-    cluster: str  # slurm or local
-    sbatch: dict[str, Any]  # the SbatchOptions that are set
-    cpus_per_task: Annotated[int | None, Key("Physical cores", ge=1)] = None
-    timeout_min: Annotated[float | None, Key("For the whole job", gt=0, lt=1e6)] = None
-    mem_gb: Annotated[float | None, Key("In GiB", gt=0, lt=1e6)] = None
-    array_parallelism: Annotated[int, Key("Jobs at once", ge=1)] = 256
-    name: Text = None
-    submitit_folder: Annotated[Path | None, Key("For scripts and logs", wanted="a folder")] = None
-    nodes: One = None
-    tasks_per_node: One = None
-
-    def __post_init__(self) -> None:
-        if "${" in str(self.submitit_folder) or not str(self.submitit_folder).isprintable():
-            remedy = "give a plain path; by default it is within out"
-            refuse(f"{PREFIX}submitit_folder", self.submitit_folder, remedy)
-
-
 def take_keys(given: Axes) -> dict[str, Any]:
     """Remove them from the overrides, so that they cannot reach a case."""
     if PREFIX[:-1] in given:
@@ -105,7 +77,7 @@ def take_keys(given: Axes) -> dict[str, Any]:
 
 def read_launcher(
     node: dict[str, Any], choice: str | None, typed_keys: list[str]
-) -> tuple[LauncherSpec | None, list[str]]:
+) -> tuple[Launcher | None, list[str]]:
     """From Hydra's `hydra.launcher` node. Also gives notes for the user."""
     cluster = _cluster(choice, str(node.pop("_target_", "" if choice else "Basic")))
     if cluster is None:
@@ -114,7 +86,7 @@ def read_launcher(
         return None, []
     if sys.platform == "win32":
         raise UsageError(f"{GROUP}=submitit_{cluster}: submitit does not run on Windows")
-    known = [*keys_of(LauncherSpec), *keys_of(SbatchOptions)]
+    known = [*keys_of(Launcher), *keys_of(SbatchOptions)]
     for name in node:
         if name not in known:
             raise UsageError(
@@ -128,7 +100,10 @@ def read_launcher(
             refuse(PREFIX + name, sbatch[name], f"{PREFIX}mem_gb is set too; give one of them")
     unused = list(sbatch) if cluster == "local" else []
     note = f"Without effect with submitit_{cluster}: {', '.join(unused)}."
-    spec = read_spec(LauncherSpec, node, PREFIX, cluster=cluster, sbatch={} if unused else sbatch)
+    spec = read_spec(Launcher, node, PREFIX, cluster=cluster, sbatch={} if unused else sbatch)
+    if "${" in str(spec.submitit_folder) or not str(spec.submitit_folder).isprintable():
+        remedy = "give a plain path; by default it is within out"
+        refuse(f"{PREFIX}submitit_folder", spec.submitit_folder, remedy)
     return spec, [note] if unused else []
 
 

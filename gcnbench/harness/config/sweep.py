@@ -19,6 +19,7 @@ from gcnbench.base.hiding import stars
 from gcnbench.harness.config import launcher, own_model
 from gcnbench.harness.config.compose import Composer, ConfigFiles, add_resolver
 from gcnbench.harness.config.inference import drop_training_keys
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.harness.config.overrides import MAX_RUNS, Axes, parse_axes, shown
 from gcnbench.harness.config.private_hydra import unresolved
 from gcnbench.harness.config.schema import DECLARED_BY, GROUPS, RANKS, own_keys
@@ -86,7 +87,7 @@ class Sweep:
         needed = self._preset or own or self.composer.primary
         return self.composer.compose(self._preset | own) if needed else None
 
-    def _read_launcher(self) -> tuple[launcher.LauncherSpec | None, list[str]]:
+    def _read_launcher(self) -> tuple[Launcher | None, list[str]]:
         """The keys that were typed, over those of the preset or of the user's launcher file."""
         written = self._base.hydra.launcher if self._base else OmegaConf.create()
         node = OmegaConf.create(OmegaConf.to_container(written, resolve=True))

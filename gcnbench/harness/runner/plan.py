@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.harness.case import Case, EdgeRule
-from gcnbench.harness.runner.cluster.launcher import Launcher
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.results.analysis.settings import varying_settings
 from gcnbench.results.uris import Tracking
 

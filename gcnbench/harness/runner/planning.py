@@ -22,13 +22,12 @@ from gcnbench.harness.case import Case
 from gcnbench.harness.config.cases import make_case
 from gcnbench.harness.config.commands import CapacitySweep
 from gcnbench.harness.config.compose import ConfigFiles
-from gcnbench.harness.config.launcher import LauncherSpec
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.harness.config.overrides import MAX_RUNS
 from gcnbench.harness.config.schema import GROUPS, ReportSpec, SweepLimits, SweepSpec, TrackingSpec
 from gcnbench.harness.config.secrets import Secrets
 from gcnbench.harness.config.sweep import Sweep
 from gcnbench.harness.runner.cluster.auto_threads import auto_threads, recorded_auto_threads
-from gcnbench.harness.runner.cluster.launcher import GIB, Launcher
 from gcnbench.harness.runner.machine import gpu_count
 from gcnbench.harness.runner.plan import Plan, Planned, Settings
 from gcnbench.harness.runner.sources import Sources
@@ -49,7 +48,7 @@ def make_capacity_plan(overrides: Sequence[str], config_dirs: Sequence[Path] = (
 
 def plan_sweep(sweep: Sweep) -> Plan:
     """Raises UsageError for any bad input, before any case is run."""
-    launcher = _launcher(sweep.launcher) if sweep.launcher else None
+    launcher = sweep.launcher
     threads, thread_notes = auto_threads(launcher)
     configs = sweep.configs(threads)
     spec = read_spec(SweepSpec, configs[0], "")
@@ -127,24 +126,13 @@ def _also_on_gpu(config: Config, spec: SweepSpec, launcher: Launcher | None) -> 
     return wanted and gpu_count(config["engine"]["python"]) > 0
 
 
-def _launcher(spec: LauncherSpec) -> Launcher:
-    return Launcher(
-        spec.cluster,
-        folder=spec.submitit_folder,
-        name=spec.name,
-        cores=spec.cpus_per_task,
-        minutes=spec.timeout_min,
-        memory=round(spec.mem_gb * GIB) if spec.mem_gb else None,
-        parallelism=spec.array_parallelism,
-        options=spec.sbatch,
-    )
-
-
 def _launcher_notes(launcher: Launcher, cases: list[Planned], sweep: Sweep) -> list[str]:
     notes = []
     if sweep.given.get("limits.skip_larger") == [True]:
         notes.append("limits.skip_larger skips nothing with a launcher: jobs run side by side.")
-    if launcher.cores and any(launcher.request(p.case).cores > launcher.cores for p in cases):
+    if launcher.cpus_per_task and any(
+        launcher.request(p.case).cores > launcher.cpus_per_task for p in cases
+    ):
         notes.append("Cases with more threads than cpus_per_task get a core for each thread.")
     limits = (planned.case.limits.memory or 0 for planned in cases)
     if launcher.memory and max(limits) + WORKER_BASELINE > USABLE_SHARE * launcher.memory:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gcnbench.base.atomic import write_whole
 from gcnbench.base.resources import usable_cores
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.harness.runner.cluster.job_directory import RECORD, JobDirectory
-from gcnbench.harness.runner.cluster.launcher import Launcher
 from gcnbench.results.store import RESULTS
 
 FILE = ".auto_threads"
@@ -15,8 +15,8 @@ FILE = ".auto_threads"
 
 def auto_threads(launcher: Launcher | None) -> tuple[int, list[str]]:
     """The number for a new sweep, and notes for the user."""
-    if launcher and launcher.cores:
-        return launcher.cores, []
+    if launcher and launcher.cpus_per_task:
+        return launcher.cpus_per_task, []
     if launcher and launcher.remote:  # the login node's cores say nothing of the other nodes'
         return 1, ["threads=auto is 1; set hydra.launcher.cpus_per_task for more."]
     return usable_cores(), []

@@ -14,6 +14,7 @@ from datetime import datetime
 from typing import Protocol
 
 from gcnbench.base.errors import HungUp, UsageError
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.harness.runner.cluster.collect import (
     job_limit_was_raised,
     result_of_ended_job,
@@ -29,7 +30,6 @@ from gcnbench.harness.runner.cluster.job_directory import (
     JobResult,
     run_name,
 )
-from gcnbench.harness.runner.cluster.launcher import Launcher
 from gcnbench.harness.runner.display import case_labels
 from gcnbench.harness.runner.plan import Plan
 from gcnbench.harness.runner.session import Session
@@ -80,7 +80,7 @@ def run_as_jobs(plan: Plan, session: Session) -> None:
     assert launcher
     jobs.mkdir(exist_ok=True)
     # A folder for each run, since job ids come round again and logs are appended to.
-    folder = launcher.folder or jobs / f"submitit-{datetime.now():%Y%m%d-%H%M%S}"
+    folder = launcher.submitit_folder or jobs / f"submitit-{datetime.now():%Y%m%d-%H%M%S}"
     scheduler = (
         SlurmScheduler(launcher, folder, session.display.warn_once)
         if launcher.remote

@@ -13,11 +13,11 @@ from gcnbench.base.errors import UsageError, one_line
 from gcnbench.base.procfs import host_memory
 from gcnbench.base.resources import JOB_MEMORY
 from gcnbench.harness.case import Case
+from gcnbench.harness.config.job_requests import Launcher, Request
 from gcnbench.harness.process.bootstrap import on_parent_death
 from gcnbench.harness.runner.cluster.cores import own_cores
 from gcnbench.harness.runner.cluster.handover import with_secrets, without_secrets
 from gcnbench.harness.runner.cluster.job_directory import JobDirectory, run_name
-from gcnbench.harness.runner.cluster.launcher import Launcher, Request
 from gcnbench.harness.runner.cluster.slurm_commands import allocated_memory
 from gcnbench.harness.runner.machine import describe_machine, gpu_count
 from gcnbench.harness.runner.plan import Plan, Planned, Settings

@@ -8,7 +8,7 @@ from typing import Any
 
 from gcnbench.base.atomic import write_whole
 from gcnbench.base.errors import UsageError
-from gcnbench.harness.runner.cluster.launcher import Request
+from gcnbench.harness.config.job_requests import Request
 from gcnbench.results.record import Result
 
 # A job's three files. Their suffixes and keys are a stored format, which later releases read.

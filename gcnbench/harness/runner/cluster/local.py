@@ -9,11 +9,11 @@ import psutil
 import submitit
 
 from gcnbench.base.resources import USABLE_SHARE, available_memory, usable_cores
+from gcnbench.harness.config.job_requests import Launcher, Request
 from gcnbench.harness.runner.cluster.cores import CAN_PIN, physical_cores
 from gcnbench.harness.runner.cluster.handover import exported, variables_for
 from gcnbench.harness.runner.cluster.job import Task, run_locally
 from gcnbench.harness.runner.cluster.job_directory import JobRecord
-from gcnbench.harness.runner.cluster.launcher import Launcher, Request
 
 KILL_DELAY_SECONDS = 10  # from the signal that time is up to the kill
 
@@ -21,7 +21,7 @@ KILL_DELAY_SECONDS = 10  # from the signal that time is up to the kill
 class LocalScheduler:
     def __init__(self, launcher: Launcher, folder: Path) -> None:
         self.folder = folder.absolute()
-        self.parallelism = launcher.parallelism if CAN_PIN else 1
+        self.parallelism = launcher.array_parallelism if CAN_PIN else 1
         self.cores = min(usable_cores(), len(physical_cores())) if CAN_PIN else usable_cores()
         self.memory = int(available_memory() / USABLE_SHARE)
         self._jobs: dict[str, submitit.Job] = {}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from gcnbench.harness.runner.cluster.launcher import Launcher, Request, as_flags
+from gcnbench.harness.config.job_requests import Launcher, Request, as_flags
 
 # Each group settles one thing in several ways, so a job takes it from one source.
 _HYPERTHREADS = {"threads_per_core", "hint", "ntasks_per_core", "extra_node_info"}
@@ -34,13 +34,13 @@ def script_parameters(launcher: Launcher, request: Request, name: str) -> dict[s
         "time": math.ceil(request.minutes),
         "cpus_per_task": request.cores,
         "mem": request.memory and f"{math.ceil(request.memory / 2**20)}M",
-        "array_parallelism": launcher.parallelism,
+        "array_parallelism": launcher.array_parallelism,
         "signal_delay_s": 0,  # no early warning: a case has no checkpoint to write
         "use_srun": False,
         "wckey": None,  # a site that checks them does not know submitit's
-        **launcher.options,
+        **launcher.sbatch,
     }
-    given, more = as_flags(launcher.options).keys(), {}
+    given, more = as_flags(launcher.sbatch).keys(), {}
     if not given & _TASKS:
         more["ntasks"] = 1  # --gpus-per-task is refused without a count
     if not given & _HYPERTHREADS:
@@ -50,7 +50,7 @@ def script_parameters(launcher: Launcher, request: Request, name: str) -> dict[s
         parameters["gpus_per_node"] = request.gpus or None
         if not request.gpus:
             parameters["mem_per_gpu"] = None  # refused for a job without a GPU
-    if arguments := launcher.options.get("srun_args"):
+    if arguments := launcher.sbatch.get("srun_args"):
         # From Slurm 22.05, srun does not take this over from sbatch.
         own = f"--cpus-per-task={request.cores}"
         parameters |= {"use_srun": True, "srun_args": [own, *arguments]}
@@ -88,7 +88,7 @@ def _settled_by(option: str, value: Any) -> set[str]:
 
 def chosen_clusters(launcher: Launcher) -> str | None:
     """Where sbatch sends jobs, in its own order of precedence. None is the local cluster."""
-    flags = as_flags(launcher.options)
+    flags = as_flags(launcher.sbatch)
     named = flags.get("clusters") or flags.get("cluster")
     named = named or os.environ.get("SLURM_CLUSTERS") or os.environ.get("SBATCH_CLUSTERS")
     return str(named) if named else None

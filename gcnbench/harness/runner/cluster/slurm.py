@@ -14,10 +14,10 @@ import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from gcnbench.base.errors import UsageError, one_line
+from gcnbench.harness.config.job_requests import Launcher
 from gcnbench.harness.runner.cluster.handover import exported, script_lines, variables_for
 from gcnbench.harness.runner.cluster.job import Task, run_on_slurm
 from gcnbench.harness.runner.cluster.job_directory import JobRecord
-from gcnbench.harness.runner.cluster.launcher import Launcher
 from gcnbench.harness.runner.cluster.sbatch import (
     chosen_clusters,
     exporting,
@@ -73,7 +73,7 @@ class SlurmScheduler:
         """An array holds jobs of one size."""
         if not self._has_room():
             return []
-        counts, parallelism = Counter(t.request for t in active), self.launcher.parallelism
+        counts, parallelism = Counter(t.request for t in active), self.launcher.array_parallelism
         request = next((t.request for t in waiting if counts[t.request] < parallelism), None)
         if request is None:
             return []
@@ -134,7 +134,7 @@ class SlurmScheduler:
         with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()), exported(secrets):
             os.environ.update(kept)
             jobs = executor.map_array(run_on_slurm, [task.for_disk() for task in batch])
-        log = "stdout" if self.launcher.options.get("stderr_to_stdout") else "stderr"
+        log = "stdout" if self.launcher.sbatch.get("stderr_to_stdout") else "stderr"
         logs = ((job.job_id, str(getattr(job.paths, log))) for job in jobs)
         return [
             JobRecord("slurm", job_id, self.name, file, request, self.clusters)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.harness.runner.cluster.launcher import GIB, Request
+from gcnbench.harness.config.job_requests import GIB, Request
 from gcnbench.harness.runner.planning import make_plan
 from tests.helpers import QUICK
 
@@ -77,5 +77,5 @@ def test_a_preset_can_choose_the_launcher():
         "hydra: {launcher: {partition: long, qos: low}}"
     )
     plan = make_plan(["+sweep=site", *keys("qos=high")], [Path("conf")])
-    assert plan.launcher.options == {"partition": "long", "qos": "high"}
+    assert plan.launcher.sbatch == {"partition": "long", "qos": "high"}
     assert make_plan(["+sweep=site", "hydra/launcher=basic"], [Path("conf")]).launcher is None

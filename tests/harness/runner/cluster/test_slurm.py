@@ -10,9 +10,9 @@ import pytest
 
 from gcnbench import UsageError
 from gcnbench.cli.main import main
+from gcnbench.harness.config.job_requests import GIB, Request
 from gcnbench.harness.runner.cluster import slurm
 from gcnbench.harness.runner.cluster.job import job_memory, make_tasks
-from gcnbench.harness.runner.cluster.launcher import GIB, Request
 from gcnbench.harness.runner.planning import make_plan
 from tests import stand_in_slurm
 from tests.harness.runner import sweeps, test_secrets
