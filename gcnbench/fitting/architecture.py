@@ -12,8 +12,10 @@ from gcnbench.models.first_order_term import FirstOrderTerm
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.gin import GIN
+from gcnbench.models.layers import Widths
 from gcnbench.models.mlp import MLP
-from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Parameter
 from gcnbench.models.sage import Sage
 from gcnbench.models.sage_sampled import SampledSage
 from gcnbench.models.sgc import SGC
@@ -56,6 +58,10 @@ class Architecture:
         return MODELS[self.name](**self.options).with_layers(self.layers)
 
     @property
+    def widths(self) -> Widths:
+        return Widths(self.inputs, self.hidden, self.classes, self.layers)
+
+    @property
     def has_hidden_layer(self) -> bool:
         return self.model.head or (self.layers > 1 and self.name != "sgc")
 
@@ -77,8 +83,7 @@ class Architecture:
         )
 
     def parameters(self) -> list[Parameter]:
-        widths = Widths(self.inputs, self.hidden, self.classes, self.layers)
-        return self.model.all_parameters(widths)
+        return self.model.all_parameters(self.widths)
 
     def statistics(self) -> list[tuple[str, str]]:
         """The names of each batch norm's running mean and variance."""

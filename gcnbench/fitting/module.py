@@ -11,7 +11,8 @@ from gcnbench.fitting.data import read_edge_index
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.readers.options import Options
 from gcnbench.graphs.readers.source import Source
-from gcnbench.models.modules.network import Network, build_network
+from gcnbench.models.modules.building import build_network
+from gcnbench.models.modules.network import Network
 from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.inputs import TINY
@@ -75,7 +76,7 @@ class GraphModule(nn.Module):
 @torch.no_grad()
 @torch.autocast("cpu", enabled=False)
 def outputs(trained: TrainedModel, problem: Problem, hidden: bool) -> np.ndarray:
-    """For the models that our kernels lack. A sampled one sees every neighbour."""
+    """For attention that is too wide for our kernels."""
     network, backend, inputs = _network(trained).eval(), TunedBackend("cpu"), []
     last = network.layers[-1] if network.head is None else network.head
     last.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))

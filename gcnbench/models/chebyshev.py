@@ -10,17 +10,27 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.base.keys import Key
-from gcnbench.models.model import Model, Propagation
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation, Value, add, aggregate, multiply
 
 
 @dataclass(frozen=True)
 class Chebyshev(Model):
     order: Annotated[int, Key("K, the highest power of the Laplacian", ge=1, le=100)] = 2
 
-    module = "gcnbench.models.modules.chebyshev:Chebyshev"
-    formula = "gcnbench.models.reference.formulas:chebyshev"
     propagation = Propagation("laplacian")
 
     @property
     def branches(self) -> int:
         return self.order + 1
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        """Clenshaw's recurrence: K aggregations, each only as wide as the output."""
+        *terms, current = (multiply(h, w) for w in layer.matrices("weight", self.order + 1))
+        before: list[Value] = []
+        for k in reversed(range(self.order)):
+            scales = [2 if k else 1, 1, *[-1] * len(before)]
+            summed = aggregate(current, self.propagation), terms[k], *before
+            current, before = add(*summed, scales=scales), [current]
+        return current

@@ -20,9 +20,6 @@ from gcnbench.models.sampled import Sampled, Sampler
 class FastGCN(Sampled):
     samples: Annotated[int, Key("Nodes drawn for each layer", ge=1)] = 4096
 
-    module = "gcnbench.models.modules.gcn:PlainGCN"
-    formula = "gcnbench.models.reference.formulas:fastgcn"
-
     def __post_init__(self) -> None:
         self.refuse("a layer of model=fastgcn does not read its targets' own inputs", "skip")
 

@@ -7,12 +7,16 @@ H is nodes x inputs. A layer's weight is [W0 W1], inputs x 2 outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model, Propagation
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation, Value, add, aggregate, multiply
 
 
 @dataclass(frozen=True)
 class FirstOrder(Model):
-    module = "gcnbench.models.modules.sage:Sage"
-    formula = "gcnbench.models.reference.formulas:first_order"
     propagation = Propagation("symmetric")
     branches = 2
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        own, neighbours = (multiply(h, weight) for weight in layer.matrices("weight", 2))
+        return add(aggregate(neighbours, self.propagation), own)

@@ -7,11 +7,10 @@ H is nodes x inputs and W is inputs x outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model, Propagation
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation
 
 
 @dataclass(frozen=True)
 class FirstOrderTerm(Model):
-    module = "gcnbench.models.modules.gcn:PlainGCN"
-    formula = "gcnbench.models.reference.formulas:first_order_term"
     propagation = Propagation("symmetric")

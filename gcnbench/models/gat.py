@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.base.keys import Key
-from gcnbench.models.model import Model, Parameter, Propagation, Widths
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation, Value, activate, add, attend, join, multiply
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,6 @@ class GAT(Model):
     ] = False
     bias: Annotated[bool, Key("Biases for the scores and the output")] = False
 
-    module = "gcnbench.models.modules.gat:GAT"
-    formula = "gcnbench.models.reference.formulas:gat"
     propagation = Propagation("attention", 1.0, weighted=False)
     own_bias = True
 
@@ -37,13 +37,18 @@ class GAT(Model):
     def hidden_width(self, hidden: int) -> int:
         return -(-hidden // self.heads) * self.heads
 
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        found = []
-        for layer, (inputs, outputs) in enumerate(widths.pairs()):
-            heads = self.heads if self.head or layer < widths.layers - 1 else 1
-            width = outputs // heads
-            scores = Parameter((heads, width), layer, width + 1)
-            found += [Parameter((inputs, outputs), layer, inputs + width), scores, scores]
-            if self.bias:
-                found += [Parameter((size,), layer, start=0.0) for size in (heads, outputs)]
-        return found
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        heads = self.heads if layer.is_hidden else 1
+        width = layer.outputs // heads
+        weight = layer.matrix("weight", fans=h.width + width)
+        vectors = [layer.matrix(r, heads, width, fans=width + 1) for r in ("sending", "receiving")]
+        score_bias = layer.vector("score bias", heads) if self.bias else None
+        if self.head_dropout:
+            z = join(*(multiply(self.dropped(layer), own) for own in weight.split(heads)))
+        else:
+            z = multiply(h, weight)
+        z = attend(z, vectors[0], vectors[1], score_bias, self.head_dropout)
+        return add(z, bias=layer.vector("bias") if self.bias else None)
+
+    def activated(self, z: Value) -> Value:
+        return activate(z, "elu")

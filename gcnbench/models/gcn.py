@@ -13,7 +13,9 @@ from typing import Annotated
 
 from gcnbench.base.errors import UsageError
 from gcnbench.base.keys import Key
-from gcnbench.models.model import Activation, Model, Parameter, Propagation, Widths
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Activation, Model
+from gcnbench.models.operations import Parameter, Propagation, Value, add, aggregate, multiply
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,6 @@ class GCN(Model):
     inner_dropout: Annotated[bool, Key("If false, only the first and last layers have dropout")] = (
         True
     )
-
-    module = "gcnbench.models.modules.gcn:GCN"
-    formula = "gcnbench.models.reference.formulas:gcn"
 
     def __post_init__(self) -> None:
         if 0 < self.self_loop < 1e-6:
@@ -49,12 +48,29 @@ class GCN(Model):
             return Propagation("sum")
         return Propagation("symmetric", self.self_loop)
 
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        matrices = super().parameters(widths)
-        if not self.learn_self_loop:
-            return matrices
-        # The logarithm is learnt, which keeps λ and every degree positive.
-        return [*matrices, Parameter((1,), None, start=math.log(self.self_loop))]
+    @property
+    def has_fixed_edges(self) -> bool:
+        return not self.drop_edge
+
+    def layer(self, layer: Layer) -> Value:
+        out = super().layer(layer)
+        return add(out, layer.x) if self.residual and _is_inner(layer) else out
+
+    def dropped(self, layer: Layer) -> Value:
+        return layer.x if _is_inner(layer) and not self.inner_dropout else super().dropped(layer)
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        learnt = None
+        if self.learn_self_loop:  # as its logarithm, which keeps λ and every degree positive
+            own = Parameter((1,), None, start=math.log(self.self_loop), role="self-loop")
+            learnt = layer.parameters.shared(own, layer.widths.layers)
+        z = multiply(h, layer.matrix("weight"))
+        return aggregate(z, Propagation("symmetric", self.self_loop), learnt)
+
+
+def _is_inner(layer: Layer) -> bool:
+    """Whether it leads from a hidden layer to another."""
+    return layer.depth > 0 and layer.is_hidden
 
 
 PLAIN_GCN = GCN()

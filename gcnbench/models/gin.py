@@ -10,23 +10,20 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.base.keys import Key
-from gcnbench.models.model import Model, Parameter, Propagation, Widths
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation, Value, activate, aggregate, multiply
 
 
 @dataclass(frozen=True)
 class GIN(Model):
     epsilon: Annotated[float, Key("ε, by which a node outweighs a neighbour", ge=-1, le=1e6)] = 0.0
 
-    module = "gcnbench.models.modules.gin:GIN"
-    formula = "gcnbench.models.reference.formulas:gin"
-
     @property
     def propagation(self) -> Propagation:
         return Propagation("sum", 1 + self.epsilon, weighted=False)
 
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        return [
-            Parameter(shape, layer, sum(shape))
-            for layer, (inputs, outputs) in enumerate(widths.pairs())
-            for shape in ((inputs, widths.hidden), (widths.hidden, outputs))
-        ]
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        hidden = layer.widths.hidden
+        z = aggregate(multiply(h, layer.matrix("first", h.width, hidden)), self.propagation)
+        return multiply(activate(z, "relu"), layer.matrix("second", hidden, layer.outputs))

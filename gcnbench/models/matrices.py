@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.graphs.graph import Graph, degree_scale
-from gcnbench.models.model import RENORMALISED, Propagation
+from gcnbench.models.operations import RENORMALISED, Propagation
 
 
 def propagation_matrix(graph: Graph, propagation: Propagation) -> sp.csr_array:

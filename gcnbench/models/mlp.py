@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gcnbench.base.keys import Key
-from gcnbench.models.model import Activation, Model, Propagation
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Activation, Model
+from gcnbench.models.operations import Propagation, Value, multiply
 
 
 @dataclass(frozen=True)
 class MLP(Model):
     activation: Annotated[Activation, Key("Between the layers")] = "relu"
 
-    module = "gcnbench.models.modules.mlp:MLP"
-    formula = "gcnbench.models.reference.formulas:mlp"
     propagation = Propagation("none")
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        return multiply(h, layer.matrix("weight"))

@@ -1,47 +1,28 @@
-"""What a model is, apart from any engine: its keys, its matrix and the shapes of its weights."""
+"""What a model is, apart from any engine: its keys, and its layers in the shared operations."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise
-from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
-from gcnbench.base.errors import UsageError
+from gcnbench.base.errors import Unsupported, UsageError
 from gcnbench.base.keys import Key
+from gcnbench.models.layers import Layer, Network, Parameters, Widths
+from gcnbench.models.operations import (
+    RENORMALISED,
+    Input,
+    Parameter,
+    Propagation,
+    Value,
+    activate,
+    add,
+    aggregate,
+    drop,
+    multiply,
+    norm,
+)
 
 Activation = Literal["relu", "tanh", "none"]
-
-
-class Propagation(NamedTuple):
-    """A model's one matrix, from B = A + self_loop I and its degrees D. 1/0 counts as 0.
-
-    symmetric: D^-1/2 B D^-1/2      laplacian: -D^-1/2 B D^-1/2      mean: D^-1 B
-    sum: B      attention: the edges where B has entries      none: no graph at all
-    """
-
-    kind: Literal["symmetric", "laplacian", "mean", "sum", "attention", "none"]
-    self_loop: float = 0.0
-    weighted: bool = True  # if not, every edge counts 1
-
-
-RENORMALISED = Propagation("symmetric", 1.0)
-
-
-class Widths(NamedTuple):
-    inputs: int
-    hidden: int
-    classes: int
-    layers: int
-
-    def pairs(self) -> list[tuple[int, int]]:
-        """The inputs and outputs of each layer."""
-        return list(pairwise([self.inputs, *[self.hidden] * (self.layers - 1), self.classes]))
-
-
-class Parameter(NamedTuple):
-    shape: tuple[int, ...]
-    layer: int | None  # None belongs to no layer, and gets no weight decay
-    fans: int = 0  # inputs plus outputs, for Glorot's bound
-    start: float | None = None  # a constant in place of Glorot's values
-    name: str = ""  # as saved; `Model.all_parameters` numbers those that have none
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,10 +46,7 @@ class Model:
         bool, Key("All convolutions are hidden layers, and a linear layer gives the classes")
     ] = False
 
-    # Named and not imported, since both need torch.
-    module: ClassVar[str]  # the `torch.nn.Module` that the torch engines train
-    formula: ClassVar[str]  # the same model in float64, which they are checked against
-    own_bias: ClassVar[bool] = False  # `parameters` holds the convolutions' biases
+    own_bias: ClassVar[bool] = False  # `convolve` adds the bias
 
     def refuse(self, reason: str, *options: str) -> None:
         """For `__post_init__`: those of the options that are set make no sense."""
@@ -76,9 +54,22 @@ class Model:
             if value := getattr(self, option):
                 raise UsageError(f"model.{option}={str(value).lower()}: {reason}; leave it out")
 
+    def entry_in(self, table: Mapping[type, T], what: str) -> T:
+        """That of its class, or of the nearest that it derives from."""
+        for kind in type(self).__mro__:
+            if kind in table:
+                return table[kind]
+        raise Unsupported(f"the model {type(self).__name__} has no {what}")
+
     @property
     def propagation(self) -> Propagation:
+        """The model's one matrix, as the peers are handed it."""
         return RENORMALISED
+
+    @property
+    def has_fixed_edges(self) -> bool:
+        """Whether every epoch sees the whole graph. `describe` gives the model that does."""
+        return True
 
     @property
     def branches(self) -> int:
@@ -104,34 +95,41 @@ class Model:
 
     def all_parameters(self, widths: Widths) -> list[Parameter]:
         """The convolutions' own as `weight_k`, and after them those that the options add."""
-        hidden, classes = self.hidden_width(widths.hidden), widths.classes
-        widths = widths._replace(hidden=hidden, classes=hidden if self.head else classes)
-        found = [p._replace(name=f"weight_{k}") for k, p in enumerate(self.parameters(widths))]
+        return self.describe(Input((), widths.inputs), widths).parameters
 
-        def matrix(name: str, layer: int, *shape: int) -> None:
-            found.append(Parameter(shape, layer, sum(shape), name=name))
-
-        def vector(name: str, layer: int, size: int, start: float) -> None:
-            found.append(Parameter((size,), layer, start=start, name=name))
-
-        for layer, (inputs, outputs) in enumerate(widths.pairs()):
-            is_hidden = self.head or layer < widths.layers - 1
-            if self.bias and not self.own_bias:
-                vector(f"bias_{layer}", layer, outputs, 0.0)
-            if self.skip and is_hidden:
-                matrix(f"skip_{layer}", layer, inputs, outputs)
-            if self.norm and is_hidden:
-                vector(f"norm_weight_{layer}", layer, outputs, 1.0)
-                vector(f"norm_bias_{layer}", layer, outputs, 0.0)
+    def describe(self, features: Input, widths: Widths) -> Network:
+        widths, parameters = widths._replace(hidden=self.hidden_width(widths.hidden)), Parameters()
+        x: Value = features
+        for depth in range(widths.layers):
+            is_hidden = self.head or depth < widths.layers - 1
+            outputs = widths.hidden if is_hidden else widths.classes
+            x = self.layer(last := Layer(parameters, widths, depth, x, outputs, is_hidden))
         if self.head:
-            matrix("head", widths.layers, hidden, classes)
-            if self.bias:
-                vector("head_bias", widths.layers, classes, 0.0)
-        return found
+            last = Layer(parameters, widths, widths.layers, x, widths.classes, False)
+            x = multiply(drop(x), last.matrix("head", name="head"))
+            x = add(x, bias=last.vector("bias", name="head_bias") if self.bias else None)
+        return Network(x, last.x if last.depth else None, parameters.all())
 
-    def parameters(self, widths: Widths) -> list[Parameter]:
-        """Of the convolutions alone. Before a head, `widths.classes` is the hidden width."""
-        return [
-            Parameter((inputs, self.branches * outputs), layer, inputs + outputs)
-            for layer, (inputs, outputs) in enumerate(widths.pairs())
-        ]
+    def layer(self, layer: Layer) -> Value:
+        h, depth = self.dropped(layer), layer.depth
+        z = self.convolve(layer, h)
+        if self.bias and not self.own_bias:
+            z = add(z, bias=layer.vector("bias", name=f"bias_{depth}"))
+        if not layer.is_hidden:
+            return z
+        if self.skip:
+            z = add(z, multiply(h, layer.matrix("skip", name=f"skip_{depth}")))
+        if self.norm:
+            gain = layer.vector("gain", start=1.0, name=f"norm_weight_{depth}")
+            z = norm(z, self.norm, gain, layer.vector("shift", name=f"norm_bias_{depth}"))
+        return self.activated(z)
+
+    def dropped(self, layer: Layer) -> Value:
+        return drop(layer.x) if layer.depth or self.input_dropout else layer.x
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        """`h` is the layer's input after dropout. Most models differ only in this."""
+        return aggregate(multiply(h, layer.matrix("weight")), self.propagation)
+
+    def activated(self, z: Value) -> Value:
+        return activate(z, self.activation)

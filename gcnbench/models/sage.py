@@ -8,10 +8,9 @@ H is nodes x inputs. A layer's weight is [W0 W1], inputs x 2 outputs. Edge weigh
 from dataclasses import dataclass
 
 from gcnbench.models.first_order import FirstOrder
-from gcnbench.models.model import Propagation
+from gcnbench.models.operations import Propagation
 
 
 @dataclass(frozen=True)
 class Sage(FirstOrder):
-    formula = "gcnbench.models.reference.formulas:sage"
     propagation = Propagation("mean", weighted=False)

@@ -24,6 +24,10 @@ class Sampled(Model):
 
     needs_targets: ClassVar[bool] = False  # whether a layer reads its targets' own inputs
 
+    @property
+    def has_fixed_edges(self) -> bool:
+        return False
+
     def for_check(self, nodes: int) -> Self:
         return replace(self, batch_size=nodes)  # each step is judged, so an epoch is one step
 

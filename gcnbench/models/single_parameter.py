@@ -7,11 +7,15 @@ H is nodes x inputs and W is inputs x outputs.
 
 from dataclasses import dataclass
 
-from gcnbench.models.model import Model, Propagation
+from gcnbench.models.layers import Layer
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Propagation, Value, add, aggregate, multiply
 
 
 @dataclass(frozen=True)
 class SingleParameter(Model):
-    module = "gcnbench.models.modules.single_parameter:SingleParameter"
-    formula = "gcnbench.models.reference.formulas:single_parameter"
     propagation = Propagation("symmetric")
+
+    def convolve(self, layer: Layer, h: Value) -> Value:
+        z = multiply(h, layer.matrix("weight"))
+        return add(aggregate(z, self.propagation), z)

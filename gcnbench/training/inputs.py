@@ -12,7 +12,9 @@ from gcnbench.graphs.dataset import TRAIN, Dataset, as_dataset
 from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sampling import cells_as_rows
 from gcnbench.graphs.splits import per_class_split, share_split, validation_split
-from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.layers import Widths
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Parameter
 from gcnbench.training import draws
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.own_model import OwnModel
@@ -69,7 +71,7 @@ def make_problem(
         model = replace(model, inputs=inputs, classes=spec.classes)
         parameters, weights = initial_state(model, settings.seed)
     else:
-        parameters = parameters_of(settings, model, inputs)
+        parameters = model.all_parameters(widths_of(settings, inputs))
         weights = [_initial(weight_rng, parameters[0], first_weight_rows(features, rows, group))]
         weights += [_initial(weight_rng, parameter, slice(None)) for parameter in parameters[1:]]
     decaying = range(1 if settings.train.decay_layers == "first" else settings.model.layers + 1)
@@ -79,6 +81,7 @@ def make_problem(
         labels,
         train_mask,
         weights,
+        widths_of(settings, inputs),
         model,
         dropout=0.0 if settings.inference else settings.model.dropout,
         lr=settings.train.lr,
@@ -94,9 +97,8 @@ def make_problem(
     )
 
 
-def parameters_of(settings: Settings, model: Model, inputs: int) -> list[Parameter]:
-    spec = settings.model
-    return model.all_parameters(Widths(inputs, spec.hidden, settings.graph.classes, spec.layers))
+def widths_of(settings: Settings, inputs: int) -> Widths:
+    return Widths(inputs, settings.model.hidden, settings.graph.classes, settings.model.layers)
 
 
 def _initial(rng: np.random.Generator, parameter: Parameter, rows: slice) -> np.ndarray:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gcnbench.models.model import Model, Parameter, Widths
+from gcnbench.models.layers import Widths
+from gcnbench.models.model import Model
+from gcnbench.models.operations import Parameter
 from gcnbench.training.settings import ModelSpec
 
 

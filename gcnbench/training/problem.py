@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from gcnbench.base.errors import Unsupported
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.gcn import PLAIN_GCN
+from gcnbench.models.layers import Widths
 from gcnbench.models.model import Model
 
 
@@ -20,6 +21,7 @@ class Problem:
     labels: np.ndarray  # int32
     train_mask: np.ndarray  # bool
     weights: list[np.ndarray]  # initial, float32, inputs x outputs
+    widths: Widths  # with which the model has weights of those shapes
     model: Model = PLAIN_GCN
     dropout: float = 0.0
     lr: float = 0.01

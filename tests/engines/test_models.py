@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from gcnbench import Unsupported
 from gcnbench.base.errors import Incorrect
-from gcnbench.base.targets import load_target
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.models.modules.building import MODULES
 from gcnbench.models.torch_parts.sparse import SparseMatrix
 from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.engine import BETA1, no_lap
@@ -145,7 +145,7 @@ def test_outputs_and_gradients_equal_those_of_pygs_layer(name):
 def test_a_module_runs_on_ordinary_tensors_outside_any_engine():
     problem = small_problem("sage")
     weights = [torch.tensor(weight) for weight in problem.weights]
-    module = load_target(problem.model.module)(problem.model, weights, 0.5).eval()
+    module = problem.model.entry_in(MODULES, "module")(problem.model, weights, 0.5).eval()
     a, x = torch.tensor(problem.graph.adjacency().toarray()), torch.tensor(problem.features)
     mean = a / a.sum(1, keepdim=True).clamp(min=1)
     assert list(module.state_dict()) == [f"layers.{k}.weight" for k in range(3)]

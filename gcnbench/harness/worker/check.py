@@ -28,7 +28,7 @@ from gcnbench.models.reference import reference_for
 from gcnbench.models.reference.expected import Derivatives
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Engine, no_lap
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
-from gcnbench.training.inputs import make_model, make_problem, parameters_of
+from gcnbench.training.inputs import make_model, make_problem, widths_of
 from gcnbench.training.own_model import OwnModel
 from gcnbench.training.partition import part_of
 from gcnbench.training.problem import Problem
@@ -83,7 +83,7 @@ def _check_size(case: Case, model: Model, limit: int) -> tuple[Case, int]:
         return case, nodes
     while True:
         graph, hidden = case.graph, case.model.hidden
-        parameters = parameters_of(case, model, graph.features or nodes)
+        parameters = model.all_parameters(widths_of(case, graph.features or nodes))
         weights = WEIGHT_BYTES * sum(math.prod(parameter.shape) for parameter in parameters)
         outputs = hidden * (case.model.layers - 1 + model.head) + graph.classes
         activations = nodes * (CELL_BYTES * graph.features + _output_bytes(model) * outputs)

@@ -5,7 +5,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from gcnbench.base.targets import load_target
 from gcnbench.models.model import Model
 from gcnbench.models.modules.epilogue import Epilogue
 from gcnbench.models.torch_parts.dropout import DropEdge, Dropout, quick_mask
@@ -163,14 +162,6 @@ class Network(nn.Module):
         inputs, outputs = self.widths(last := self.layers[-1])
         last.aggregates_first |= inputs == outputs and len(self.layers) > 1
         return True
-
-
-def build_network(model: Model, weights: Mapping[str, Tensor], dropout: float) -> Network:
-    """The model's module with its options, from the weights by their names."""
-    own = [weight for name, weight in weights.items() if name.startswith("weight_")]
-    network: Network = load_target(model.module)(model, own, dropout)
-    network.add_options(model, dict(list(weights.items())[len(own) :]), dropout)
-    return network
 
 
 class InPlaceReLU(nn.ReLU):

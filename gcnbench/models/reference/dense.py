@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnbench.base.targets import load_target
 from gcnbench.models.reference.expected import Derivatives
+from gcnbench.models.reference.formulas import FORMULAS
 from gcnbench.models.reference.replay import MOST_KINK_PASSES, Replay, Statistics
 from gcnbench.models.reference.rounding import rounded_weights
 from gcnbench.models.reference.sparse_gcn import KINK
@@ -30,7 +30,8 @@ class DenseReference:
         adjacency = np.zeros((graph.nodes, graph.nodes))
         entries = np.repeat(np.arange(graph.nodes), np.diff(graph.indptr)), graph.indices
         adjacency[entries] = 1 if graph.weights is None else graph.weights
-        self.forward, self.names = load_target(model.formula)(model, adjacency), problem.names
+        formula = model.entry_in(FORMULAS, "float64 formula")
+        self.forward, self.names = formula(model, adjacency), problem.names
         self.rate, self.identity = problem.dropout, x is None
         self.features = sp.eye_array(graph.nodes, format="csr") if x is None else x.astype(float)
         self.labels, self.train_nodes = problem.labels.copy(), np.flatnonzero(problem.train_mask)

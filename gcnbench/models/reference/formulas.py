@@ -9,9 +9,21 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.models.chebyshev import Chebyshev
+from gcnbench.models.embedder import Embedder
+from gcnbench.models.fastgcn import FastGCN
+from gcnbench.models.first_order import FirstOrder
+from gcnbench.models.first_order_term import FirstOrderTerm
+from gcnbench.models.gat import GAT
+from gcnbench.models.gcn import GCN
+from gcnbench.models.gin import GIN
+from gcnbench.models.mlp import MLP
 from gcnbench.models.reference.layers import Forward, Layers, Weights, convolution_weights
 from gcnbench.models.reference.replay import Replay
 from gcnbench.models.reference.tape import Value, constant, side_by_side
+from gcnbench.models.sage import Sage
+from gcnbench.models.sgc import SGC
+from gcnbench.models.single_parameter import SingleParameter
 
 Matrix = np.ndarray
 
@@ -174,3 +186,19 @@ def gat(model: Any, a: Matrix) -> Forward:
         return layers.logits(x)
 
     return forward
+
+
+FORMULAS: dict[type, Callable[[Any, Matrix], Forward]] = {
+    Chebyshev: chebyshev,
+    Embedder: embedder,
+    FastGCN: fastgcn,
+    FirstOrder: first_order,
+    FirstOrderTerm: first_order_term,
+    GAT: gat,
+    GCN: gcn,
+    GIN: gin,
+    MLP: mlp,
+    Sage: sage,
+    SGC: sgc,
+    SingleParameter: single_parameter,
+}

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import entry_rows, propagation_matrix
-from gcnbench.models.model import Propagation
 from gcnbench.models.modules.network import Network
+from gcnbench.models.operations import Propagation
 from gcnbench.models.torch_parts.dense import CPU_HAS_BFLOAT16
 from gcnbench.models.torch_parts.edges import Edges
 from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMatrix, with_values

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnbench.base.errors import UsageError
-from gcnbench.models.model import Parameter
+from gcnbench.models.operations import Parameter
 from gcnbench.training.own_model import OwnModel, Source, source_of
 from gcnbench.training.problem import Problem
 from gcnbench.training.settings import ModelSpec

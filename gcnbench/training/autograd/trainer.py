@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gcnbench.models.modules.network import Network, build_network
+from gcnbench.models.modules.building import build_network
+from gcnbench.models.modules.network import Network
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.torch_parts.dropout import DropEdge, Dropout
 from gcnbench.training.autograd.backend import Backend

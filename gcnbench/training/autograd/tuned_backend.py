@@ -14,8 +14,8 @@ from torch import Tensor
 
 from gcnbench.graphs.graph import Graph, csr, degree_scale
 from gcnbench.models.matrices import entry_rows, propagation_matrix, transposing_order
-from gcnbench.models.model import Propagation
 from gcnbench.models.modules.network import Network
+from gcnbench.models.operations import Propagation
 from gcnbench.models.torch_parts.attention import CsrEdges
 from gcnbench.models.torch_parts.sparse import (
     Aggregated,

@@ -3,10 +3,10 @@
 import pytest
 
 from gcnbench.base.errors import Incorrect
-from gcnbench.base.targets import load_target
 from gcnbench.engines.torch_base import TorchBase
 from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.models.modules.building import MODULES
 from tests.engines.variants import VARIANTS, variant_case
 
 
@@ -21,7 +21,7 @@ def test_a_doubled_loss_is_refused(variant, monkeypatch):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_wrong_module_is_refused(variant, monkeypatch):
     problem = make_check_problem(variant_case(variant))
-    module = load_target(problem.model.module)
+    module = problem.model.entry_in(MODULES, "module")
     forward = module.forward
     monkeypatch.setattr(module, "forward", lambda *arguments: 1.1 * forward(*arguments))
     with pytest.raises(Incorrect, match="in step 1"):
