@@ -23,7 +23,7 @@ from gcnbench.graphs.graph import Graph
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.matrices import entry_rows, propagation_matrix
-from gcnbench.models.model import Propagation
+from gcnbench.models.operations import Propagation
 from gcnbench.models.sage import Sage
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.torch_parts.edges import Edges

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gcnbench.base.errors import Unsupported
 from gcnbench.graphs.graph import Graph
-from gcnbench.models.model import Propagation
+from gcnbench.models.operations import Propagation
 from gcnbench.models.sampled import Sampled
 from gcnbench.training.autograd.backend import Backend
 from gcnbench.training.autograd.trainer import TorchTrainer

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,8 +14,7 @@ import numpy as np
 from gcnbench.base.arrays import aligned_copy
 from gcnbench.base.errors import UsageError
 from gcnbench.base.resources import available_memory
-from gcnbench.base.targets import load_target
-from gcnbench.engines.fused import FusedEngine, choose_implementation
+from gcnbench.fitting.choice import network_for, runs_on_kernels
 from gcnbench.fused.kernels import forked
 from gcnbench.fused.kernels.cpu.threads import borrowed
 from gcnbench.graphs.dataset import Dataset
@@ -33,7 +33,7 @@ def working_copy(dataset: Dataset) -> Dataset:
 
 
 @contextmanager
-def fused_engine(problem: Problem) -> Iterator[FusedEngine]:
+def fused_engine(problem: Problem, **options: Any) -> Iterator[Any]:
     """Callers take turns. The problem's `threads` is lowered to what Numba has."""
     if _inherited_openmp(os.getpid()):
         raise UsageError(
@@ -41,15 +41,14 @@ def fused_engine(problem: Problem) -> Iterator[FusedEngine]:
             'survive that; start it with multiprocessing.get_context("spawn")'
         )
     problem.memory_limit = available_memory()
-    implementation = choose_implementation(problem)
-    load_target(implementation.target)  # a library's settings can be kept only once it is loaded
+    build = network_for(problem)  # a library's settings can be kept only once it is loaded
     with borrowed(problem.threads) as problem.threads, ExitStack() as undo:
-        if implementation.on_torch:
+        if not runs_on_kernels(problem):
             torch = sys.modules["torch"]
             undo.enter_context(torch.random.fork_rng([]))
             undo.enter_context(torch.inference_mode(False))  # which also turns gradients on
             undo.enter_context(torch.autocast("cpu", enabled=False))
-        yield FusedEngine(problem)
+        yield build(problem, **options)
 
 
 @functools.cache

@@ -4,8 +4,7 @@ import numpy as np
 
 from gcnbench.base.arrays import aligned_copy
 from gcnbench.base.resources import usable_cores
-from gcnbench.base.targets import load_target
-from gcnbench.engines.fused import choose_implementation
+from gcnbench.fitting.choice import runs_on_kernels
 from gcnbench.fitting.in_process import fused_engine, working_copy
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset
@@ -27,17 +26,21 @@ def outputs(trained: TrainedModel, data: Dataset, hidden: bool) -> np.ndarray:
         np.zeros(nodes, np.int32),
         np.ones(nodes, bool),
         [aligned_copy(trained.arrays[name]) for name in names],
+        architecture.widths,
         architecture.model,
-        architecture.dropout,  # none is applied, but the kernels are then those of training
         threads=trained.threads or usable_cores(),
         names=names,
+        inference=True,
     )
     del dataset, x  # which frees what the engine does not keep
     hidden = hidden and architecture.has_hidden_layer
-    if choose_implementation(problem).on_torch:
-        return load_target("gcnbench.fitting.module:outputs")(trained, problem, hidden)
-    with fused_engine(problem) as engine:
-        if saved := architecture.statistics():
-            for pair, live in zip(saved, engine.running_statistics(), strict=True):
-                live[0][:], live[1][:] = (trained.arrays[name] for name in pair)
-        return engine.network.embeddings() if hidden else engine.logits()
+    if not runs_on_kernels(problem):
+        from gcnbench.fitting import module
+
+        return module.outputs(trained, problem, hidden)
+    with fused_engine(problem, embedding=hidden) as engine:
+        for pair, live in zip(architecture.statistics(), engine.running_statistics(), strict=True):
+            live[0][:], live[1][:] = (trained.arrays[name] for name in pair)
+        result = engine.infer()
+    del engine, problem  # the result may lie in a larger buffer, which is all that is left now
+    return result.copy()

@@ -18,6 +18,7 @@ class OnTorch(TorchTrainer):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, NumbaBackend(problem.device, numba_product))
+        self.implementation = ", ".join(["torch with Numba product", *self.details])
 
 
 def numba_product(matrix: Any, x: Tensor) -> Tensor:

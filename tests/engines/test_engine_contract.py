@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gcnbench import Graph, Unsupported
-from gcnbench.engines.fused import FusedEngine, choose_implementation
+from gcnbench.engines.fused import FusedEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.training.engine import no_lap
@@ -123,39 +123,27 @@ def test_a_further_layer_costs_fused_one_array_of_activations():
 
 
 @pytest.mark.parametrize(
-    ("overrides", "cpu", "gpu"),
+    ("overrides", "implementation"),
     [
-        ("", "Numba two-layer", "Triton two-layer"),
-        ("model.hidden=200", "Numba two-layer", "torch with Triton product"),
-        ("model.hidden=513", "Numba layered", "torch with Triton product"),
-        ("graph.classes=9", "Numba layered", "torch with Triton product"),
-        ("model.self_loop=2", "Numba two-layer", "torch with Triton product"),
-        ("model=sgc graph.features=4", "Numba layered", "torch with Triton product"),
-        ("model.bias=true", "Numba tiled", "torch with Triton product"),
-        ("precision=bfloat16", "Numba tiled", "torch with Triton product"),
-        ("model=sage model.norm=layer", "Numba tiled", "torch with Triton product"),
-        ("model=gat", "Numba tiled", "torch with Triton product"),
-        (
-            "model=gat model.head_dropout=true",
-            "torch with Numba product",
-            "torch with Triton product",
-        ),
-        ("model=sgc", "torch with Numba product", "torch with Triton product"),
-        (
-            "model.learn_self_loop=true model.layers=1",
-            "torch with Numba product",
-            "torch with Triton product",
-        ),
+        ("", "Numba two-layer"),
+        ("model.self_loop=2", "Numba two-layer"),
+        ("model.hidden=513", "Numba tiled"),
+        ("graph.classes=9", "Numba tiled"),
+        ("model.bias=true", "Numba tiled"),
+        ("model.drop_edge=0.5", "torch with Numba product"),
+        ("model.drop_edge=0.5 mode=inference", "Numba two-layer"),
+        ("model=fastgcn", "torch with Numba product"),
+        ("model=gat model.hidden=4104", "torch with Numba product"),
     ],
 )
-def test_the_choice_of_fuseds_implementation(overrides, cpu, gpu):
+def test_the_choice_of_fuseds_implementation(overrides, implementation):
     problem = make_problem(case_of(*overrides.split()), random_graph(10, 10, 0))
-    assert [choose_implementation(problem, triton).name for triton in (False, True)] == [cpu, gpu]
+    assert FusedEngine(problem).implementation == implementation
 
 
 def test_a_subclass_of_fused_is_itself_for_every_model():
     class Own(FusedEngine):
         pass
 
-    engine = Own(make_problem(case_of("model=gin"), random_graph(10, 10, 0)))
+    engine = Own(make_problem(case_of("model=fastgcn"), random_graph(10, 10, 0)))
     assert (type(engine), engine.implementation) == (Own, "torch with Numba product")

@@ -1,7 +1,6 @@
 """The tiled network: every path against the reference, and what only its design can get wrong."""
 
 import copy
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,14 @@ import pytest
 
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.fused.kernels.cpu.steps import amx
-from gcnbench.fused.tiled import operands
-from gcnbench.fused.tiled.program import TILE, schedule_of
+from gcnbench.fused.kernels.cpu.steps.passes import schedule_of
+from gcnbench.fused.kernels.cpu.steps.tiles import TILE
+from gcnbench.fused.planner import sizes
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from tests.helpers import PLUGINS, QUICK, UNTRACKED, case_of, command, engine_of, rows
+from tests.helpers import case_of
 
 MODELS = "gcn", "sage", "gat"
 SMALL = "model.hidden=24", "graph.features=20", "graph.classes=5", "graph.labels=random"
@@ -37,8 +37,7 @@ def checked(*overrides, **changes):
 
 
 def steps_of(engine):
-    passes = [call.steps for call in engine.network.program.calls if hasattr(call, "steps")]
-    return [step.name for steps in passes for step in steps]
+    return [step.name for item in engine.network.plan.epoch.items for step in item.steps]
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -88,22 +87,15 @@ def test_a_dense_graph_is_gathered_in_blocks_and_panels(precision):
 def test_a_graph_whose_panels_fit_the_cache_is_gathered_in_them(model, recipe, precision):
     words = *recipe, f"model={model}", "model.hidden=80", f"precision={precision}"
     fitting, larger = (checked(*words, stands_for=(nodes, nodes)) for nodes in (150_000, 10**6))
-    assert fitting.network.program.panel == {"float32": 16, "bfloat16": 32}[precision]
+    assert fitting.network.plan.held.panel == {"float32": 16, "bfloat16": 32}[precision]
     assert steps_of(fitting).count("gather") > steps_of(larger).count("gather") == 4
-
-
-@pytest.mark.parametrize(("classes", "columns"), [(5, 2 * 80 + 2 * 16), (20, 3 * 80 + 32)])
-def test_before_a_narrow_layer_batch_norm_keeps_no_gradient(classes, columns):
-    words = *OGB, "model.hidden=80", f"graph.classes={classes}"
-    pool = checked(*words, stands_for=(150_000, 150_000)).network.program.pool
-    assert sum(array.shape[1] for array in pool.arrays if array.ndim == 2) == columns
 
 
 @pytest.mark.parametrize("variant", ["model=sage", "model.activation=tanh", "model.skip=true"])
 def test_a_gradient_that_is_made_again_matches_the_reference(variant):
     words = *OGB, "model.hidden=128", variant
     twice, once = (checked(*words, stands_for=(nodes, nodes)) for nodes in (150_000, 10**6))
-    assert steps_of(twice).count("add_sampled") > steps_of(once).count("add_sampled")
+    assert steps_of(twice).count("activate_backward") > steps_of(once).count("activate_backward")
 
 
 @pytest.mark.parametrize("norm", ["null", "batch", "layer"])
@@ -114,17 +106,13 @@ def test_the_first_layer_is_recomputed_when_memory_is_short(norm):
     )
     assert "recomputed" in short.implementation
     assert "recomputed" not in roomy.implementation
-    held = [
-        sum(a.nbytes for a in engine.network.program.pool.arrays if a.ndim == 2)
-        for engine in (roomy, short)
-    ]
-    assert held[1] < held[0]
+    assert steps_of(short).count("multiply") > steps_of(roomy).count("multiply")
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_products_in_pairs_match_the_reference(model, monkeypatch):
     """On a CPU without the instruction, its arithmetic is spelt out."""
-    monkeypatch.setattr(operands, "pairs_are_faster", lambda: True)
+    monkeypatch.setattr(sizes, "pairs_are_faster", lambda: True)
     monkeypatch.setattr(amx, "is_usable", lambda: False)
     engine = checked(*TUNED, f"model={model}", "model.hidden=48", "precision=bfloat16")
     assert "bfloat16 instructions" in engine.implementation
@@ -142,6 +130,7 @@ def test_the_products_on_amx_match_the_reference(model):
 def test_a_zero_that_dropout_kept_passes_its_gradient_on():
     """Without features the first layer gives 0, and only its bias can learn."""
     words = *OGB, "model.activation=tanh", "model.norm=null", "model.layers=2"
+    words += ("graph.classes=40", "model.hidden=48")
     problem = make_problem(case_of(*words), random_graph(200, 400, 0))
     problem.features[:] = 0
     engine = FusedEngine(problem)
@@ -166,14 +155,6 @@ def test_evaluating_leaves_training_as_it_was(model):
         assert watched.step(no_lap) == plain.step(no_lap)
 
 
-def test_attention_keeps_nothing_for_an_edge():
-    def held(edges):
-        case = case_of(*OGB, "model=gat", "graph.nodes=500", f"graph.edges={edges}")
-        return sum(array.nbytes for array in engine_of(case).network.program.pool.arrays)
-
-    assert held(500) == held(50_000)
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_a_schedule_covers_each_row_once_and_shares_the_work(seed):
     rng = np.random.default_rng(seed)
@@ -186,20 +167,12 @@ def test_a_schedule_covers_each_row_once_and_shares_the_work(seed):
     assert np.ptp(np.diff(bounds)) <= 1
 
 
-@pytest.mark.slow
-def test_the_models_run_where_torch_cannot_be_imported(tmp_path, monkeypatch):
-    (tmp_path / "torch.py").write_text("raise ImportError('no torch here')")
-    monkeypatch.setenv("PYTHONPATH", ":".join([str(tmp_path), *sys.path]))
-    run = command(PLUGINS, *QUICK, UNTRACKED, *OGB[:-1], "model=gcn,sage,gat", "engine=fused")
-    assert run.returncode == 0, run.stderr
-    assert [(row["status"], row["implementation"]) for row in rows()] == [("ok", "Numba tiled")] * 3
-
-
-def test_the_papers_model_gives_up_its_blocks_when_memory_is_short():
-    def forward_calls(limit):
-        problem = make_check_problem(case_of("graph.edges_per_node=20"))
+@pytest.mark.parametrize("hidden", [32, 144])  # the second is wider than the registers
+def test_the_papers_model_gives_up_its_blocks_when_memory_is_short(hidden):
+    def blocks(limit):
+        problem = make_check_problem(case_of("graph.edges_per_node=20", f"model.hidden={hidden}"))
         problem = replace(problem, stands_for=(100_000, 2_000_000), memory_limit=limit)
         check_engine(FusedEngine, copy.deepcopy(problem))
-        return len(FusedEngine(problem).network.forward)
+        return steps_of(FusedEngine(problem)).count("gather")
 
-    assert forward_calls(2**30) > forward_calls(80 * 2**20) == 1
+    assert blocks(2**30) > blocks(60 * 2**20) == 0

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import gcnbench.nn
-from gcnbench.fused.tiled import adjacency
+from gcnbench.fused.planner import sizes
 from tests.nn.layer_pairs import (
     NAMES,
     assert_alike,
@@ -266,7 +266,7 @@ def test_initial_weights_have_pygs_bounds(name):
 )
 def test_the_paths_of_large_graphs(name, limits, monkeypatch):
     for constant, value in limits.items():
-        monkeypatch.setattr(adjacency, constant, value)
+        monkeypatch.setattr(sizes, constant, value)
     nodes, edges, _ = awkward_graph(3 * len(limits), 300)
     assert_alike(*pair(name, 19, 19), torch.randn(nodes, 19), edges)
 

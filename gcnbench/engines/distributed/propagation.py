@@ -9,8 +9,7 @@ from torch import Tensor
 
 from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.engines.distributed.halo import Halo
-from gcnbench.fused.kernels.cpu.rows import PLAIN
-from gcnbench.fused.kernels.cpu.sparse import Sparse, bind_product
+from gcnbench.fused.kernels.cpu.sparse import UNSCALED, Sparse, bind_product
 from gcnbench.graphs.graph import Graph, csr, degree_scale
 
 
@@ -31,8 +30,8 @@ def cpu_product(matrix: Matrix, x: Tensor, out: Tensor) -> Call:
     indptr, indices, values, scale = matrix
     stored = None if values is None else values.numpy()
     sparse = Sparse(indptr.numpy(), indices.numpy(), stored, loops=scale is not None)
-    epilogue = PLAIN if scale is None else PLAIN._replace(scale=scale.numpy().ravel())
-    return bind_product(sparse, x.numpy(), out.numpy(), numba.get_num_threads(), epilogue)
+    factors = UNSCALED if scale is None else scale.numpy().ravel()
+    return bind_product(sparse, x.numpy(), out.numpy(), numba.get_num_threads(), factors)
 
 
 class Adjacency:

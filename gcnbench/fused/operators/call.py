@@ -1,87 +1,105 @@
-"""A program that runs once, and whose rows come from and go to arrays of any width."""
+"""Plans the two directions of a few operations apart, and runs one of them once."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from gcnbench.base.arrays import aligned_empty
-from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout
-from gcnbench.fused.kernels.cpu.steps.elementwise import pad, unpad
-from gcnbench.fused.kernels.cpu.steps.tiles import Rows, padded, per_node
-from gcnbench.fused.tiled.adjacency import Adjacency
-from gcnbench.fused.tiled.masks import dropout_of
-from gcnbench.fused.tiled.nonzeros import Marked, worth_marking
-from gcnbench.fused.tiled.operands import Operand, dense_operand, in_pairs
-from gcnbench.fused.tiled.parameters import ColumnSums, Weight
-from gcnbench.fused.tiled.program import Pool, Program, schedule_of
+from gcnbench.fused.adjacency import Adjacency
+from gcnbench.fused.kernels import forked
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.kernels.cpu.steps.tiles import NOTHING
+from gcnbench.fused.planner.fusion import fused
+from gcnbench.fused.planner.gradients import Backward
+from gcnbench.fused.planner.nodes.inputs import Read, Write
+from gcnbench.fused.planner.nodes.norms import Standardised
+from gcnbench.fused.planner.nodes.pointwise import Gate
+from gcnbench.fused.planner.planning import hold_for
+from gcnbench.fused.planner.program import Program
+from gcnbench.fused.planner.scheduler import Scheduler
+from gcnbench.fused.planner.sizes import Sizes
+from gcnbench.fused.planner.symbols import Derived
+from gcnbench.fused.planner.weights import Weight
+from gcnbench.fused.runner.runner import Runner, run
+from gcnbench.models.operations import Value, ordered
 
-SAMPLED_ROWS = 64
+MOST_PLANS = 256
 
 Gradients = dict[str, np.ndarray]
 
 
-class Call(Program):
-    def __init__(
-        self, nodes: int, threads: int, storage: DTypeLike, graph: Adjacency | None = None
-    ) -> None:
-        indptr = graph.whole.indptr if graph else np.zeros(nodes + 1, np.int64)
-        panel = graph.panel(np.dtype(storage).itemsize) if graph else None
-        # Zeroing the tables would be one more pass over each, on one thread.
-        super().__init__(schedule_of(indptr, threads), storage, panel, Pool(aligned_empty), True)
+@dataclass
+class Call:
+    """`result` reads the `arrays` by their names. Calls that pass the same one share plans."""
 
-    def read(self, array: np.ndarray) -> Rows:
-        """A new tile, which later steps may overwrite."""
-        tile = self.tile(padded(array.shape[1]))
-        self.add(pad, per_node(array), tile)
-        return tile
+    result: Value
+    arrays: dict[str, Any]  # a matrix of weights is inputs x outputs
+    dtype: Any  # of the result, and of what is stored on the way
+    threads: int
+    graph: Adjacency | None = None
+    dropout: float = 0.0
+    keys: np.ndarray | None = None  # of the one dropout mask
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)  # those of a frozen batch norm
 
-    def operand(self, array: np.ndarray) -> Operand:
-        """A layer's input. Where ReLU and dropout have left enough zeros, products skip them."""
+    def forward(self) -> tuple[np.ndarray, np.ndarray]:
+        found = self._run(_forward(self.result, self._sizes()), {})
+        return found["result"], np.array(found.get("kept", NOTHING), np.float32)
 
-        def make() -> Operand:
-            sample = array[:: len(array) // SAMPLED_ROWS + 1]
-            sparse = worth_marking(np.count_nonzero(sample) / sample.size) and not in_pairs(self)
-            return (Marked if sparse else dense_operand)(self, self.read(array))
+    def backward(self, gradient: np.ndarray, kept: np.ndarray, wanted: set[str]) -> Gradients:
+        program = _backward(self.result, self._sizes(), gradient.dtype, frozenset(wanted))
+        statistics = self.statistics or {"gain": kept}
+        return self._run(program, {"gradient": gradient, "kept": kept, "statistics": statistics})
 
-        return self.once(id(array), make)
+    def _sizes(self) -> Sizes:
+        return Sizes(
+            len(self.arrays["x"]),
+            len(self.graph.whole.indices) // 2 if self.graph else 0,
+            self.threads,
+            "bfloat16" if self.dtype == np.uint16 else "float32",
+            self.dropout,
+            has_blocks=not forked(),  # cutting them takes Numba's threads
+        )
 
-    def write(self, tile: Rows, width: int, dtype: DTypeLike) -> np.ndarray:
-        """The array is filled when the program runs."""
-        out = aligned_empty(self.nodes, width, dtype=dtype)
-        self.add(unpad, tile, per_node(out))
-        return out
-
-    def weight(self, array: np.ndarray) -> Weight:
-        """From torch's outputs x inputs, or from a vector."""
-        return Weight(array.T, self.threads)
-
-    def add_bias(self, tile: Rows, bias: np.ndarray | None) -> Rows:
-        return tile if bias is None else self.copy(tile, tile, bias=self.weight(bias).vector)
-
-    def column_sums(self, tile: Rows, width: int) -> np.ndarray:
-        """The array is filled when the program runs."""
-        sums, out = ColumnSums(self, tile, tile), np.empty(width, np.float32)
-        self.after_pass(lambda: np.copyto(out, sums.collect()[0, :width]))
-        return out
-
-    def pass_back(self, terms: list[tuple[Weight, Rows]], x: np.ndarray) -> np.ndarray:
-        """The gradient of x, from each weight that multiplied it and that product's gradient."""
-        total = self.tile(padded(x.shape[1]))
-        for number, (weight, gradient) in enumerate(terms):
-            dense_operand(self, gradient).pass_back(weight, gradient, total, number > 0)
-        return self.write(total, x.shape[1], x.dtype)
+    def _run(self, program: Program, others: dict[str, Any]) -> dict[str, np.ndarray]:
+        given = self.arrays | {"parameters": self.arrays, "statistics": self.statistics}
+        given["graph"] = self.graph or _without_edges(len(self.arrays["x"]))
+        given["keys"] = None if self.keys is None else [self.keys.astype(np.uint32)]
+        runner = Runner(given | others, self.threads)
+        # Claiming the tables would be one more pass over each.
+        run(runner.bind(program, claim=False)["all"])
+        return {name: runner.value(symbol) for name, symbol in program.results.items()}
 
 
-def widened(array: np.ndarray) -> np.ndarray:
-    """As float32."""
-    return (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
+def _without_edges(nodes: int) -> Adjacency:
+    return Adjacency(Sparse(np.zeros(nodes + 1, np.int64), np.empty(0, np.int32), None, False), 1)
 
 
-def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """From float32, to the nearest."""
-    if dtype != np.uint16:
-        return array
-    return ((array.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
+@functools.lru_cache(MOST_PLANS)
+def _forward(result: Value, sizes: Sizes) -> Program:
+    s = Scheduler(hold_for(result, sizes))
+    s.schedule(fused([Write((result,), result.width, sizes.storage, name="result")], sizes))
+    if s.for_backward:
+        (s.results["kept"],) = s.for_backward
+    return s.finish("all")
 
 
-def dropout(rate: float, keys: np.ndarray | None) -> Dropout:
-    return NO_DROPOUT if keys is None else dropout_of(rate, keys.astype(np.uint32))
+@functools.lru_cache(MOST_PLANS)
+def _backward(result: Value, sizes: Sizes, dtype: Any, wanted: frozenset[str]) -> Program:
+    gradient = Read((), result.width, result.width, dtype=dtype, name="gradient")
+    backward = Backward(wanted).run(result, gradient)
+    writes = [Write((own,), x.width, x.dtype, name=x.name) for x, own in backward.of_inputs.items()]
+    effects = fused([*backward.effects, *writes], sizes)
+    # These follow from the caller's arrays at little cost.
+    remade = {node for node in ordered(effects) if isinstance(node, Gate | Standardised)}
+    s = Scheduler(hold_for(result, sizes), remade, resumes=True)
+    s.schedule(effects)
+    for weight in s.held.made.values():
+        if isinstance(weight, Weight) and weight.parameter.name in wanted:
+            s.results[weight.parameter.name] = _total(weight)
+    return s.finish("all")
+
+
+def _total(weight: Weight) -> Derived:
+    """Its gradient, with a matrix as outputs x inputs."""
+    return Derived(np.transpose, weight.unpadded(Derived(np.sum, weight.partials, 0)))

@@ -6,20 +6,31 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from gcnbench.fused.adjacency import Adjacency
 from gcnbench.fused.kernels.cpu.sparse import Sparse
-from gcnbench.fused.tiled.adjacency import Adjacency
-from gcnbench.fused.tiled.propagation import FixedMatrix, degrees_of
 from gcnbench.graphs.graph import csr
+from gcnbench.models.operations import Propagation
 
 Kind = Literal["sum", "mean", "symmetric"]
 
 
 class DirectedAdjacency(Adjacency):
-    """Row i lists the nodes that send to i."""
+    """With the `matrix` that a layer makes of it, whose degrees are as PyG counts them."""
 
-    def __init__(self, rows: Sparse, threads: int) -> None:
-        nodes = len(rows.indptr) - 1
-        super().__init__(rows, threads, np.ones(nodes, bool), (nodes, len(rows.indices) // 2))
+    def __init__(self, rows: Sparse, threads: int, kind: Kind = "sum", loop: float = 0.0) -> None:
+        super().__init__(rows, threads)
+        self.matrix = Propagation(kind, loop)
+
+    def scale(self, matrix: Propagation) -> np.ndarray:
+        return self._scale
+
+    @functools.cached_property
+    def _scale(self) -> np.ndarray:
+        if self.matrix.kind == "mean":
+            return 1 / self.degrees(weighted=False).clip(1).astype(np.float32)
+        degrees = (self.degrees() + self.matrix.self_loop).astype(np.float32)
+        with np.errstate(all="ignore"):  # as in PyG, a negative degree gives NaN
+            return np.where(degrees == 0, 0, degrees**-0.5)
 
     @functools.cached_property
     def transposed(self) -> "DirectedAdjacency":
@@ -52,7 +63,7 @@ class DirectedAdjacency(Adjacency):
 
 def layer_matrix(
     edges: np.ndarray, weights: np.ndarray | None, nodes: int, kind: Kind, loop: float, threads: int
-) -> FixedMatrix:
+) -> DirectedAdjacency:
     """`edges` is senders above receivers. With `loop`, every node gets exactly one self-loop.
 
     It weighs `loop`, unless the list gives it a weight.
@@ -74,14 +85,7 @@ def layer_matrix(
     count = len(senders)
     rows = sp.csr_array((senders, (receivers, np.arange(count))), shape=(nodes, max(count, 1)))
     whole = _sparse(rows.indptr, rows.data, None if weights is None else weights[rows.indices])
-    matrix = FixedMatrix(DirectedAdjacency(whole, threads), loop)
-    if kind == "mean":
-        matrix.receiving = 1 / np.diff(whole.indptr).clip(1).astype(np.float32)
-    elif kind == "symmetric":
-        degrees = (degrees_of(whole) + loop).astype(np.float32)
-        with np.errstate(all="ignore"):  # as in PyG, a negative degree gives NaN
-            matrix.receiving = matrix.sending = np.where(degrees == 0, 0, degrees**-0.5)
-    return matrix
+    return DirectedAdjacency(whole, threads, kind, loop)
 
 
 def _sparse(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray | None) -> Sparse:

@@ -12,14 +12,13 @@ import numpy as np
 import xxhash
 from torch import Tensor, UntypedStorage
 
-from gcnbench.fused.operators.graph import Kind, layer_matrix
-from gcnbench.fused.tiled.propagation import FixedMatrix
+from gcnbench.fused.operators.graph import DirectedAdjacency, Kind, layer_matrix
 
 MOST_GRAPHS = 8
 
 
 class _Entry(NamedTuple):
-    matrix: FixedMatrix
+    matrix: DirectedAdjacency
     source: weakref.ref[UntypedStorage]
 
 
@@ -29,7 +28,7 @@ _entries: dict[Hashable, _Entry] = {}  # the latest used comes last
 def matrix_of(
     edge_index: Tensor, edge_weight: Tensor | None, nodes: int, kind: Kind, loop: float,
     threads: int,
-) -> FixedMatrix:  # fmt: skip
+) -> DirectedAdjacency:  # fmt: skip
     edges = edge_index.numpy()
     weights = None if edge_weight is None else edge_weight.detach().numpy()
     key = _digest(edges), None if weights is None else _digest(weights), nodes, kind, loop

@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from gcnbench.fused.kernels.cpu.steps.attention import FIELDS, NEGATIVE_SLOPE
-from gcnbench.fused.operators.activation import NormActivation
-from gcnbench.fused.operators.attention import AttentionLayer, WithCopies
-from gcnbench.fused.operators.call import dropout
-from gcnbench.fused.operators.convolution import Convolution
+from gcnbench.fused.operators import layers
+from gcnbench.fused.operators.call import Call
 from gcnbench.nn.layers import plain
 from gcnbench.nn.layers.graph_cache import matrix_of
 from gcnbench.nn.layers.registration import as_array, register
@@ -22,11 +20,15 @@ def _floats(*shape: int) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, device="cpu")
 
 
-def _convolution(threads: int, *inputs: Any) -> Convolution:
+def _named(names: str, tensors: list[Tensor | None]) -> dict[str, Any]:
+    return dict(zip(names.split(), map(as_array, tensors), strict=True))
+
+
+def _convolution(threads: int, *inputs: Any) -> Call:
     *tensors, edges, edge_weight, kind, loop, dtype = inputs
-    x, weight, root, root_weight, bias = map(as_array, tensors)
-    matrix = None if edges is None else matrix_of(edges, edge_weight, len(x), kind, loop, threads)
-    return Convolution(x, weight, root, root_weight, bias, matrix, STORAGE[dtype], threads)
+    arrays, nodes = _named("x weight root root_weight bias", tensors), len(tensors[0])
+    graph = None if edges is None else matrix_of(edges, edge_weight, nodes, kind, loop, threads)
+    return layers.convolution(arrays, graph, STORAGE[dtype], threads)
 
 
 def _convolved(x: Tensor, weight: Tensor | None, *rest: Any) -> tuple[Tensor, Tensor]:
@@ -49,17 +51,11 @@ convolve = register(
 )
 
 
-def _attention(threads: int, *inputs: Any) -> AttentionLayer | WithCopies:
+def _attention(threads: int, *inputs: Any) -> Call | layers.WithCopies:
     *tensors, edges, keys, rate, dtype = inputs
-    x, weight, sending, receiving, bias = map(as_array, tensors)
-    graph: Any = matrix_of(edges, None, len(x), "sum", 1.0, threads).adjacency
-    rest = dropout(rate, as_array(keys)), STORAGE[dtype], threads
-    if keys is not None and graph.without_repeats:
-        graph, originals = graph.without_repeats
-        copied = np.concatenate([x, x[originals]])
-        layer = AttentionLayer(copied, weight, sending, receiving, bias, graph, *rest)
-        return WithCopies(layer, originals)
-    return AttentionLayer(x, weight, sending, receiving, bias, graph, *rest)
+    arrays = _named("x weight sending receiving bias", tensors)
+    graph = matrix_of(edges, None, len(tensors[0]), "sum", 1.0, threads)
+    return layers.attention(arrays, graph, as_array(keys), rate, STORAGE[dtype], threads)
 
 
 def _attended(x: Tensor, weight: Tensor, sending: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
@@ -88,10 +84,10 @@ attend = register(
 )
 
 
-def _activation(threads: int, *inputs: Any) -> NormActivation:
-    *tensors, norm, function, rate = inputs
-    x, gain, shift, statistics, keys = map(as_array, tensors)
-    return NormActivation(x, gain, shift, statistics, norm, function, dropout(rate, keys), threads)
+def _activation(threads: int, *inputs: Any) -> Call:
+    *tensors, keys, norm, function, rate = inputs
+    arrays = _named("x gain shift statistics", tensors)
+    return layers.activation(arrays, norm, function, as_array(keys), rate, threads)
 
 
 def _activated(x: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:

@@ -10,11 +10,9 @@ import numpy as np
 import pytest
 import scipy
 
-from gcnbench.fused.kernels.cpu import blas_calls, dense
-from gcnbench.fused.kernels.cpu.compiling import bind
-from gcnbench.fused.kernels.cpu.rows import PLAIN, TILE
+from gcnbench.fused.kernels.cpu import blas_calls
 from gcnbench.fused.kernels.cpu.steps import blas, passes
-from gcnbench.fused.kernels.cpu.steps.tiles import per_node, per_thread, shared
+from gcnbench.fused.kernels.cpu.steps.tiles import TILE, per_node, per_thread, shared
 from gcnbench.fused.kernels.cpu.threads import borrowed
 
 PARTS, WIDTH, USERS_SETTING = 3, 16, 8
@@ -25,11 +23,7 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
-def layered(x, out):
-    return bind(dense.multiply, TILE * BOUNDS, x, ones(WIDTH, WIDTH), out, PLAIN, ones(PARTS, 0, 0))
-
-
-def tiled(x, out):
+def two_products(x, out):
     rows, weights = per_node(x), shared(ones(WIDTH, WIDTH))
     steps = [
         passes.bind_step(blas.multiply, blas.SGEMM, rows, weights, blas.AS_IS, 0, per_node(out)),
@@ -62,13 +56,12 @@ def library():
     blas_calls._TABLE[:3] = real
 
 
-@pytest.mark.parametrize(("product", "calls"), [(layered, 1), (tiled, 2)])
-def test_every_call_has_one_thread_and_waits_for_room(product, calls, library):
+def test_every_call_has_one_thread_and_waits_for_room(library):
     x, out = ones(PARTS * TILE, WIDTH), ones(PARTS * TILE, WIDTH)
     with borrowed(PARTS) as threads:
-        product(x, out)()
+        two_products(x, out)()
     assert (out == WIDTH).all()
-    assert library.callers == [1] * calls * PARTS
+    assert library.callers == [1] * 2 * PARTS
     assert set(library.settings.values()) == {USERS_SETTING}
     assert len(library.settings) == threads or numba.threading_layer() == "tbb"
 

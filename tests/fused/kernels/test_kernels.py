@@ -11,13 +11,11 @@ from hypothesis import strategies as st
 
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.fused.kernels.cpu import layout, reordering
-from gcnbench.fused.kernels.cpu.compiling import bind
-from gcnbench.fused.kernels.cpu.rows import PLAIN, epilogue_rows
 from gcnbench.fused.kernels.cpu.vector import load, store
 from gcnbench.fused.kernels.cpu.vector_math import exp, log
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
-from tests.helpers import case_of
+from tests.helpers import case_of, engine_of
 
 
 @pytest.mark.parametrize(
@@ -35,16 +33,16 @@ def test_vector_functions_have_float32_accuracy(ours, exact, inputs):
     np.testing.assert_allclose(out, exact(x.astype(float)), rtol=3e-7)
 
 
-def test_dropout_masks_are_independent_across_cells_epochs_and_streams():
-    def mask(epoch, stream):
-        out = np.empty((2000, 64), np.float32)
-        drop = PLAIN._replace(threshold=2**31, stream=stream, clock=np.array([epoch]))
-        bind(epilogue_rows, np.array([0, 2000]), np.ones_like(out), out, drop)()
-        return 2 * out - 1
-
-    first = mask(1, 5)
-    others = mask(2, 5), mask(1, 6), np.roll(first, 1, 0), np.roll(first, 1, 1), 1
-    assert max(abs((first * other).mean()) for other in others) < 4 / first.size**0.5
+@pytest.mark.parametrize("features", ["graph.feature_density=1", "graph.feature_density=0.5"])
+def test_dropout_masks_are_independent_across_cells_epochs_and_layers(features):
+    words = "graph.nodes=2000 graph.features=64 model.hidden=64 model.dropout=0.5", features
+    engine, masks = engine_of(case_of(*" ".join(words).split())), []
+    for _ in range(2):
+        engine.step(lambda part: None)
+        masks += [2.0 * mask.reshape(-1)[:64_000] - 1 for mask in engine.dropout_masks()]
+    first, *others = masks
+    others += [np.roll(first, shift) for shift in (1, 16, 64)]
+    assert max(abs((first * other).mean()) for other in [*others, 1]) < 4 / first.size**0.5
 
 
 def test_a_mixed_up_kernel_cache_is_rebuilt():

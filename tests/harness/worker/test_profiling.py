@@ -14,9 +14,7 @@ from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.profiling import profile_epoch
 from gcnbench.harness.worker.profiling.kernels import (
     BETWEEN,
-    LOSS_KERNEL,
     NAMES,
-    RESTORING,
     profile_kernels,
 )
 from gcnbench.harness.worker.profiling.lines import profile_lines
@@ -56,7 +54,7 @@ def test_a_profiled_epoch_of_our_kernels_is_a_real_one(words):
     plain.step(no_lap)
     assert profiled.step(no_lap) == plain.step(no_lap)
     found = by_name(costs)
-    assert "Adam" in found and found.keys() <= {*NAMES.values(), BETWEEN, LOSS_KERNEL}
+    assert "Adam" in found and found.keys() <= {*NAMES.values(), BETWEEN}
     assert sum("loss and its gradient" in name for name in found) == 1
     traced = sum(span["dur"] for span in spans() if span["name"] in found)
     assert traced == pytest.approx(1e6 * costs.seconds)
@@ -65,7 +63,7 @@ def test_a_profiled_epoch_of_our_kernels_is_a_real_one(words):
 @pytest.mark.parametrize("words", ["graph.features=7 model.layers=3", f"+recipe=ogb {SMALL}"])
 def test_in_inference_each_layer_has_its_sparse_product(words):
     found = by_name(profile_kernels(engine_with(f"{words} mode=inference").network, FILE))
-    assert (found["sparse product"]["calls"], found[RESTORING]["calls"]) == (3, 1)
+    assert (found["sparse product"]["calls"], found[NAMES["unpad"]]["calls"]) == (3, 2)
     assert not any("backward" in name or "Adam" in name for name in found)
 
 

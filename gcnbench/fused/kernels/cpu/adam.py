@@ -11,36 +11,22 @@ from gcnbench.fused.kernels.cpu.vector import sqrt
 
 
 class Adam(NamedTuple):
-    mean: np.ndarray
-    square: np.ndarray
-    clock: np.ndarray  # [step], from 1
-    lr: float
-    weight_decay: float
-    beta1: float
-    beta2: float
-    epsilon: float
+    mean: Any
+    square: Any
+    rates: Any  # from `step_rates`, in float32
+    weight_decay: Any
 
 
-@inlined
-def _start_part(start: int, stop: int, mean: Any, square: Any) -> None:
-    mean[start:stop] = square[start:stop] = 0
-
-
-@kernel
-def start_moments(bounds: Any, mean: Any, square: Any) -> None:
-    """Claiming this much fresh memory is most of the set-up, so the threads share it."""
-    for p in prange(len(bounds) - 1):
-        _start_part(bounds[p], bounds[p + 1], mean, square)
+def step_rates(step: int, lr: float, beta1: float, beta2: float, epsilon: float) -> list[float]:
+    """The constants of a step, with the bias corrections folded into its size and epsilon."""
+    root = math.sqrt(1 - beta2**step)
+    return [1 - beta1, 1 - beta2, beta2, lr * root / (1 - beta1**step), epsilon * root]
 
 
 @inlined
 def adam_rates(adam: Adam) -> Any:
-    """This step's constants, with the bias corrections folded into step size and epsilon."""
-    root = math.sqrt(1 - adam.beta2 ** adam.clock[0])
-    step = adam.lr * root / (1 - adam.beta1 ** adam.clock[0])
-    single = np.float32
-    mean_rate, square_rate = single(1 - adam.beta1), single(1 - adam.beta2)
-    return mean_rate, square_rate, single(adam.beta2), single(step), single(adam.epsilon * root)
+    rates = adam.rates
+    return rates[0], rates[1], rates[2], rates[3], rates[4]
 
 
 @inlined
@@ -63,15 +49,17 @@ def _adam_part(start: int, stop: int, weights: Any, partials: Any, adam: Adam) -
         partial = partials[s][start:stop]
         for i in range(len(w)):
             gradient[i] += partial[i]
+            partial[i] = 0
     for i in range(len(w)):
         change, mean[i], square[i] = adam_update(
             gradient[i] + decay * w[i], mean[i], square[i], rates
         )
         w[i] -= change
+        gradient[i] = 0
 
 
 @kernel
 def adam_step(bounds: Any, weights: Any, partials: Any, adam: Adam) -> None:
-    """Update flat `weights`. Their gradient is the sum of the rows of `partials`."""
+    """The gradient of the flat `weights` is the sum of the rows of `partials`, which it clears."""
     for p in prange(len(bounds) - 1):
         _adam_part(bounds[p], bounds[p + 1], weights, partials, adam)

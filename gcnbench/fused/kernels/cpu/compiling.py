@@ -56,11 +56,6 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, _nrt=False, **_NO_WRAPPERS, **OPTIONS)(function)
 
 
-def calls_blas(function: Callable[..., Any]) -> Any:
-    """A helper that uses `np.dot`, which needs reference counting."""
-    return numba.njit(_nrt=True, **_NO_WRAPPERS, **OPTIONS)(function)
-
-
 def bind(entry: Any, *args: Any) -> functools.partial[Any]:
     """Compile `entry` for these arguments now, and return a call that skips all dispatch."""
     signature = tuple(

@@ -9,8 +9,9 @@ import numpy as np
 from gcnbench.fused.kernels.cpu.compiling import bind
 from gcnbench.fused.kernels.cpu.layout import ROW_COST, balanced_bounds
 from gcnbench.fused.kernels.cpu.sparse import (
+    UNSCALED,
     Sparse,
-    product_arguments,
+    lanes_for,
     propagate,
     propagate_serially,
 )
@@ -39,7 +40,7 @@ class CsrMatrix:
         width = x.shape[1]
         if parts not in self._bounds:
             self._bounds[parts] = balanced_bounds(self.sparse.indptr, parts, ROW_COST)
-        arguments = product_arguments(self._bounds[parts], self.sparse, x, out)
+        arguments = self._bounds[parts], self.sparse, x, out, UNSCALED, lanes_for(width)
         entry = propagate_serially if parts == 1 else propagate
         if (entry, width) not in _COMPILED:
             with NUMBA:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+RUN = 256  # rows that a kernel outside `steps` works on at a time
 ROW_COST = 4  # a row's fixed work, in gathered neighbours
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numba import prange
 
 from gcnbench.fused.kernels.cpu.compiling import inlined, kernel
+from gcnbench.fused.kernels.cpu.layout import RUN
 from gcnbench.fused.kernels.cpu.matrix import row_sums
-from gcnbench.fused.kernels.cpu.rows import TILE
 from gcnbench.fused.kernels.cpu.sparse import Sparse, gather_tile
 from gcnbench.fused.kernels.cpu.vector import at, equal, load, maximum, splat, store
 from gcnbench.fused.kernels.cpu.vector_math import exp, log
@@ -18,30 +18,31 @@ NODES = 16  # the softmax runs across this many nodes at once, so few classes wa
 class Targets(NamedTuple):
     """Per node, with NODES more entries so that the last vector can be read whole."""
 
-    labels: np.ndarray  # float32; -1 outside the training set
-    scale: np.ndarray  # logits = scale * (matrix @ x)
+    labels: Any  # float32; -1 outside the training set
+    scale: Any  # logits = scale * (matrix @ x)
     node_weight: float  # 1 / training nodes
 
 
 @inlined
-def _softmax_loss(table: Any, offset: int, node: int, targets: Targets, classes: int) -> Any:
-    """Turn a column block of the classes x TILE `table` into gradients; return its losses."""
-    labels, scale = load(targets.labels, node, NODES), load(targets.scale, node, NODES)
+def softmax_loss(
+    table: Any, offset: int, labels: Any, scale: Any, node_weight: float, classes: int
+) -> Any:
+    """Turn a column block of the classes x RUN `table` into gradients; return its losses."""
     top = load(table, offset, NODES)
     for c in range(1, classes):
-        top = maximum(top, load(table, c * TILE + offset, NODES))
+        top = maximum(top, load(table, c * RUN + offset, NODES))
     total, labelled = splat(0, NODES), splat(0, NODES)
     for c in range(classes):
-        shifted = (load(table, c * TILE + offset, NODES) - top) * scale
+        shifted = (load(table, c * RUN + offset, NODES) - top) * scale
         labelled += shifted * equal(labels, c)
         power = exp(shifted)
         total += power
-        store(table, c * TILE + offset, power)
+        store(table, c * RUN + offset, power)
     training = 1 - equal(labels, -1)
-    factor, inverse = training * scale * targets.node_weight, 1 / total
+    factor, inverse = training * scale * node_weight, 1 / total
     for c in range(classes):
-        probability = load(table, c * TILE + offset, NODES) * inverse
-        store(table, c * TILE + offset, (probability - equal(labels, c)) * factor)
+        probability = load(table, c * RUN + offset, NODES) * inverse
+        store(table, c * RUN + offset, (probability - equal(labels, c)) * factor)
     return (log(total) - labelled) * training
 
 
@@ -52,17 +53,20 @@ def _loss_part(
 ) -> float:  # fmt: skip
     rows, table = scratch[0], scratch[1]
     loss = 0.0
-    for first in range(start, stop, TILE):
-        count = min(TILE, stop - first)
+    for first in range(start, stop, RUN):
+        count = min(RUN, stop - first)
         gather_tile(matrix, first, count, x, rows, lanes)
         for r in range(count):
             for c in range(classes):
-                store(table, c * TILE + r, load(rows, r * classes + c, 1))
+                store(table, c * RUN + r, load(rows, r * classes + c, 1))
         for offset in range(0, count, NODES):
-            store(rows, offset, _softmax_loss(table, offset, first + offset, targets, classes))
+            labels = load(targets.labels, first + offset, NODES)
+            scale = load(targets.scale, first + offset, NODES)
+            losses = softmax_loss(table, offset, labels, scale, targets.node_weight, classes)
+            store(rows, offset, losses)
         for r in range(count):
             for c in range(classes):
-                store(out, (first + r) * classes + c, load(table, c * TILE + r, 1))
+                store(out, (first + r) * classes + c, load(table, c * RUN + r, 1))
         for r in range(count, -(-count // NODES) * NODES):  # these lanes are another part's
             rows[r] = 0
         losses = splat(0, NODES)
@@ -74,13 +78,13 @@ def _loss_part(
 
 
 @kernel
-def cross_entropy(
-    bounds: Any, matrix: Sparse, x: Any, targets: Targets, out: Any, scratch: Any, classes: int,
-    lanes: int,
-) -> float:  # fmt: skip
-    """The mean loss; `out` gets its gradient in matrix @ x.
+def loss_of_product(
+    bounds: Any, matrix: Sparse, x: Any, targets: Targets, out: Any, scratch: Any, mean: Any,
+    classes: int, lanes: int,
+) -> None:  # fmt: skip
+    """`mean[0]` gets the loss, and `out` its gradient in matrix @ x.
 
-    `scratch` is threads x 2 x (TILE * classes).
+    `scratch` is threads x 2 x (RUN * classes).
     """
     losses = np.empty(len(bounds) - 1)
     for p in prange(len(losses)):
@@ -89,4 +93,4 @@ def cross_entropy(
     total = 0.0
     for loss in losses:
         total += loss
-    return total * targets.node_weight
+    mean[0] = total * targets.node_weight

@@ -37,17 +37,44 @@ def zeros(_: Any, rows: Any, lanes: Any) -> Any:
     return shape(rows, lanes), lambda *_: shape.llvm_type()(None)
 
 
+def _rows_at(context: Any, builder: Any, signature: Any, args: Any, rows: int) -> list[Any]:
+    """An `address` for each row, from the arguments (array, offset, stride)."""
+    offset, stride = (context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2))
+    wide = signature.replace(args=(signature.args[0], types.intp))
+    starts = (builder.add(offset, builder.mul(stride, stride.type(row))) for row in range(rows))
+    return [address(context, builder, wide, (args[0], start)) for start in starts]
+
+
 @intrinsic(prefer_literal=True)
-def load_column(_: Any, array: Any, offset: Any, rows: Any, lanes: Any) -> Any:
-    """`rows` values from `offset`, each spread over its row."""
+def load_column(_: Any, array: Any, offset: Any, stride: Any, rows: Any, lanes: Any) -> Any:
+    """`rows` values that are `stride` apart, each spread over its row."""
     shape = Vector(lanes.literal_value, rows.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = address(context, builder, signature, args)
-        values = [builder.load(pointer(FLOAT, row)) for row in range(shape.rows)]
+        pointers = _rows_at(context, builder, signature, args, shape.rows)
+        values = [builder.load(pointer(FLOAT, 0)) for pointer in pointers]
         return shape.pack(builder, [spread(builder, values[r], n) for r, _, n in shape.layout()])
 
-    return shape(array, offset, rows, lanes), emit
+    return shape(array, offset, stride, rows, lanes), emit
+
+
+@intrinsic
+def store_rows(_: Any, array: Any, offset: Any, stride: Any, matrix: Any, add: Any) -> Any:
+    """Into float32 rows that are `stride` apart, on top of what they hold if `add`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointers = _rows_at(context, builder, signature, args, matrix.rows)
+        pieces = zip(matrix.layout(), matrix.unpack(builder, args[3]), strict=True)
+        targets = [(pointers[row](piece.type, column), piece) for (row, column, _), piece in pieces]
+        with builder.if_else(cgutils.as_bool_bit(builder, args[4])) as (adding, replacing):
+            with adding:
+                for to, piece in targets:
+                    builder.store(builder.fadd(builder.load(to, align=4), piece), to, align=4)
+            with replacing:
+                for to, piece in targets:
+                    builder.store(piece, to, align=4)
+
+    return types.void(array, offset, stride, matrix, add), emit
 
 
 @intrinsic(prefer_literal=True)

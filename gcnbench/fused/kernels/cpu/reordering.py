@@ -30,6 +30,13 @@ def reorder_rows(array: np.ndarray, order: np.ndarray) -> None:
         array[start : start + WINDOW] = array.take(order[start : start + WINDOW], axis=0)
 
 
+def restored(array: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A copy, in the order from before `reorder_rows`."""
+    copy = np.empty(array.shape, array.dtype)
+    copy[order] = array
+    return copy
+
+
 def reorder_graph(
     indptr: np.ndarray, indices: np.ndarray, values: Any, order: np.ndarray, threads: int
 ) -> None:

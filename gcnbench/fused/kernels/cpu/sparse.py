@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from gcnbench.base.arrays import aligned_empty
 from gcnbench.fused.kernels.cpu.compiling import Static, bind, inlined, kernel, serial_kernel
-from gcnbench.fused.kernels.cpu.layout import ROW_COST, balanced_bounds
-from gcnbench.fused.kernels.cpu.rows import PLAIN, TILE, Epilogue, apply_epilogue, is_plain
+from gcnbench.fused.kernels.cpu.layout import ROW_COST, RUN, balanced_bounds
 from gcnbench.fused.kernels.cpu.vector import at, load, prefetch, splat, store
 
 MAX_LANES = 128  # wider rows are summed in blocks, which keeps the sums in registers
 CACHED_FLOATS = 2**18  # a smaller x stays in the level-2 cache, where prefetching only costs
 STREAM_DISTANCE = 1024  # amid random reads, the CPU's own prefetcher falls behind on streams
+UNSCALED = np.empty(0, np.float32)
 
 
 class Sparse(NamedTuple):
@@ -111,50 +110,34 @@ def gather_tile(matrix: Sparse, first: int, count: int, x: Any, rows: Any, lanes
 
 @inlined
 def _propagate_part(
-    start: int,
-    stop: int,
-    matrix: Sparse,
-    x: Any,
-    out: Any,
-    epilogue: Epilogue,
-    rows: Any,
-    lanes: int,
+    start: int, stop: int, matrix: Sparse, x: Any, out: Any, scale: Any, lanes: int
 ) -> None:
-    for first in range(start, stop, TILE):
-        count = min(TILE, stop - first)
-        gather_tile(matrix, first, count, x, out[first:] if is_plain(epilogue) else rows, lanes)
-        if not is_plain(epilogue):
-            apply_epilogue(rows[:count], first, out, epilogue)
+    for first in range(start, stop, RUN):
+        count = min(RUN, stop - first)
+        gather_tile(matrix, first, count, x, out[first:], lanes)
+        for row in range(first, first + count if len(scale) else 0):
+            cells, factor = out[row], scale[row]
+            for column in range(len(cells)):
+                cells[column] *= factor
 
 
 @kernel
-def propagate(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue, scratch: Any, lanes: int
-) -> None:
-    """out = epilogue(matrix @ x). `scratch` is threads x TILE x width."""
+def propagate(bounds: Any, matrix: Sparse, x: Any, out: Any, scale: Any, lanes: int) -> None:
+    """out = scale * (matrix @ x), with a factor for each row or none."""
     for p in prange(len(bounds) - 1):
-        _propagate_part(bounds[p], bounds[p + 1], matrix, x, out, epilogue, scratch[p], lanes)
+        _propagate_part(bounds[p], bounds[p + 1], matrix, x, out, scale, lanes)
 
 
 @serial_kernel
 def propagate_serially(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue, scratch: Any, lanes: int
+    bounds: Any, matrix: Sparse, x: Any, out: Any, scale: Any, lanes: int
 ) -> None:
     """`propagate` on one thread."""
-    _propagate_part(bounds[0], bounds[-1], matrix, x, out, epilogue, scratch[0], lanes)
+    _propagate_part(bounds[0], bounds[-1], matrix, x, out, scale, lanes)
 
 
 def bind_product(
-    matrix: Sparse, x: Any, out: Any, threads: int, epilogue: Epilogue = PLAIN
+    matrix: Sparse, x: Any, out: Any, threads: int, scale: np.ndarray = UNSCALED
 ) -> Callable[[], Any]:
-    """A call that sets out = epilogue(matrix @ x)."""
     bounds = balanced_bounds(matrix.indptr, threads, ROW_COST)
-    return bind(propagate, *product_arguments(bounds, matrix, x, out, epilogue))
-
-
-def product_arguments(
-    bounds: Any, matrix: Sparse, x: Any, out: Any, epilogue: Epilogue = PLAIN
-) -> tuple[Any, ...]:
-    """Of `propagate` and `propagate_serially`."""
-    scratch = aligned_empty(len(bounds) - 1, TILE, x.shape[1])
-    return bounds, matrix, x, out, epilogue, scratch, lanes_for(x.shape[1])
+    return bind(propagate, bounds, matrix, x, out, scale, lanes_for(x.shape[1]))

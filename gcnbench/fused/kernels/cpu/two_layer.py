@@ -20,6 +20,7 @@ from numba import prange
 
 from gcnbench.fused.kernels.cpu.adam import Adam, adam_rates, adam_update
 from gcnbench.fused.kernels.cpu.compiling import inlined, kernel
+from gcnbench.fused.kernels.cpu.layout import RUN
 from gcnbench.fused.kernels.cpu.matrix import (
     column_sums,
     load_column,
@@ -29,7 +30,6 @@ from gcnbench.fused.kernels.cpu.matrix import (
     where_signs,
     zeros,
 )
-from gcnbench.fused.kernels.cpu.rows import TILE
 from gcnbench.fused.kernels.cpu.sparse import Sparse, gather, load_streaming, row_sum, weighted
 from gcnbench.fused.kernels.cpu.vector import at, load, maximum, store
 
@@ -84,7 +84,7 @@ def record_gradients(
 
 @inlined
 def _outer(records: Any, offset: int, values: Any, entry: int, hidden: int, free: int) -> Any:
-    r = weighted(values, entry, load_column(records, offset, free, hidden))
+    r = weighted(values, entry, load_column(records, offset, 1, free, hidden))
     return where_signs(records, offset + free, r)
 
 
@@ -100,9 +100,9 @@ def _update_part(
     last, zero = (classes - 1) * hidden, zeros(free, hidden)
     weights = load_matrix(second, 0, free, hidden) - load(second, last, hidden)
     store(partial, 0, zero)
-    for first_row in range(start, stop, TILE):
+    for first_row in range(start, stop, RUN):
         second_gradient = zero  # summed a tile at a time, to keep float32 accurate
-        for j in range(first_row, min(first_row + TILE, stop)):
+        for j in range(first_row, min(first_row + RUN, stop)):
             t = _outer(records, j * record, None, 0, hidden, free)
             t = _add_outers(t, matrix, j, records, record, 0, record, hidden, free)
             cell, s = j * hidden, at(scale, j)

@@ -20,7 +20,7 @@ def profile_epoch(engine: Any, inference: bool, device: str, file: Path | None) 
         epoch()
         return {}
     # Each profiler needs a library that the other's engines do without.
-    if isinstance(engine, FusedEngine) and not engine.on_torch:
+    if isinstance(engine, FusedEngine) and hasattr(engine.network, "plan"):
         from gcnbench.harness.worker.profiling.kernels import profile_kernels
 
         costs = profile_kernels(engine.network, file)

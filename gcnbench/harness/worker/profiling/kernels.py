@@ -4,52 +4,52 @@ import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from gcnbench.fused.forward_pass import ForwardPass
-from gcnbench.fused.tiled.parameters import Parameter
-from gcnbench.fused.workspace import Call
+from gcnbench.fused.runner.network import PlannedNetwork
+from gcnbench.fused.runner.runner import Bound
 from gcnbench.harness.worker.profiling.record import Costs, Trace
 from gcnbench.harness.worker.profiling.step_clocks import ClockedPass
 
 _KERNELS = {  # what they do, and their functions' names
-    "sparse product": "propagate gather",
-    "dense product": "multiply multiply_pairs multiply_blocks",
+    "sparse product": "gather",
+    "dense product": "multiply multiply_narrow multiply_pairs multiply_blocks",
     "dense product, skipping zeros": "multiply_marked",
-    "weight gradient": "add_outer add_outer_pairs add_outer_blocks transpose",
+    "weight gradient": "add_outer add_outer_narrow add_outer_pairs add_outer_blocks transpose",
     "weight gradient, skipping zeros": "add_outer_marked",
     "input gradient, skipping zeros": "add_sampled",
-    "weight and input gradients": "multiply_backward",
     "finding the zeros": "mark_rows mark_columns",
     "norm, activation and dropout": "activate",
     "activation and dropout, backward": "activate_backward",
-    "scaling and dropout of the input": "epilogue_rows",
-    "dropout of sparse features": "drop_entries transpose_values",
+    "dropout of the identity": "drop_rows",
+    "dropout of sparse features": "drop_entries transpose_entries",
     "layer norm": "standardise",
     "layer norm, backward": "layer_norm_backward",
     "batch norm, backward": "batch_norm_backward",
     "column sums, for norms and biases": "moments",
-    "copying rows, with scale or bias": "combine copy_panel clear unpad pair_rows",
+    "copying rows, with scale or bias": "combine copy_panel clear pad pair_rows",
+    "copying results out, into the graph's order": "unpad",
+    "gradient of the self-loop": "row_products",
     "attention scores": "score",
     "attention scores, backward": "score_backward",
     "attention: softmax and weighted sum": "attend",
     "attention, backward": "receivers_backward senders_backward",
-    "loss and its gradient": "cross_entropy",
+    "loss and its gradient": "cross_entropy cross_entropy_of_few",
     "first sparse product, ReLU and dense product": "project",
+    "last sparse product, loss and its gradient": "loss_of_product",
     "last sparse product, backward": "record_gradients",
     "first sparse product, backward, with Adam": "update_first",
-    "Adam": "adam_step update",
+    "Adam": "adam_step adam_rows",
 }
 NAMES = {kernel: name for name, kernels in _KERNELS.items() for kernel in kernels.split()}
-LOSS_KERNEL = "last sparse product, loss and its gradient"  # the step of that name gathers nothing
-RESTORING, BETWEEN = "logits into the graph's order", "small arrays, between passes"
+BETWEEN = "small arrays, between passes"
 
 
-def profile_kernels(network: Any, file: Path) -> Costs:
-    recorder = _Recorder(getattr(network, "restore", None))
-    if isinstance(network, ForwardPass):
+def profile_kernels(network: PlannedNetwork, file: Path) -> Costs:
+    recorder = _Recorder()
+    if network.plan.epoch is None:
         network.infer(recorder.run)
         recorder.lap("forward")
     else:
@@ -61,36 +61,29 @@ def profile_kernels(network: Any, file: Path) -> Costs:
 class _Recorder:
     """Its trace leaves out the time between calls, which is the profiler's own."""
 
-    def __init__(self, restore: Call | None) -> None:
-        self.costs, self.trace, self._restore = Costs(), Trace(), restore
+    def __init__(self) -> None:
+        self.costs, self.trace = Costs(), Trace()
         self._now = self._lap = 0.0
 
     def lap(self, part: str) -> None:
         self.trace.add(part, self._lap, self._now - self._lap)
         self._lap = self._now
 
-    def run(self, calls: list[Call]) -> Any:
+    def run(self, calls: list[Bound]) -> None:
         # All are prepared first, so that the threads do not fall asleep between them.
         clocked = [ClockedPass(call) if hasattr(call, "steps") else None for call in calls]
-        result, times = None, []
+        times = []
         for call, own in zip(calls, clocked, strict=True):
             start = time.perf_counter()
-            result = own.run() if own else call()
+            (own.run if own else call)()
             times.append(time.perf_counter() - start)
         for call, own, seconds in zip(calls, clocked, times, strict=True):
             if own is None:
-                self._add(self._name(call), seconds, _arguments(call))
+                self._add(_name(call), seconds, cast(Any, call).args)
                 continue
             self.trace.add("pass over the tiles", self._now, seconds)
             for step, share in zip(own.steps, own.shares(), strict=True):
                 self._add(NAMES.get(step.name, step.name), share * seconds, step.arguments)
-        return result
-
-    def _name(self, call: Any) -> str:
-        if call is self._restore:
-            return RESTORING
-        function = re.sub(r"_[0-9a-f]{8}$", "", getattr(call, "func", call).__name__)
-        return LOSS_KERNEL if function == "cross_entropy" else NAMES.get(function, BETWEEN)
 
     def _add(self, name: str, seconds: float, arguments: tuple[Any, ...]) -> None:
         size = _bytes(arguments) if arguments else None
@@ -99,10 +92,8 @@ class _Recorder:
         self._now += seconds
 
 
-def _arguments(call: Any) -> tuple[Any, ...]:
-    if isinstance(owner := getattr(call, "__self__", None), Parameter):
-        return owner.value, owner.partials, owner.adam
-    return getattr(call, "args", ())
+def _name(call: Any) -> str:
+    return NAMES.get(re.sub(r"_[0-9a-f]{8}$", "", call.func.__name__), BETWEEN)
 
 
 def _bytes(arguments: tuple[Any, ...]) -> int:

@@ -2,29 +2,30 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gcnbench.fused.kernels.cpu.compiling import inlined
+from gcnbench.fused.kernels.cpu.compiling import Static, inlined
+from gcnbench.fused.kernels.cpu.sparse import STREAM_DISTANCE
 from gcnbench.fused.kernels.cpu.steps.dropout import Dropout, kept, row_key
 from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
-from gcnbench.fused.kernels.cpu.vector import load, maximum, splat, store, where_positive
+from gcnbench.fused.kernels.cpu.vector import load, maximum, prefetch, splat, store, where_positive
 from gcnbench.fused.kernels.cpu.vector_math import exp, expm1
 from gcnbench.fused.kernels.cpu.vector_type import PIECE
 
-ACTIVATIONS = {"none": 0, "relu": 1, "elu": 2, "tanh": 3}
-NONE, RELU, ELU, TANH = ACTIVATIONS.values()
+NONE, RELU, ELU, TANH = range(4)
+ACTIVATIONS = dict(zip(("none", "relu", "elu", "tanh"), map(Static, range(4)), strict=True))
 
 
 class Affine(NamedTuple):
     """(z - centre) * gain + shift, with a value for each column."""
 
-    centre: np.ndarray
-    gain: np.ndarray
-    shift: np.ndarray
+    centre: Any
+    gain: Any
+    shift: Any
 
 
 @inlined
-def affine_piece(z: Rows, offset: int, c: int, affine: Affine) -> Any:
+def affine_piece(z: Rows, offset: int, c: int, affine: Affine | None) -> Any:
+    if affine is None:
+        return load(z.data, offset + c, PIECE)
     centred = load(z.data, offset + c, PIECE) - load(affine.centre, c, PIECE)
     return centred * load(affine.gain, c, PIECE) + load(affine.shift, c, PIECE)
 
@@ -54,13 +55,14 @@ def _slope(y: Any, activation: int) -> Any:
 
 
 def activate(
-    tile: Tile, z: Rows, affine: Affine, activation: int, dropout: Dropout, out: Rows
+    tile: Tile, z: Rows, affine: Affine | None, activation: int, dropout: Dropout, out: Rows
 ) -> None:
     """out = dropout(activation(affine(z)))"""
     for r in range(tile.size):
         source, target = start(z, tile, r), start(out, tile, r)
         key = row_key(dropout, tile.first + r)
         for c in range(0, z.width, PIECE):
+            prefetch(z.data, source + c + STREAM_DISTANCE, 1)
             h = _value(affine_piece(z, source, c, affine), activation)
             if dropout.threshold:
                 h *= kept(dropout, key, c, PIECE)
@@ -68,7 +70,7 @@ def activate(
 
 
 def activate_backward(
-    tile: Tile, z: Rows, affine: Affine, activation: int, dropout: Dropout, gradient: Rows
+    tile: Tile, z: Rows, affine: Affine | None, activation: int, dropout: Dropout, gradient: Rows
 ) -> None:
     """The gradient of `activate`'s output becomes that of affine(z)."""
     for r in range(tile.size):

@@ -8,11 +8,12 @@ from numba import types
 from numba.extending import intrinsic
 
 from gcnbench.fused.kernels.cpu.compiling import inlined
-from gcnbench.fused.kernels.cpu.rows import GOLDEN32, mix32
-from gcnbench.fused.kernels.cpu.sparse import Sparse
-from gcnbench.fused.kernels.cpu.steps.tiles import Tile
-from gcnbench.fused.kernels.cpu.vector import at, first_lane
-from gcnbench.fused.kernels.cpu.vector_type import INT32, Vector, broadcast, shuffle
+from gcnbench.fused.kernels.cpu.sparse import Sparse, load_streaming
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
+from gcnbench.fused.kernels.cpu.vector import at, first_lane, load, store
+from gcnbench.fused.kernels.cpu.vector_type import INT32, PIECE, Vector, broadcast, shuffle
+
+GOLDEN32 = np.uint32(0x9E3779B9)
 
 
 class Dropout(NamedTuple):
@@ -22,6 +23,18 @@ class Dropout(NamedTuple):
 
 
 NO_DROPOUT = Dropout(np.zeros(2, np.uint32), 0, 1.0)
+
+
+def dropout_of(rate: float, keys: Any) -> Dropout:
+    return Dropout(keys, max(int(rate * 2**32), 1), 1 / (1 - rate))
+
+
+@inlined
+def mix32(x: Any) -> Any:
+    """MurmurHash3's finaliser. The casts keep it in 32-bit lanes."""
+    x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    x = np.uint32(np.uint32(x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+    return np.uint32(x ^ (x >> np.uint32(16)))
 
 
 @inlined
@@ -64,14 +77,29 @@ def _gains(_: Any, key: Any, threshold: Any, gain: Any, lanes: Any) -> Any:
     return shape(types.uint64, types.int64, gain, lanes), emit
 
 
-def drop_entries(
-    tile: Tile, matrix: Sparse, values: Any, dropout: Dropout, transposed: bool
-) -> None:
-    """matrix.values = dropout(values). A matrix and its transpose lose the same entries."""
-    dropped: Any = matrix.values
-    for row in range(tile.first, tile.first + tile.size):
-        for entry in range(at(matrix.indptr, row), at(matrix.indptr, row + 1)):
-            other = np.int64(at(matrix.indices, entry))
-            node, feature = (other, row) if transposed else (row, other)
-            gain = first_lane(kept(dropout, row_key(dropout, node), feature, 1))
-            dropped[entry] = at(values, entry) * gain
+def drop_rows(tile: Tile, x: Rows, dropout: Dropout, out: Rows) -> None:
+    """out = dropout(I) @ x"""
+    for r in range(tile.size):
+        source, target = start(x, tile, r), start(out, tile, r)
+        gain = first_lane(kept(dropout, row_key(dropout, tile.first + r), 0, 1))
+        for c in range(0, x.width, PIECE):
+            store(out.data, target + c, load_streaming(x.data, source + c, PIECE) * gain)
+
+
+def drop_entries(tile: Tile, matrix: Sparse, dropout: Dropout, out: Any) -> None:
+    """out = dropout(matrix.values). Both have room for a whole last piece.
+
+    Two tiles may share a piece, and both then write the same values.
+    """
+    first, last = at(matrix.indptr, tile.first), at(matrix.indptr, tile.first + tile.size)
+    for piece in range(first // PIECE, -(-last // PIECE)):
+        gains = kept(dropout, row_key(dropout, piece), 0, PIECE)
+        store(out, piece * PIECE, load(matrix.values, piece * PIECE, PIECE) * gains)
+
+
+def transpose_entries(tile: Tile, transposed: Sparse, places: Any, values: Any) -> None:
+    """transposed.values = values[places]"""
+    out: Any = transposed.values
+    first, last = at(transposed.indptr, tile.first), at(transposed.indptr, tile.first + tile.size)
+    for entry in range(first, last):
+        out[np.uint64(entry)] = at(values, at(places, entry))

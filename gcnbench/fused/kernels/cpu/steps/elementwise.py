@@ -4,18 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
+from gcnbench.fused.kernels.cpu.matrix import lane_sum
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, clear_padding, start
 from gcnbench.fused.kernels.cpu.vector import at, load, prefetch, splat, store
 from gcnbench.fused.kernels.cpu.vector_type import PIECE
 
 
-def combine(tile: Tile, x: Rows, addend: Rows, bias: Any, factors: Any, out: Rows) -> None:
-    """out = (x + addend + bias) * factors, with a factor for each node. Any but x may be empty."""
+def combine(
+    tile: Tile, x: Rows, scale: float, addend: Rows, bias: Any, factors: Any, out: Rows
+) -> None:
+    """out = (scale * x + addend + bias) * factors, with a factor for each node.
+
+    `addend`, `bias` and `factors` may be empty.
+    """
     for r in range(tile.size):
         source, other, target = start(x, tile, r), start(addend, tile, r), start(out, tile, r)
         factor = at(factors, tile.first + r) if len(factors) else np.float32(1)
         for c in range(0, x.width, PIECE):
-            value = load(x.data, source + c, PIECE)
+            value = load(x.data, source + c, PIECE) * scale
             if addend.width:
                 value += load(addend.data, other + c, PIECE)
             if len(bias):
@@ -29,6 +35,7 @@ def copy_panel(tile: Tile, x: Rows, factors: Any, out: Rows, following: Rows, la
     for r in range(tile.size):
         prefetch(following.data, later + r * following.stride, lanes)
         factor = at(factors, tile.first + r) if len(factors) else np.float32(1)
+        clear_padding(out, target + r * out.stride, lanes)
         store(
             out.data, target + r * out.stride, load(x.data, source + r * x.stride, lanes) * factor
         )
@@ -52,15 +59,27 @@ def pad(tile: Tile, x: Rows, out: Rows) -> None:
             store(out.data, target + c, load(x.data, source + c, 1))
 
 
-def unpad(tile: Tile, x: Rows, out: Rows) -> None:
-    """Copy as many columns as `out` has, which may be any number."""
+def unpad(tile: Tile, x: Rows, places: Any, out: Rows) -> None:
+    """Copy as many columns as `out` has, which may be any number. `places` may name x's rows."""
     whole = out.width - out.width % PIECE
     for r in range(tile.size):
-        source, target = start(x, tile, r), start(out, tile, r)
+        source = at(places, tile.first + r) * x.stride if len(places) else start(x, tile, r)
+        target = start(out, tile, r)
         for c in range(0, whole, PIECE):
             store(out.data, target + c, load(x.data, source + c, PIECE))
         for c in range(whole, out.width):
             store(out.data, target + c, load(x.data, source + c, 1))
+
+
+def row_products(tile: Tile, x: Rows, y: Rows, scale: float, factors: Any, out: Rows) -> None:
+    """The first value of `out` gains scale * Σ_i factors_i x_i · y_i."""
+    total = 0.0
+    for r in range(tile.size):
+        left, right, products = start(x, tile, r), start(y, tile, r), splat(0, PIECE)
+        for c in range(0, x.width, PIECE):
+            products += load(x.data, left + c, PIECE) * load(y.data, right + c, PIECE)
+        total += lane_sum(products) * at(factors, tile.first + r)
+    out.data[start(out, tile, 0)] += scale * total
 
 
 def moments(tile: Tile, x: Rows, y: Rows, scratch: Rows, totals: Rows) -> None:

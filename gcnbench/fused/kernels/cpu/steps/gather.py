@@ -5,21 +5,27 @@ from typing import Any
 import numpy as np
 
 from gcnbench.fused.kernels.cpu.sparse import Sparse, add_neighbours
-from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
+from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, clear_padding, start
 from gcnbench.fused.kernels.cpu.vector import at, load, splat, store
+from gcnbench.fused.kernels.cpu.vector_type import PIECE
 
 
 def gather(
-    tile: Tile, matrix: Sparse, x: Rows, own: Rows, own_weight: float, factors: Any, out: Rows,
-    lanes: int,
-) -> None:  # fmt: skip
-    """out = (own_weight * own + matrix @ x) * factors, with a factor for each node or none."""
-    for r in range(tile.size):
-        row = tile.first + r
+    tile: Tile, matrix: Sparse, x: Rows, own: Rows, loop: Any, factors: Any, out: Rows, lanes: int
+) -> None:
+    """out = (loop[0] * own + matrix @ x) * factors, with a factor for each node or none.
+
+    `lanes` is `lanes_of(x.width)`. If there are several blocks, `out` must not be `own`.
+    """
+    own_weight, source, target = at(loop, 0), start(own, tile, 0), start(out, tile, 0)
+    for row in range(tile.first, tile.first + tile.size):
         factor = at(factors, row) if len(factors) else np.float32(1)
-        for block in range(0, out.width, lanes):
-            c, total = min(block, out.width - lanes), splat(0, lanes)
+        clear_padding(out, target, lanes)
+        # The fewer the columns, the more a loop over them would cost.
+        for block in range(0, x.width if lanes > 2 * PIECE else 1, lanes):
+            c, total = min(block, x.width - lanes) if block else 0, splat(0, lanes)
             if own_weight:
-                total = load(own.data, start(own, tile, r) + c, lanes) * own_weight
+                total = load(own.data, source + c, lanes) * own_weight
             total = add_neighbours(total, matrix, row, x.data, x.stride, c, lanes, lanes, lanes)
-            store(out.data, start(out, tile, r) + c, total * factor)
+            store(out.data, target + c, total * factor)
+        source, target = source + own.stride, target + out.stride

@@ -9,12 +9,10 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from gcnbench.fused.kernels.cpu import bfloat16
-from gcnbench.fused.kernels.cpu.compiling import inlined
+from gcnbench.fused.kernels.cpu.steps.blocked import Block, product_of
 from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
-from gcnbench.fused.kernels.cpu.vector import at, load, splat, store
+from gcnbench.fused.kernels.cpu.vector import load, splat, store
 from gcnbench.fused.kernels.cpu.vector_type import FLOAT, PIECE, lanewise, shuffle
-
-BLOCK_ROWS = 8  # of the result, held in registers; arrays have room for a whole last block
 
 
 @intrinsic
@@ -43,47 +41,14 @@ def pair_rows(tile: Tile, x: Rows, out: Rows) -> None:
             store(out.data, target + c, _paired(load(x.data, source + c, PIECE), second))
 
 
-@inlined
-def _block(
-    a: Any, i: int, down: int, along: int, b: Rows, j: int, depth: int, add: bool, out: Rows,
-    o: int, lanes: int,
-) -> None:  # fmt: skip
-    """Eight rows of the result. a[i + row * down + k * along] meets row k of `b`, from j."""
-    t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(0, lanes)
-    for k in range(depth):
-        row, here = load(b.data, j + k * b.stride, lanes), i + k * along
-        t0 = _add_products(t0, at(a, here), row)
-        t1 = _add_products(t1, at(a, here + down), row)
-        t2 = _add_products(t2, at(a, here + 2 * down), row)
-        t3 = _add_products(t3, at(a, here + 3 * down), row)
-        t4 = _add_products(t4, at(a, here + 4 * down), row)
-        t5 = _add_products(t5, at(a, here + 5 * down), row)
-        t6 = _add_products(t6, at(a, here + 6 * down), row)
-        t7 = _add_products(t7, at(a, here + 7 * down), row)
-    for r, total in enumerate((t0, t1, t2, t3, t4, t5, t6, t7)):
-        target = o + r * out.stride
-        store(out.data, target, total + load(out.data, target, lanes) if add else total)
+_product = product_of(_add_products)
 
 
-@inlined
-def _product(
-    tile: Tile, a: Rows, down: int, along: int, b: Rows, rows: int, depth: int, add: bool, out: Rows
-) -> None:
-    for c in range(0, out.width, 2 * PIECE):
-        j = start(b, tile, 0) + c
-        for r in range(0, rows, BLOCK_ROWS):
-            i, o = start(a, tile, 0) + r * down, start(out, tile, r) + c
-            if c + PIECE < out.width:
-                _block(a.data, i, down, along, b, j, depth, add, out, o, 32)
-            else:
-                _block(a.data, i, down, along, b, j, depth, add, out, o, 16)
-
-
-def multiply_pairs(tile: Tile, a: Rows, b: Rows, add: bool, out: Rows) -> None:
+def multiply_pairs(tile: Tile, a: Rows, b: Rows, add: bool, out: Rows, block: Block) -> None:
     """out = a @ b, plus `out` if `add`. The pairs are of a's columns and of b's rows."""
-    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out)
+    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out, block)
 
 
-def add_outer_pairs(tile: Tile, a: Rows, b: Rows, out: Rows) -> None:
+def add_outer_pairs(tile: Tile, a: Rows, b: Rows, out: Rows, block: Block) -> None:
     """out += a.T @ b, both in pairs of rows."""
-    _product(tile, a, 1, a.stride, b, a.width, (tile.size + 1) // 2, True, out)
+    _product(tile, a, 1, a.stride, b, a.width, (tile.size + 1) // 2, True, out, block)

@@ -27,8 +27,10 @@ from gcnbench.fused.kernels.cpu.compiling import (
     serial_kernel,
     sources_digest,
 )
-from gcnbench.fused.kernels.cpu.steps.tiles import Tile
+from gcnbench.fused.kernels.cpu.layout import ROW_COST
+from gcnbench.fused.kernels.cpu.steps.tiles import TILE, Tile
 
+LONGEST_RUN, FEWEST_RUNS = 64, 32  # tiles in a run, and runs for each thread
 WORD = ir.IntType(64)
 Step = Callable[..., None]
 
@@ -43,6 +45,27 @@ class BoundStep(NamedTuple):
 class Schedule(NamedTuple):
     tiles: np.ndarray  # the first row and the size of each
     bounds: np.ndarray  # thread p takes tiles[bounds[p] : bounds[p + 1]]
+
+
+def schedule_of(indptr: np.ndarray, threads: int) -> Schedule:
+    """Runs of tiles are dealt out from the fullest down, and back.
+
+    Within a run the CPU fetches ahead by itself. Fixed shares make sums repeatable.
+    """
+    rows = len(indptr) - 1
+    firsts = np.arange(0, rows, TILE)
+    sizes = np.minimum(TILE, rows - firsts)
+    work, run = indptr[firsts + sizes] - indptr[firsts] + ROW_COST * sizes, 1
+    while run < LONGEST_RUN:
+        longer = np.add.reduceat(work, np.arange(0, len(work), 2))
+        if longer.max() * threads * FEWEST_RUNS > longer.sum():
+            break
+        work, run = longer, 2 * run
+    turns = np.argsort(np.argsort(-work, kind="stable")) % (2 * threads)
+    owners = np.minimum(turns, 2 * threads - 1 - turns).repeat(run)[: len(firsts)]
+    order = np.argsort(owners, kind="stable")
+    bounds = np.searchsorted(owners[order], np.arange(threads + 1))
+    return Schedule(np.column_stack([firsts, sizes])[order], bounds)
 
 
 def bind_step(step: Step, *arguments: Any) -> BoundStep:

@@ -1,0 +1,50 @@
+"""The graph as the gathers read it: whole, cut down to the training nodes, or in blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from gcnbench.fused.kernels.cpu.blocks import column_blocks
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.graphs.graph import csr
+from gcnbench.models.operations import Propagation
+
+UNBLOCKED = 31  # as a shift
+
+
+class Adjacency:
+    """A square matrix, whose row i lists the nodes that send to i."""
+
+    def __init__(self, whole: Sparse, threads: int) -> None:
+        self.whole, self.threads, self.nodes = whole, threads, len(whole.indptr) - 1
+        self._blocks: dict[tuple[str, int], list[Sparse]] = {}
+
+    @property
+    def transposed(self) -> "Adjacency":
+        """Itself, since a problem's graph is undirected."""
+        return self
+
+    def blocks(self, part: str, transposed: bool, shift: int, labels: Any) -> list[Sparse]:
+        """`labels` are -1 outside the training nodes. Only a `part` of the edges needs them."""
+        own = self.transposed if transposed else self
+        if (part, shift) == ("all", UNBLOCKED):
+            return [own.whole]
+        if (part, shift) not in own._blocks:
+            every = np.ones(self.nodes, bool)
+            rows = labels >= 0 if part == "to training" else every
+            columns = labels >= 0 if part == "from training" else every
+            own._blocks[part, shift] = column_blocks(own.whole, rows, columns, shift, self.threads)
+        return own._blocks[part, shift]
+
+    def degrees(self, weighted: bool = True) -> np.ndarray:
+        indptr, indices, values, _ = self.whole
+        if values is None or not weighted:
+            return np.diff(indptr)
+        return csr(values, indices, indptr, self.nodes).sum(axis=1)
+
+    def scale(self, matrix: Propagation) -> np.ndarray:
+        """The power of each node's degree that the matrix multiplies by."""
+        degrees = self.degrees(matrix.weighted) + matrix.self_loop
+        degrees[degrees == 0] = 1  # any factor does for an empty row, and this one can be undone
+        degrees **= -1.0 if matrix.kind == "mean" else -0.5
+        return degrees.astype(np.float32, copy=False)

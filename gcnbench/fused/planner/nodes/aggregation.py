@@ -1,0 +1,203 @@
+"""Aggregation as diag(receiving) (A + loop I) diag(sending), which needs no value for an edge."""
+
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gcnbench.fused.adjacency import Adjacency
+from gcnbench.fused.kernels.cpu.steps.elementwise import row_products
+from gcnbench.fused.kernels.cpu.steps.gather import gather
+from gcnbench.fused.kernels.cpu.steps.tiles import (
+    NO_ROWS,
+    NOTHING,
+    Rows,
+    lanes_of,
+    padded,
+    per_node,
+)
+from gcnbench.fused.planner.held import Held
+from gcnbench.fused.planner.nodes.inputs import Read
+from gcnbench.fused.planner.scheduler import SPARE_ROWS, Node, Scheduler, Table
+from gcnbench.fused.planner.sizes import Part
+from gcnbench.fused.planner.symbols import Array, Derived
+from gcnbench.fused.planner.weights import weight_of
+from gcnbench.models.operations import Parameter, Propagation
+
+ONCE = np.ones(1, np.float32)  # as a `loop`
+
+
+class Factors(NamedTuple):
+    """Of each node."""
+
+    values: Any = NOTHING
+    inverses: Any = NOTHING
+
+
+class Edges(NamedTuple):
+    part: Part = "all"
+    transposed: bool = False
+    weighted: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Node):
+    matrix: Propagation
+    log_self_loop: Parameter | None = None
+    transposed: bool = False
+    for_loss: bool = False
+
+    local = ()
+
+    def prepare(self, s: Scheduler) -> None:
+        loop, *sides = _factors(s, self.matrix, self.log_self_loop)
+        receiving, sending = sides[::-1] if self.transposed else sides
+        part = s.sizes.part(self.for_loss, self.transposed)
+        edges = Edges(part, self.transposed, self.matrix.weighted)
+        sent = s.send(self.inputs[0], *sending)
+        s.barrier()
+        if len(sent.panels) == 1 and not _in_blocks(s, sent.panels[0], part):
+            s.made[self] = edges, sent.panels[0], loop, receiving.values
+            return
+        products = [s.table(self.name, panel.width) for panel in sent.panels]
+        for panel, product in zip(sent.panels, products, strict=True):
+            add_gather(s, edges, panel, loop, receiving.values, product)
+            s.barrier()
+        s.keep(self, Table(products))
+
+    def make(self, s: Scheduler) -> Rows:
+        edges, x, loop, factors = s.made[self]
+        add_gather(s, edges, x, loop, factors, out := s.scratch(padded(self.width)))
+        return out
+
+
+def add_gather(s: Scheduler, edges: Edges, x: Rows, loop: Any, factors: Any, out: Rows) -> None:
+    """out = ((A + loop I) @ x) * factors. Unless it goes in blocks, it is one step of this pass."""
+    (part, transposed, weighted), lanes = edges, lanes_of(x.width)
+
+    def add(matrix: Any, senders: Rows, *others: Any) -> None:
+        matrix = matrix if weighted else Derived(lambda own: own._replace(values=None), matrix)
+        s.add(gather, matrix, senders, *others, lanes, gathers=[x])
+
+    if not _in_blocks(s, x, part):
+        add(s.held.edges(part, transposed), x, x, loop, factors, out)
+        return
+    # The sums pass from block to block in float32.
+    sums = out if out.data.dtype == np.float32 else s.table("partial sums", x.width, np.float32)
+    blocks, own = s.held.blocks(part, transposed, s.sizes.block_shift), (x, loop)
+    for number, block in enumerate(blocks):
+        senders = x._replace(data=x.data[(number << s.sizes.block_shift) * x.stride :])
+        add(block, senders, *own, *((factors, out) if block is blocks[-1] else (NOTHING, sums)))
+        s.barrier()
+        own = sums, ONCE
+
+
+def _in_blocks(s: Scheduler, x: Rows, part: Part) -> bool:
+    return s.sizes.in_blocks(x.width * np.dtype(x.data.dtype).itemsize, part)
+
+
+def _factors(
+    s: Scheduler, matrix: Propagation, log_self_loop: Parameter | None
+) -> tuple[Any, Factors, Factors]:
+    """The loop, and the factors of the receivers and of the senders."""
+    if log_self_loop:
+        learnt = _learnt(s, matrix, log_self_loop)
+        both = Factors(learnt.scale, learnt.unscaling)
+        return learnt.loop, both, both
+    loop = np.array([matrix.self_loop], np.float32)
+    if matrix.kind == "sum":
+        return loop, Factors(), Factors()
+    scale = _per_node(s.held, matrix, Derived(methodcaller("scale", matrix), s.held.graph))
+    if matrix.kind == "laplacian":
+        return loop, _per_node(s.held, (matrix, -1), Derived(np.negative, scale.values)), scale
+    return loop, scale, Factors() if matrix.kind == "mean" else scale
+
+
+def _per_node(held: Held, key: Any, contents: Derived) -> Factors:
+    def make() -> Factors:
+        values = Array("factors of the degrees", (held.sizes.nodes,), contents=contents)
+        return Factors(values, replace(values, contents=Derived(np.reciprocal, values)))
+
+    return held.once((Factors, key), make)
+
+
+class _Learnt(NamedTuple):
+    loop: Array  # λ
+    scale: Array  # (degree + λ)^-1/2
+    unscaling: Array
+    shares: Array  # λ scale²
+
+
+def _learnt(s: Scheduler, matrix: Propagation, log_self_loop: Parameter) -> _Learnt:
+    held, nodes = s.held, (s.sizes.nodes,)
+
+    def make() -> tuple[Array, _Learnt]:
+        degrees = Derived(Adjacency.degrees, held.graph, matrix.weighted)
+        factors = (Array("factors of the degrees", nodes) for _ in range(3))
+        loop = Array("self-loop", (1,))
+        return Array("degrees", nodes, np.int64, contents=degrees), _Learnt(loop, *factors)
+
+    degrees, learnt = held.once((_Learnt, log_self_loop), make)
+    if learnt not in s.made:
+        s.made[learnt] = True
+        s.before_pass(_renormalise, weight_of(held, log_self_loop).vector, degrees, learnt)
+    return learnt
+
+
+def _renormalise(logarithm: np.ndarray, degrees: np.ndarray, learnt: Any) -> None:
+    learnt.loop[:] = np.exp(logarithm[:1])
+    np.add(degrees, learnt.loop, out=learnt.unscaling, dtype=np.float32)
+    np.divide(learnt.loop, learnt.unscaling, out=learnt.shares)
+    np.sqrt(learnt.unscaling, out=learnt.unscaling)
+    np.reciprocal(learnt.unscaling, out=learnt.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class LoopGradient(Node):
+    """The gradient of log λ gains scale Σ_i λ / (degree_i + λ) x_i · y_i."""
+
+    matrix: Propagation
+    log_self_loop: Parameter
+    scale: float
+
+    def make(self, s: Scheduler) -> Rows:
+        shares = _learnt(s, self.matrix, self.log_self_loop).shares
+        out = weight_of(s.held, self.log_self_loop).gradient
+        s.add(row_products, *map(s.tile, self.inputs), self.scale, shares, out)
+        return NO_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed(Node):
+    """Features after some aggregations, or none, which the set-up makes once."""
+
+    features: Read
+    hops: tuple[Propagation, ...]
+
+    is_cheap = is_fixed = True
+
+    def nonzeros(self, dropout: float) -> float:
+        return 1.0 if self.hops else self.features.density
+
+    def make(self, s: Scheduler) -> Rows:
+        return s.held.once((Fixed, self.hops), lambda: self._set_up(s.held))
+
+    def _set_up(self, held: Held) -> Rows:
+        """A panel at a time, so that little more than the features and the result is needed."""
+        width = padded(self.width)
+        shape = held.sizes.nodes + SPARE_ROWS, width
+        out = per_node(Array(self.name, shape, held.sizes.storage))
+        step = (held.panel if self.hops else None) or width
+        for first in range(0, width, step):
+            x: Node = replace(self.features, first=first, width=min(step, self.width - first))
+            for matrix in self.hops:
+                x = Gather((x,), x.width, matrix, name=self.name)
+            (s := set_up_of(held)).schedule([x])
+            s.copy(s.tile(x), out.columns(first, step))
+            s.barrier()
+        return out
+
+
+def set_up_of(held: Held) -> Scheduler:
+    return held.once(Scheduler, lambda: Scheduler(held))

@@ -1,0 +1,85 @@
+"""Dense data that a program reads, and results that it leaves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gcnbench.base.arrays import aligned_empty
+from gcnbench.fused.kernels.cpu.reordering import restored
+from gcnbench.fused.kernels.cpu.steps.elementwise import pad, unpad
+from gcnbench.fused.kernels.cpu.steps.tiles import IN_ORDER, NO_ROWS, Rows, padded, per_node
+from gcnbench.fused.kernels.cpu.vector_type import PIECE
+from gcnbench.fused.planner.held import Held
+from gcnbench.fused.planner.nodes.products import is_worth_marking
+from gcnbench.fused.planner.scheduler import Node, Scheduler
+from gcnbench.fused.planner.symbols import Array, Derived, Given
+
+
+@dataclass(frozen=True, eq=False)
+class Read(Node):
+    """Columns of a given array of any width, from `first` on."""
+
+    of: int  # columns in all
+    density: float = 1.0
+    dtype: Any = np.float32
+    first: int = 0
+
+    is_cheap = is_fixed = True
+
+    def nonzeros(self, dropout: float) -> float:
+        return self.density
+
+    def make(self, s: Scheduler) -> Rows:
+        shape, contents = (s.sizes.nodes, self.of), Given(self.name, taken=True)
+        array = s.held.once(
+            self.name, lambda: Array(self.name, shape, self.dtype, "held", contents)
+        )
+        rows = per_node(array).columns(self.first, self.width)
+        # Products that skip zeros walk down the columns, for which a tile has the better stride.
+        if not (self.width % PIECE or self.dtype != np.float32 or is_worth_marking(self.density)):
+            return rows
+        s.add(pad, rows, tile := s.scratch(padded(self.width)))
+        return tile
+
+
+@dataclass(frozen=True, eq=False)
+class Write(Node):
+    """Into a new array of the caller's."""
+
+    dtype: Any
+
+    def make(self, s: Scheduler) -> Rows:
+        shape = s.sizes.nodes, self.width
+        contents = Derived(lambda: aligned_empty(*shape, dtype=self.dtype))
+        s.results[self.name] = out = Array(self.name, shape, self.dtype, "held", contents)
+        s.add(unpad, s.tile(self.inputs[0]), IN_ORDER, per_node(out))
+        return NO_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Restore(Node):
+    """Other engines give their results in the problem's order of nodes, so we pay for that too."""
+
+    def make(self, s: Scheduler) -> Rows:
+        rows = s.table(self.name, self.width, np.float32)
+        s.add(unpad, s.tile(self.inputs[0]), IN_ORDER, rows)
+        s.at_last(lambda: restore(s, rows))
+        return NO_ROWS
+
+
+def restore(s: Scheduler, rows: Rows) -> None:
+    """Leave them as the program's result."""
+    s.barrier()
+    out = s.table("result", rows.width, np.float32)
+    s.add(unpad, rows, _places(s.held), out, gathers=[rows])
+    s.barrier()
+    s.results["result"] = out.data.reshape(-1, out.width)[: s.sizes.nodes]
+
+
+def _places(held: Held) -> Array:
+    nodes = held.sizes.nodes
+    contents = Derived(restored, Derived(lambda: np.arange(nodes, dtype=np.int32)), held.order)
+    return held.once(
+        _places, lambda: Array("places of the nodes", (nodes,), np.int32, "held", contents)
+    )

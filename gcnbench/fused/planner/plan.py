@@ -1,0 +1,69 @@
+"""What the planner hands to the runner, and the memory that it will take."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gcnbench.fused.planner import placement
+from gcnbench.fused.planner.held import Held
+from gcnbench.fused.planner.printing import as_text
+from gcnbench.fused.planner.program import Program, arrays_of
+from gcnbench.fused.planner.symbols import Array, Given, Symbol
+from gcnbench.models.operations import Input, Value
+
+
+@dataclass(eq=False, repr=False)
+class Plan:
+    implementation: str
+    held: Held
+    features: Input  # in the form that it reads them
+    set_up: Program
+    epoch: Program | None  # None in a plan for inference
+    evaluation: Program
+    # Each parameter by its name, as runs of its columns.
+    weights: dict[str, list[Symbol]] = field(default_factory=dict)
+    first_moments: dict[str, list[Symbol]] = field(default_factory=dict)
+    statistics: list[Symbol] = field(default_factory=list)  # of each batch norm
+    masks: Sequence[Value] = field(default_factory=list)  # the operations that drop
+
+    @property
+    def program(self) -> Program:
+        """The one that is run again and again."""
+        return self.epoch or self.evaluation
+
+    @functools.cached_property
+    def lasting(self) -> list[Array]:
+        """The held arrays that outlive the set-up."""
+        arrays = [self.held.graph, self.held.order, *self.program.arrays()]
+        return [array for array in dict.fromkeys(arrays) if array.life == "held"]
+
+    def set_up_spans(self) -> dict[Array, range]:
+        """The passes of the set-up during which each of its arrays exists."""
+        items = self.set_up.items
+        first: dict[Array, int] = {}
+        last: dict[Array, int] = {}
+        for number, item in enumerate(items):
+            for array in arrays_of(item):
+                first.setdefault(array, 0 if isinstance(array.contents, Given) else number)
+                last[array] = number
+        last |= dict.fromkeys(self.lasting, len(items))
+        return {array: range(first[array], last[array] + 1) for array in first}
+
+    @property
+    def set_up_bytes(self) -> int:
+        spans = self.set_up_spans().items()
+        moments = range(len(self.set_up.items))
+        return max((sum(a.nbytes for a, span in spans if k in span) for k in moments), default=0)
+
+    @property
+    def running_bytes(self) -> int:
+        shared = sum(map(placement.size_of, self.program.buffers))
+        return shared + sum(array.nbytes for array in self.lasting)
+
+    @property
+    def peak_bytes(self) -> int:
+        """Of the plan's own arrays, with the graph and the features."""
+        return max(self.set_up_bytes, self.running_bytes)
+
+    def __repr__(self) -> str:
+        return as_text(self)

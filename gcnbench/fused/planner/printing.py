@@ -1,0 +1,82 @@
+"""A plan as text: its passes, its arrays and its peak."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from gcnbench.base.units import format_bytes
+from gcnbench.fused.planner.program import Call, Pass, Program
+from gcnbench.fused.planner.symbols import Array
+
+LEAST_SHARE = 0.005  # of the peak; smaller arrays are listed together
+
+
+def as_text(plan: Any) -> str:
+    sizes = plan.held.sizes
+    lines = [f"{plan.implementation}: {sizes.nodes:,} nodes and {sizes.edges:,} edges", ""]
+    set_up = Counter(map(_steps, filter(_is_listed, plan.set_up.items)))
+    lines += ["set-up"] * bool(set_up) + [f"  {n:>5} ×  {steps}" for steps, n in set_up.items()]
+    lines += [*_passes(plan.program), "", "arrays"]
+    rows = list(_arrays(plan))
+    width = max(len(name) for name, _, _ in rows)
+    lines += [
+        f"  {name:{width}}  {format_bytes(size):>9}  {when}".rstrip() for name, size, when in rows
+    ]
+    peaks = [format_bytes(size) for size in (plan.running_bytes, plan.set_up_bytes)]
+    during = f", and {peaks[1]} during the set-up" * bool(plan.set_up.items)
+    return "\n".join([*lines, "", f"peak: {peaks[0]}{during}"])
+
+
+def _numbers(program: Program) -> list[int]:
+    """Of each item. A call on small arrays has that of the pass before it."""
+    return np.cumsum([_is_listed(item) for item in program.items]).tolist()
+
+
+def _is_listed(item: Pass | Call) -> bool:
+    return isinstance(item, Pass) or item.is_kernel
+
+
+def _passes(program: Program) -> Iterator[str]:
+    numbers = iter(_numbers(program))
+    for part, items in program.parts.items():
+        listed = [
+            (number, item) for item, number in zip(items, numbers, strict=False) if _is_listed(item)
+        ]
+        yield from [part] * bool(listed)
+        for steps, run in groupby(listed, lambda pair: _steps(pair[1])):
+            own = [number for number, _ in run]
+            yield f"  {_span(own[0], own[-1]):>7}  {steps}"
+
+
+def _steps(item: Pass | Call) -> str:
+    runs = [(name, len(list(run))) for name, run in groupby(step.name for step in item.steps)]
+    return ", ".join(name + f" ×{times}" * (times > 1) for name, times in runs)
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first}–{last}" if first < last else str(first)
+
+
+def _arrays(plan: Any) -> Iterator[tuple[str, int, str]]:
+    """The panels of a table, and other arrays of one name, are listed as one."""
+    numbers, sizes = _numbers(plan.program), Counter[str]()
+    spans: dict[str, tuple[int, int]] = {}
+    arrays: list[Array] = list(plan.lasting)
+    for life in sorted(
+        (life for own in plan.program.buffers for life in own), key=lambda life: life.first
+    ):
+        if life.array.life == "table":
+            arrays.append(life.array)
+            first, last = (numbers[min(at[0], len(numbers) - 1)] for at in (life.first, life.last))
+            before = spans.get(life.array.name, (first, last))
+            spans[life.array.name] = before[0], max(last, before[1])
+    for array in arrays:
+        sizes[array.name] += array.nbytes
+    least = LEAST_SHARE * plan.peak_bytes
+    for name, size in sizes.items():
+        if size >= least:
+            yield name, size, f"passes {_span(*spans[name])}" if name in spans else "held"
+    yield "smaller arrays", sum(size for size in sizes.values() if size < least), ""

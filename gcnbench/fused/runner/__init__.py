@@ -1,0 +1,1 @@
+"""Puts real arrays into a plan, and runs it."""
