@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from bench.bandwidth import HIDDEN, READS, best_seconds, gathering, streaming
 from gcnbench.harness.case import Case
-from gcnbench.models.model import Widths
+from gcnbench.models.layers import Widths
 
 CACHED_ROWS, STREAMED_BYTES, PRODUCT = 2048, 2**28, (8192, 256)
 

@@ -13,6 +13,7 @@ _HOMES = {
     "compare": "harness.api",
     "load_results": "harness.api",
     "fit": "fitting.fit",
+    "plan": "fitting.planning",
     "load_model": "fitting.loading",
     "node_ids": "fitting.data",
     "Result": "results.record",

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gcnbench.graphs.dataset import UNLABELLED
 from gcnbench.models.matrices import propagation_matrix
-from gcnbench.models.model import Propagation
+from gcnbench.models.operations import Propagation
 from gcnbench.results.findings import Chart, Findings
 from gcnbench.studies.study import Study, study_rng
 from gcnbench.training.inputs import make_problem

@@ -5,7 +5,7 @@ import numpy as np
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.graph import Graph
 from gcnbench.models.matrices import propagation_matrix
-from gcnbench.models.model import Propagation
+from gcnbench.models.operations import Propagation
 from gcnbench.results.findings import Chart, Findings, Series
 from gcnbench.studies.study import Study, published
 
