@@ -12,6 +12,7 @@ import gcnbench
 from gcnbench.cli.main import main
 from gcnbench.results.store import read_study
 from tests.helpers import RELEASES, ROOT, UNTRACKED, made_up, rows, store
+from tests.results.reports import report
 
 REPORTS = sorted(file.parent for file in (ROOT / "reports").rglob("results.jsonl"))
 STUDIES = sorted(file.parent for file in (ROOT / "reports").rglob("study.json"))
@@ -72,12 +73,11 @@ def test_a_study_reports_its_stored_trials(undrawn):
 
 
 @pytest.mark.parametrize(("package", "one_case"), [("gcnbench", True), ("mine", False)])
-def test_only_our_own_code_may_move(package, one_case, undrawn):
+def test_only_our_own_code_may_move(package, one_case):
     def row(module):
         targets = dict.fromkeys(("target", "cuda_target"), f"{package}.{module}:Name")
         return made_up(config={"engine": targets})
 
-    moved = store("out", [row("here"), replace(row("there"), repeat=1)])
-    assert main(["report", moved]) == 0
-    assert ("engine.target=" not in Path("out/report.md").read_text()) == one_case
+    text = report([row("here"), replace(row("there"), repeat=1)])
+    assert ("engine.target=" not in text) == one_case
     assert main(["compare", store("old", [row("here")]), store("new", [row("there")])]) == 0

@@ -16,12 +16,10 @@ from gcnbench.cli.main import main
 from gcnbench.harness import source
 from gcnbench.harness.runner.graph_cache import GraphCache
 from gcnbench.harness.runner.planning import make_plan
-from gcnbench.results.analysis.diagnostics import diagnose
-from gcnbench.results.analysis.points import apart, make_points
-from gcnbench.results.analysis.speedup import over_baseline
 from gcnbench.studies.study import Trial, TrialLog
 from tests.harness.runner.sweeps import SHARED_CACHE, statuses, sweep
 from tests.helpers import QUICK, ROOT, UNTRACKED, case_of, made_up, rows, store
+from tests.results.reports import column, report, speedups
 
 HASH_OF = source._hash_of  # before a fixture holds it still
 
@@ -57,7 +55,7 @@ def test_an_edit_to_an_installed_copy_is_measured_beside_the_stored_row(installe
     kept, new = run()
     assert kept == first and new["case_id"] == first["case_id"]
     assert first["machine"]["commit"] is new["machine"]["commit"] is None
-    assert [len(point.results) for point in make_points(gcnbench.load_results("out"))] == [1, 1]
+    assert column(gcnbench.load_results("out"), "Status") == ["ok", "ok"]
 
 
 def test_only_code_that_measures_counts(installed):
@@ -128,11 +126,10 @@ def test_no_figure_mixes_two_codes_and_no_warning_blames_noise(first, second, po
         return made_up(machine={"gcnbench": "0.1.0", **machine}, sweep_id=sweep_id, **fields)
 
     fast, slow = row(first, "x", seconds=1.14e-3), row(second, "y", seconds=24.1e-3)
-    points = make_points([fast, replace(slow, repeat=1)])
-    assert diagnose(points) == ([["unstable"]] if pooled else [["mixed software"]] * 2)
-    assert len(apart(points, lambda point: point)) == len(points)
-    peers = make_points([fast, row(second, "y", engine="torch")])
-    assert bool(over_baseline(peers, "torch")) == pooled
+    notes = column([fast, replace(slow, repeat=1)], "Notes")
+    assert notes == (["unstable"] if pooled else ["mixed software"] * 2)
+    assert "epochs took from" not in report([fast, replace(slow, repeat=1)])  # one code's each
+    assert bool(speedups([fast, row(second, "y", engine="torch")])) == pooled
 
 
 def test_a_search_of_other_code_keeps_its_entry(no_report, monkeypatch):

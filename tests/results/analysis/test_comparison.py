@@ -1,18 +1,18 @@
 """`gcnbench compare`: what counts as a regression."""
 
+import io
 import json
 import math
 import random
 from collections import Counter
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 import pytest
 
 import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.results.analysis.comparison import compare
 from gcnbench.results.analysis.points import Point
-from gcnbench.results.analysis.sides import compare_by
 from gcnbench.results.analysis.verdict import judge
 from tests.helpers import MIB, made_up, store, sweep
 
@@ -53,8 +53,15 @@ def of_epochs(*repeats, **fields):
     return [replace(r, repeat=k, epoch_seconds=repeats[k]) for k, r in enumerate(results)]
 
 
+def entry_of(*words):
+    with redirect_stdout(io.StringIO()) as out:
+        main(["compare", *words, "--json"])
+    (entry,) = json.loads(out.getvalue())
+    return entry
+
+
 def finding(old, new):
-    return compare(old, new, 0.15).changes[0].finding
+    return entry_of(store("old", old), store("new", new))
 
 
 def test_a_slowdown_under_noise_shows_in_the_quickest_epochs():
@@ -62,27 +69,27 @@ def test_a_slowdown_under_noise_shows_in_the_quickest_epochs():
         return of_epochs(*([quiet * (1 + k / 100), m, m] for k, m in enumerate(medians)))
 
     old, medians = noisy(0.01, (0.03, 0.015, 0.02)), (0.015, 0.02, 0.03)
-    assert finding(old, noisy(0.0105, medians)).verdict == "same"
+    assert finding(old, noisy(0.0105, medians))["verdict"] == "same"
     assert gcnbench.compare(old, noisy(0.013, medians)) == ["fused at 1k nodes, 2k edges: slower"]
     one_lucky = [old[0], *noisy(0.013, medians)[1:]]
-    assert finding(one_lucky, noisy(0.013, medians)).verdict == "inconclusive"
+    assert finding(one_lucky, noisy(0.013, medians))["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(("disturbed", "verdict"), [(False, "slower"), (True, "inconclusive")])
 def test_a_slowdown_that_spares_some_epochs_is_not_the_same(disturbed, verdict):
     new = of_epochs(*[[1, 2, 2]] * 3)
     new[0] = replace(new[0], disturbed=disturbed)
-    assert finding(of_epochs(*[[1, 1, 1]] * 3), new).verdict == verdict
+    assert finding(of_epochs(*[[1, 1, 1]] * 3), new)["verdict"] == verdict
 
 
 def test_a_longer_run_gains_nothing_from_its_further_epochs():
-    assert finding(of_epochs(*[[2, 2, 2, 2, 1]] * 3), of_epochs(*[[2, 2]] * 3)).verdict == "same"
+    assert finding(of_epochs(*[[2, 2, 2, 2, 1]] * 3), of_epochs(*[[2, 2]] * 3))["verdict"] == "same"
 
 
 def test_swamped_repeats_are_set_aside_unless_the_other_side_has_no_better():
     old = repeated(1, scatter=(1, 200, 1.02, 210, 1.01))
-    assert finding(old, repeated(1.3, scatter=(190, 1, 1.02, 1.5, 205))).verdict == "slower"
-    assert finding(old, repeated(200, scatter=(1, 1.01, 1.02, 1, 1))).verdict == "inconclusive"
+    assert finding(old, repeated(1.3, scatter=(190, 1, 1.02, 1.5, 205)))["verdict"] == "slower"
+    assert finding(old, repeated(200, scatter=(1, 1.01, 1.02, 1, 1)))["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -115,8 +122,11 @@ def test_the_repeats_that_are_named_are_the_fewest_that_decide():
         scatter = (0.8, 1, 1.25) * times
         return repeated(1, scatter=scatter), repeated(1.3, scatter=scatter)
 
-    assert finding(*sides(1)) == ("inconclusive", "scatter", 12)
-    assert [finding(*sides(times)).verdict for times in (3, 4)] == ["inconclusive", "slower"]
+    assert finding(*sides(1)).items() >= {"rule": "scatter", "repeats": 12}.items()
+    assert [finding(*sides(times))["verdict"] for times in (1, 3, 4)] == [
+        *["inconclusive"] * 2,
+        "slower",
+    ]
     with pytest.warns(UserWarning, match="decided by repeats=12"):
         assert gcnbench.compare(*sides(1)) == []
     with pytest.warns(UserWarning, match="over 100 repeats"):
@@ -165,8 +175,8 @@ def test_each_verdict_and_its_exit_status(new, verdict, rule, status, strict, ca
 
 def test_a_case_without_a_time_is_not_called_the_same():
     failed = repeated(1, status="oom")
-    assert finding(failed, failed).verdict == "unfinished"
-    assert finding(failed, repeated(1)).verdict == "recovered"
+    assert finding(failed, failed)["verdict"] == "unfinished"
+    assert finding(failed, repeated(1))["verdict"] == "recovered"
 
 
 def test_json_has_the_ratios_and_their_ends(capsys):
@@ -233,14 +243,14 @@ def test_pairs_see_through_a_drift_and_the_first_value_is_the_baseline(capsys):
     assert slower["time_ratio_low"] == pytest.approx(1.3) and same["verdict"] == "same"
 
 
-def test_one_disturbed_pair_makes_no_false_claim(capsys):
+def test_one_disturbed_pair_makes_no_false_claim():
     def verdict(seconds, disturbance):
         results = in_turns((1, hidden(64)), (seconds, hidden(16)))
         results[1] = made_up(seconds=disturbance, finished=results[1].finished, **hidden(16))
-        return compare_by(results, "model.hidden", 0.15).changes[0].finding
+        return entry_of(store("out", results), "--by", "model.hidden")["verdict"]
 
-    assert verdict(1.3, 50).verdict == "slower"
-    assert verdict(1.3, 0.7).verdict == verdict(1, 2).verdict == "inconclusive"
+    assert verdict(1.3, 50) == "slower"
+    assert verdict(1.3, 0.7) == verdict(1, 2) == "inconclusive"
 
 
 def test_sides_that_did_not_take_turns_are_not_paired(capsys):

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gcnbench.results.analysis.diagnostics import diagnose
 from gcnbench.results.analysis.intervals import geometric_mean, ratio
-from gcnbench.results.analysis.points import make_points
 from tests.helpers import made_up
+from tests.results.reports import column
 
 
 def test_intervals_hold_the_truth_19_times_in_20():
@@ -34,20 +33,19 @@ def test_equal_repeats_have_an_interval_of_no_width_and_one_repeat_has_none():
 @pytest.mark.parametrize(
     ("epochs", "expected"),
     [
-        ([1.0] * 11 + [9], []),
-        ([1.0, 2] * 6, ["unstable"]),
-        ([1.0] * 10 + [1.2] * 10 + [1.28] * 10, ["drifting"]),
+        ([1.0] * 11 + [9], ""),
+        ([1.0, 2] * 6, "unstable"),
+        ([1.0] * 10 + [1.2] * 10 + [1.28] * 10, "drifting"),
     ],
 )
 def test_timings_that_scatter_or_drift_are_flagged(epochs, expected):
-    (found,) = diagnose(make_points([made_up(epoch_seconds=epochs)]))
-    assert found == expected
+    assert column([made_up(epoch_seconds=epochs)], "Notes") == [expected]
 
 
 def test_engines_whose_losses_differ_are_flagged_unless_each_draws_its_own_dropout():
     def reasons(dropout):
         config = {"model": {"dropout": dropout}}
         other = made_up(engine="torch", losses=[0.69, 0.61, 0.5], config=config)
-        return diagnose(make_points([made_up(config=config), other]))
+        return column([made_up(config=config), other], "Notes")
 
-    assert reasons(0) == [["losses differ"]] * 2 and reasons(0.5) == [[], []]
+    assert reasons(0) == ["losses differ"] * 2 and reasons(0.5) == ["", ""]

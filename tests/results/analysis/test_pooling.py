@@ -1,6 +1,8 @@
 """Which rows are pooled, divided and paired, and which are kept apart."""
 
+import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +12,16 @@ import pytest
 import gcnbench
 from gcnbench.cli.main import main
 from gcnbench.harness.runner.planning import make_plan
-from gcnbench.results.analysis.points import make_points, make_series
-from gcnbench.results.analysis.settings import varying_settings
-from gcnbench.results.analysis.speedup import over_baseline, over_fastest_other
 from gcnbench.results.record import NO_NODE
-from gcnbench.results.report.sweep_tables import sweep_tables
-from gcnbench.results.tracking.runs import of_result
 from tests.helpers import MIB, made_up, store, sweep
+from tests.results.reports import column, leads, report, speedups, table
 
 HOST = {**made_up().machine, "gcnbench": "0.1.0", "libraries": {"numpy": "2.0"}}
 UPGRADED = {**HOST, "libraries": {"numpy": "2.1"}}
 
 
 def labels(results):
-    return [(point.label(), len(point.results)) for point in make_points(results)]
+    return column(results, "Engine")
 
 
 def from_file(path, content, **fields):
@@ -45,11 +43,12 @@ def test_a_rewired_file_is_another_graph_and_another_path_is_not(no_report, caps
     Path("out").rename("absolute")
     file.write_text("0 1\n0 2\n0 3\n")
     sweep("engine=scipy", "graph.path=e.txt")
-    relative, absolute, rewired = map(gcnbench.load_results, ("relative", "absolute", "out"))
-    assert labels(relative + absolute) == [("scipy", 2)]
+    Path("out").rename("rewired")
+    relative, absolute, rewired = map(gcnbench.load_results, ("relative", "absolute", "rewired"))
+    assert labels(relative + absolute) == ["scipy"] and "copies" not in report(relative + absolute)
     assert gcnbench.compare(relative, [replace(absolute[0], status="oom")]) != []
-    assert [count for _, count in labels(relative + rewired)] == [1, 1]
-    assert main(["compare", "relative", "out"]) == 2
+    assert len(labels(relative + rewired)) == 2
+    assert main(["compare", "relative", "rewired"]) == 2
     assert "differ in content" in capsys.readouterr().err
 
 
@@ -57,18 +56,15 @@ def test_engines_are_divided_only_on_the_same_content():
     ours = from_file("e.txt", "a" * 16, seconds=1)
     rewired = from_file("e.txt", "b" * 16, seconds=2, engine="torch")
     moved = from_file("/data/e.txt", "a" * 16, seconds=3, engine="torch")
-    points = make_points([ours, rewired])
-    assert over_baseline(points, "torch") == over_fastest_other(points) == []
-    points = make_points([ours, rewired, moved])
-    assert [point.label() for point in points] == [
+    assert not speedups([ours, rewired]) and not leads([ours, rewired])
+    assert labels(results := [ours, rewired, moved]) == [
         "fused, graph.content=aaaaaaaa",
         "torch, graph.content=bbbbbbbb",
         "torch, graph.content=aaaaaaaa",
     ]
-    (baseline,), (fastest,) = over_baseline(points, "torch"), over_fastest_other(points)
-    assert baseline.factor.value == fastest.factor.value == pytest.approx(3)
+    assert speedups(results) == {"fused": ["3×"]} and leads(results) == [("torch", "3×")]
     two_files = [ours, from_file("f.txt", "c" * 16)]
-    assert labels(two_files) == [("fused, graph.path=e.txt", 1), ("fused, graph.path=f.txt", 1)]
+    assert labels(two_files) == ["fused, graph.path=e.txt", "fused, graph.path=f.txt"]
 
 
 @pytest.mark.parametrize(
@@ -96,20 +92,18 @@ def test_engines_are_divided_only_on_the_same_content():
 def test_other_software_is_kept_apart_but_compared(before, after, names):
     old = made_up(seconds=1, **{"machine": HOST, **before})
     new = made_up(seconds=2, repeat=1, **{"machine": HOST, **after})
-    points = make_points([old, new])
-    assert [(p.label(), p.medians) for p in points] == [
-        (f"fused, {names[0]}", [1]),
-        (f"fused, {names[1]}", [2]),
+    assert [(row["Engine"], row["Epoch"]) for row in table(report([old, new]), "Results")] == [
+        (f"fused, {names[0]}", "1 s"),
+        (f"fused, {names[1]}", "2 s"),
     ]
     assert gcnbench.compare([old], [new]) == ["fused at 1k nodes, 2k edges: slower"]
     with pytest.warns(UserWarning, match="NEW holds cases .* several versions"):
         assert gcnbench.compare([old], [old, new]) != []
 
 
-def test_the_report_and_compare_say_that_software_differs(undrawn, capsys):
+def test_the_report_and_compare_say_that_software_differs(capsys):
     old, new = made_up(machine=HOST), made_up(machine=UPGRADED, repeat=1)
-    assert main(["report", store("out", [old, new])]) == 0
-    assert "Mixed software (fused, numpy=2.0 at" in (text := Path("out/report.md").read_text())
+    assert "Mixed software (fused, numpy=2.0 at" in (text := report([old, new]))
     assert "redo=true" in text
     assert main(["compare", store("old", [old]), store("new", [new])]) == 0
     assert "Software that changed: numpy 2.0 -> 2.1" in capsys.readouterr().out
@@ -121,17 +115,17 @@ def test_a_field_that_a_row_lacks_is_no_difference():
         return made_up(repeat=repeat, machine=machine, code_hash="a", implementation="b")
 
     old = made_up(machine=HOST)
-    assert labels([old, newer(1, "MKL"), made_up(repeat=2, status="crashed")]) == [("fused", 3)]
+    assert labels([old, newer(1, "MKL"), made_up(repeat=2, status="crashed")]) == ["fused"]
     assert labels([old, newer(1, "MKL"), newer(2, "BLIS")]) == [
-        ("fused, blas=unknown", 1),
-        ("fused, blas=MKL", 1),
-        ("fused, blas=BLIS", 1),
+        "fused, blas=unknown",
+        "fused, blas=MKL",
+        "fused, blas=BLIS",
     ]
 
 
 def test_a_series_is_fitted_to_one_installation_but_may_change_its_code_path():
     paths = [replace(result, implementation=str(result.nodes)) for result in grid()]
-    assert list(make_series(make_points(paths))) == ["fused"]
+    assert [row["Engine"] for row in table(report(paths), "Scaling")] == ["fused"]
     larger = made_up(10**6, 10**7, seconds=100, machine=UPGRADED)
     with pytest.warns(UserWarning) as caught:
         (mixed,) = gcnbench.predict([*grid(machine=HOST), larger], 10**6, 10**7)
@@ -141,14 +135,11 @@ def test_a_series_is_fitted_to_one_installation_but_may_change_its_code_path():
 
 def test_a_speed_up_takes_the_baseline_with_the_same_libraries():
     results = [
-        made_up(seconds=seconds, engine=engine, machine=machine, repeat=machine is UPGRADED)
+        made_up(seconds=seconds, engine=engine, machine=machine, repeat=int(machine is UPGRADED))
         for machine, times in ((HOST, (1, 4)), (UPGRADED, (2, 6)))
         for engine, seconds in zip(("fused", "torch"), times, strict=True)
     ]
-    found = over_baseline(make_points(results), "torch")
-    assert {item.point.label(): item.factor.value for item in found} == pytest.approx(
-        {"fused, numpy=2.0": 4, "fused, numpy=2.1": 3}
-    )
+    assert speedups(results) == {"fused, numpy=2.0": ["4×"], "fused, numpy=2.1": ["3×"]}
 
 
 def test_engines_are_not_divided_across_an_edited_generator():
@@ -159,9 +150,8 @@ def test_engines_are_not_divided_across_an_edited_generator():
         "mine": "graph=a engine=c",
         "yours": "graph=b engine=c",
     }
-    points = make_points(made_up(engine=name, code_hash=code) for name, code in hashes.items())
-    assert [item.point.label() for item in over_baseline(points, "torch")] == ["scipy", "mine"]
-    assert [item.base.label() for item in over_fastest_other(points)] == ["yours"]
+    results = [made_up(engine=name, code_hash=code) for name, code in hashes.items()]
+    assert list(speedups(results)) == ["scipy", "mine"] and leads(results) == [("yours", "1×")]
 
 
 def test_a_copied_folder_counts_once(undrawn, capsys):
@@ -170,7 +160,6 @@ def test_a_copied_folder_counts_once(undrawn, capsys):
     table = pd.read_json("out/results.jsonl", lines=True, dtype={"case_id": str})
     table.assign(sweep_id="own").to_json("copy/results.jsonl", orient="records", lines=True)
     both = results + gcnbench.load_results("copy")
-    assert [len(point.results) for point in make_points(both)] == [1] * 6
     assert gcnbench.predict(both, 10**6, 10**7) == gcnbench.predict(results, 10**6, 10**7)
     assert main(["compare", store("twice", both), "twice"]) == 0
     assert "decided by repeats=5" in capsys.readouterr().err
@@ -178,7 +167,8 @@ def test_a_copied_folder_counts_once(undrawn, capsys):
     assert "6 of the 12 rows are copies" in Path("joint/report.md").read_text()
     assert len(pd.read_csv("joint/results.csv")) == 6
     again = replace(results[0], finished="2026-01-02T00:00:00")
-    assert labels([results[0], again]) == [("fused", 2)]
+    assert labels([results[0], again]) == ["fused"]
+    assert "copies" not in report([results[0], again])
 
 
 def limited(limit, **fields):
@@ -190,13 +180,14 @@ def test_the_time_limit_splits_nothing():
     first, timed_out = limited(10), limited(10, repeat=1, status="timeout")
     rerun = limited(100, repeat=1, seconds=0.04)
     rival = limited(100, engine="torch", seconds=0.1)
-    points = make_points([first, timed_out, rerun, rival, limited(100, nodes=2000)])
-    assert [(p.label(), p.status, p.medians) for p in points] == [
-        ("fused", "ok", [0.01, 0.04]),
-        ("torch", "ok", [0.1]),
-        ("fused", "ok", [0.01]),
+    results = [first, timed_out, rerun, rival, limited(100, nodes=2000)]
+    rows = table(report(results), "Results")
+    assert [(row["Engine"], row["Status"], row["Epoch"]) for row in rows] == [
+        ("fused", "ok", "20 ms"),
+        ("torch", "ok", "100 ms"),
+        ("fused", "ok", "10 ms"),
     ]
-    assert over_baseline(points, "torch")[0].factor.value == pytest.approx(5)
+    assert speedups(results) == {"fused": ["5×"]}
     assert gcnbench.compare([first], [timed_out, limited(100, repeat=1)]) == []
     assert gcnbench.compare([timed_out, rerun], [limited(50, seconds=1)]) != []
 
@@ -212,30 +203,30 @@ def test_the_time_limit_splits_nothing():
     ],
 )
 def test_a_timeout_stands_until_a_longer_try_replaces_it(later, status):
-    (point,) = make_points([limited(10, status="timeout"), later])
-    assert point.status == status
+    (shown,) = column([limited(10, status="timeout"), later], "Status")
+    assert shown.split()[0] == status
 
 
 def test_machines_and_settings_are_never_pooled():
     other = replace(made_up(), machine={"cpu": "Other", "cores": 8})
-    assert list(make_series(make_points([made_up(), other]))) == [
+    assert labels([made_up(), other]) == [
         "fused, machine=#1",
         "fused, machine=#2",
     ]
     widths = [made_up(config={"model": {"hidden": h}, "out": str(h)}) for h in (8, 16)]
-    assert list(make_series(make_points(widths))) == [f"fused, model.hidden={h}" for h in (8, 16)]
+    assert labels(widths) == [f"fused, model.hidden={h}" for h in (8, 16)]
 
 
 def test_nodes_that_differ_only_in_their_gpu_are_kept_apart():
     host = made_up().machine
     first, second = (made_up(device="cuda", machine={**host, "gpu": gpu}) for gpu in "AB")
     lost = made_up(2000, status="crashed", machine=NO_NODE)
-    assert [p.label() for p in make_points([made_up(), first, lost])] == [
+    assert labels([made_up(), first, lost]) == [
         "fused",
         "fused, cuda",
         "fused",
     ]
-    assert [p.settings["machine"] for p in make_points([first, second])] == ["#1", "#2"]
+    assert labels([first, second]) == [f"fused, cuda, machine=#{n}" for n in (1, 2)]
 
 
 def timed(engine, seconds, nodes=1000, compile=False, **config):
@@ -247,9 +238,9 @@ def timed(engine, seconds, nodes=1000, compile=False, **config):
 
 def test_a_key_that_some_rows_lack_keeps_them_apart():
     biased = timed("fused", 1, model={"name": "gcn", "bias": True})
-    points = make_points([biased, timed("torch", 2)])
-    assert [point.label() for point in points] == ["fused, model.bias=True", "torch"]
-    assert over_baseline(points, "torch") == over_fastest_other(points) == []
+    results = [biased, timed("torch", 2)]
+    assert labels(results) == ["fused, model.bias=True", "torch"]
+    assert not speedups(results) and not leads(results)
 
 
 def test_each_precision_has_its_own_series_ratios_and_means():
@@ -259,40 +250,34 @@ def test_each_precision_has_its_own_series_ratios_and_means():
         for config, times in (({}, (1, 2)), ({"precision": "bfloat16"}, (0.1, 0.8)))
         for engine, seconds in zip(("fused", "torch"), times, strict=True)
     ]
-    points = make_points(results)
-    assert [len(series) for series in make_series(points).values()] == [2] * 4
-    (_, *tables), details = sweep_tables(results, points, over_baseline(points, "torch"))
-    for table in *tables, details[0]:
-        means = {row[2]: row[-1] for row in table.rows if "mean" in row[2]}
+    assert sorted(Counter(labels(results)).values()) == [2] * 4
+    for other in "torch", "the fastest other engine":
+        rows = table(report(results), f"Speed-up over {other}")
+        means = {row["Case"]: [*row.values()][-1] for row in rows if "mean" in row["Case"]}
         assert means == {"geometric mean, float32": "2×", "geometric mean, bfloat16": "8×"}
 
 
 def test_the_baseline_is_never_partly_compiled():
     compiled = [timed("torch", 2, nodes, compile=True) for nodes in (1000, 2000)]
     ours = [timed("fused", 1, nodes) for nodes in (1000, 2000)]
-    points = make_points([*compiled, timed("torch", 4), *ours])
-    found = {item.point.label(): item.factor.value for item in over_baseline(points, "torch")}
-    assert found == pytest.approx({"torch, engine.compile=True": 2, "fused": 4})
-    assert all(item.base.first.compiled for item in over_fastest_other(points))
-    alone = over_baseline(make_points(compiled + ours), "torch")
-    assert [item.base_name for item in alone] == ["compiled torch"] * 2
+    results = [*compiled, timed("torch", 4), *ours]
+    assert speedups(results) == {"torch, engine.compile=True": ["2×"], "fused": ["4×"]}
+    assert leads(results) == [("torch, engine.compile=True", "2×")] * 2
+    assert speedups(compiled + ours, "compiled torch") == {"fused": ["2×"] * 2}
 
 
 @pytest.mark.parametrize("other", [{"precision": "bfloat16"}, {"compile": True}])
-def test_compare_and_mlflow_tell_the_variants_apart(other):
+def test_compare_tells_the_variants_apart(other):
     plain, variant = timed("torch", 1), timed("torch", 9, **other)
     with pytest.raises(gcnbench.UsageError, match="no case is in both"):
         gcnbench.compare([plain], [variant])
-    runs = of_result(plain), of_result(variant)
-    assert runs[0].name != runs[1].name
-    precisions = [p.value for run in runs for p in run.params if p.key == "precision"]
-    assert precisions == ["float32", other.get("precision", "float32")]
 
 
 def test_a_shape_stands_for_the_keys_that_it_sets():
-    def labels(*overrides):
+    def shown(*overrides):
         planned = make_plan(["+shape=flickr,arxiv", "graph.nodes=1000", *overrides]).cases
-        return varying_settings([("fused", each.config) for each in planned])
+        return labels(made_up(config=each.config) for each in planned)
 
-    assert labels() == [{"shape": "flickr"}, {"shape": "arxiv"}]
-    assert {*labels("graph.features=8,16")[0]} == {"shape", "graph.features"}
+    assert shown() == ["fused, shape=flickr", "fused, shape=arxiv"]
+    keys = re.findall(r"(\S+)=", shown("graph.features=8,16")[0])
+    assert sorted(keys) == ["graph.features", "shape"]

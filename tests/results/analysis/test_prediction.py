@@ -9,6 +9,7 @@ import pytest
 import gcnbench
 from gcnbench.cli.main import main
 from tests.helpers import MIB, made_up, store
+from tests.results.reports import report
 
 
 def linear(densities=(2, 8), exponent=1, **fields):
@@ -28,9 +29,8 @@ def linear(densities=(2, 8), exponent=1, **fields):
         (linear(densities=[2], exponent=1.2), "| fused | 1.20 (1.20 – 1.20) |"),
     ],
 )
-def test_the_report_recovers_known_rates(results, row, undrawn):
-    assert main(["report", store("out", results)]) == 0
-    assert row in Path("out/report.md").read_text()
+def test_the_report_recovers_known_rates(results, row):
+    assert row in report(results)
 
 
 @pytest.mark.parametrize(("memory", "fits"), [("2GB", True), ("0.5GB", False), ("0.88GB", None)])

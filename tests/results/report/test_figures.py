@@ -9,23 +9,16 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from gcnbench.results.analysis.points import make_points
-from gcnbench.results.analysis.speedup import over_baseline
 from gcnbench.results.findings import Chart, Series
 from gcnbench.results.record import STATUSES
 from gcnbench.results.report.plot import ASTERISK, MARKS
 from gcnbench.results.report.study_figures import draw_chart
-from gcnbench.results.report.sweep_figures import sweep_figures
 from tests.helpers import (
     MIB,
     made_up,
 )
 from tests.results.report.sweeps import grid
-
-
-def figures(results):
-    points = make_points(results)
-    return sweep_figures(points, over_baseline(points, "torch"), "Test CPU.")
+from tests.results.reports import plots_of
 
 
 def curves(panel):
@@ -43,7 +36,7 @@ def labels(plot):
 
 
 def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out():
-    plot = figures(grid())["time_vs_edges"]
+    plot = plots_of(grid())["time_vs_edges"]
     images, (sparse, dense) = plot.render(), plot.panels
     assert labels(plot) == [
         ("2 edges per node", "Edges", "Time per epoch (s)"),
@@ -58,7 +51,10 @@ def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out():
     assert sparse.get_ylim()[0] < 1e-3 and sparse.get_ylim()[1] > 8e-2
     legend = [text.get_text() for text in plot.figure.legends[0].texts]
     assert legend == ["fused", "torch", "out of memory", "skipped: a smaller case did not fit"]
-    assert "Test CPU. The height of a mark above the curves means nothing." in plot.caption
+    assert (
+        "Test CPU, 2 cores, 16 GiB. The height of a mark above the curves means nothing."
+        in plot.caption
+    )
 
     pixels = (255 * imread(io.BytesIO(images["png"]))).round().astype(int)
     for colour in (0x00, 0x72, 0xB2, 255), (0xD5, 0x5E, 0x00, 255):
@@ -71,7 +67,7 @@ def test_a_panel_per_density_and_an_asterisk_where_memory_ran_out():
 
 
 def test_memory_has_the_limit_and_speed_up_the_level_of_the_baseline():
-    plots = figures(grid())
+    plots = plots_of(grid())
     memory, speedup = plots["memory_vs_edges"], plots["speedup"]
     assert list(plots) == ["time_vs_edges", "memory_vs_edges", "speedup", "frontier"]
     assert labels(memory)[0] == ("2 edges per node", "Edges", "Peak memory (MiB)")
@@ -84,13 +80,13 @@ def test_memory_has_the_limit_and_speed_up_the_level_of_the_baseline():
     assert list(speedup.panels[1].lines[-1].get_ydata()) == [1, 1]
     assert speedup.caption == (
         "The median epoch of the fastest other engine at each point (torch) over each engine's. "
-        "Run on 2 threads. Machine: Test CPU."
+        "Run on 2 threads. Machine: Test CPU, 2 cores, 16 GiB."
     )
 
 
 def test_the_speed_up_over_the_fastest_peer_comes_before_that_over_the_baseline():
     peers = (made_up(n, n * k, 3e-6 * n, engine="scipy") for n in (1000, 10_000) for k in (2, 8))
-    plots = figures([*grid(), *peers])
+    plots = plots_of([*grid(), *peers])
     assert list(plots)[2:4] == ["speedup", "speedup_over_baseline"]
     np.testing.assert_allclose(curves(plots["speedup"].panels[0]), [[[2e3, 3], [2e4, 3]]])
     over_torch = plots["speedup_over_baseline"].panels[0]
@@ -104,7 +100,7 @@ def test_models_at_one_size_get_bars_by_model_and_engine():
         return made_up(seconds=seconds, engine=engine, model=model, config=config, **fields)
 
     results = [case("gcn", "fused", 1), case("gcn", "torch", 2), case("gat", "fused", 3)]
-    plots = figures([*results, case("gat", "torch", 0, status="oom")])
+    plots = plots_of([*results, case("gat", "torch", 0, status="oom")])
     assert list(plots) == ["time_vs_model", "memory_vs_model", "speedup"]
     plot = plots["time_vs_model"]
     plot.render()
@@ -118,17 +114,17 @@ def test_models_at_one_size_get_bars_by_model_and_engine():
 
 
 def test_a_bar_at_a_default_is_named_by_its_value():
-    plots = figures([made_up(), made_up(config={"precision": "bfloat16"})])
+    plots = plots_of([made_up(), made_up(config={"precision": "bfloat16"})])
     ticks = plots["time_vs_precision"].panels[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["float32", "bfloat16"]
 
 
 def test_a_caption_names_the_threads_that_were_used():
-    assert "Run on 1 thread. " in figures([made_up(threads=1)])["time_vs_edges"].caption
+    assert "Run on 1 thread. " in plots_of([made_up(threads=1)])["time_vs_edges"].caption
 
 
 def test_a_warning_is_drawn_into_each_figure_of_times():
-    plots = figures(replace(result, disturbed=True) for result in grid())
+    plots = plots_of(replace(result, disturbed=True) for result in grid())
     warning = "Warning: every case was disturbed by other work."
     assert [name for name, plot in plots.items() if plot.warning] == ["time_vs_edges", "speedup"]
     plot = plots["speedup"]
@@ -141,7 +137,7 @@ def test_a_warning_is_drawn_into_each_figure_of_times():
 
 
 def test_repeats_are_drawn_as_their_interval():
-    plot = figures(made_up(seconds=s, repeat=n) for n, s in enumerate((1, 2, 4)))["time_vs_edges"]
+    plot = plots_of(made_up(seconds=s, repeat=n) for n, s in enumerate((1, 2, 4)))["time_vs_edges"]
     (bar,) = plot.panels[0].collections[0].get_segments()
     np.testing.assert_allclose(bar, [[2000, 0.35746], [2000, 11.190]], rtol=1e-4)
     assert "Error bars: 95% interval over repeats." in plot.caption
@@ -150,7 +146,7 @@ def test_repeats_are_drawn_as_their_interval():
 def test_both_devices_and_the_paper_are_drawn():
     config = {"report": {"paper": True}}
     on_gpu = made_up(engine="scipy", device="cuda", peak_gpu_bytes=7 * MIB, config=config)
-    time, memory = figures([made_up(engine="scipy", config=config), on_gpu]).values()
+    time, memory = plots_of([made_up(engine="scipy", config=config), on_gpu]).values()
     assert list(time.legend) == ["scipy", "scipy, cuda", "paper, CPU", "paper, GPU"]
     assert curves(time.panels[0])[2][-1] == [1e7, 9.0] and marks(time.panels[0], ASTERISK) == [1e7]
     assert "Kipf & Welling" in time.caption
@@ -158,7 +154,7 @@ def test_both_devices_and_the_paper_are_drawn():
 
 
 def test_a_swept_setting_gets_an_axis_of_its_own():
-    plots = figures(made_up(config={"threads": n}, seconds=1 / n) for n in (1, 2, 4))
+    plots = plots_of(made_up(config={"threads": n}, seconds=1 / n) for n in (1, 2, 4))
     assert list(plots) == ["time_vs_threads", "memory_vs_threads"]
     plot = plots["time_vs_threads"]
     assert labels(plot) == [("1k nodes, 2k edges", "threads", "Time per epoch (s)")]
@@ -172,7 +168,7 @@ def test_a_swept_setting_gets_an_axis_of_its_own():
         ([made_up(status="oom")], ["fused", "out of memory"], "means nothing."),
         ([made_up(status="oom", error="cannot fit")], ["fused", "not run: it cannot fit"], "ing."),
         ([made_up(status="diverged")], ["fused", "diverged: the loss overflowed"], "nothing."),
-        ([made_up(status="unsupported")], ["fused"], "Test CPU."),
+        ([made_up(status="unsupported")], ["fused"], "Test CPU, 2 cores, 16 GiB."),
         (
             [made_up(n, 0, peak=0, engine=e) for n in (10, 20) for e in ("fused", "torch")],
             ["fused", "torch"],
@@ -181,7 +177,7 @@ def test_a_swept_setting_gets_an_axis_of_its_own():
     ],
 )
 def test_a_sweep_with_nothing_to_plot_gets_empty_axes_that_say_why(results, legend, remark):
-    plots = figures(results)
+    plots = plots_of(results)
     for plot in plots.values():
         plot.render()
         assert not any(curves(plot.panels[0])) and plot.caption.endswith(remark)
@@ -195,7 +191,7 @@ def test_every_way_to_stop_has_a_mark():
 
 def test_the_frontier_reaches_from_what_fitted_to_what_ran_out():
     sizes = [(1000, 2, "ok"), (4000, 2, "oom"), (500, 20, "ok"), (600, 20, "oom")]
-    plot = figures(made_up(n, n * k, status=status) for n, k, status in sizes)["frontier"]
+    plot = plots_of(made_up(n, n * k, status=status) for n, k, status in sizes)["frontier"]
     assert labels(plot) == [("The largest graph that fits", "Edges per node", "Nodes")]
     assert curves(plot.panels[0]) == [[[2, 1000], [20, 500]]]
     bars = [bar[:, 1].tolist() for bar in plot.panels[0].collections[0].get_segments()]
@@ -205,7 +201,7 @@ def test_the_frontier_reaches_from_what_fitted_to_what_ran_out():
 def test_the_frontier_never_passes_below_a_graph_that_fitted():
     sizes = [(1000, 2, "ok"), (9000, 2, "oom"), (4000, 4, "ok"), (9000, 4, "skipped")]
     sizes += [(500, 8, "oom"), (3000, 8, "ok"), (500, 20, "ok"), (600, 20, "oom"), (500, 40, "oom")]
-    plot = figures(made_up(n, n * k, status=status) for n, k, status in sizes)["frontier"]
+    plot = plots_of(made_up(n, n * k, status=status) for n, k, status in sizes)["frontier"]
     line, none_fitted, none_ran_out = curves(plot.panels[0])
     assert line == [[2, 1000], [4, 4000], [8, 3000], [20, 500]]
     assert (none_fitted, none_ran_out) == ([[40, 500]], [[8, 3000]])
@@ -220,11 +216,11 @@ def test_the_frontier_never_passes_below_a_graph_that_fitted():
     ],
 )
 def test_another_x_axis(x, name, label, places):
-    points = make_points(
+    results = (
         made_up(nodes, nodes * k, engine=engine, config={"train": {"lr": lr}})
         for nodes, k, lr, engine in product((1000, 4000), (2, 8), (0.01, 0.1), ("fused", "torch"))
     )
-    plots = sweep_figures(points, over_baseline(points, "torch"), "", x)
+    plots = plots_of(results, "--x", x)
     assert list(plots) == [f"time_vs_{name}", f"memory_vs_{name}", "speedup"]
     for plot in plots.values():
         assert plot.panels[0].get_xlabel() == label
@@ -233,7 +229,7 @@ def test_another_x_axis(x, name, label, places):
 
 def test_accuracy_is_drawn_against_the_time_trained_with_the_warm_up():
     fields = {"epoch_seconds": [1, 2], "converged_seconds": 8}
-    plot = figures([made_up(validation_accuracies=[0.1, 0.5, 0.75], **fields)])["accuracy_vs_time"]
+    plot = plots_of([made_up(validation_accuracies=[0.1, 0.5, 0.75], **fields)])["accuracy_vs_time"]
     axes = "Training time (s)", "Validation accuracy (%)"
     assert labels(plot) == [("random, 1k nodes, 2k edges", *axes)]
     assert curves(plot.panels[0]) == [[[6, 50], [8, 75]]]

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.results.analysis.subset import subset
 from tests.helpers import ROOT, made_up, store
 from tests.results.report.sweeps import grid
+from tests.results.reports import report, table
 
 NAME = r"[a]_b & 100% $x^2$ #1 \input{x} <~|>"
 
@@ -33,7 +33,9 @@ def test_a_subset(conditions, kept):
         made_up(2000, 4000, engine="torch", config={"model": {"bias": True}}),
         made_up(1000, 8000, engine="scipy", config={"precision": "bfloat16"}),
     ]
-    assert subset(results, conditions) == [results[k] for k in kept]
+    text = report(results, *(f"--only={condition}" for condition in conditions))
+    shown = [row["Engine"].partition(",")[0] for row in table(text, "Results")]
+    assert sorted(shown) == sorted(results[k].engine for k in kept)
 
 
 @pytest.mark.parametrize(
@@ -69,11 +71,11 @@ def test_figures_and_tables_for_a_paper(exported):
     pdf = (exported / "time_vs_nodes.pdf").read_bytes()
     assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
     assert "{time_vs_nodes.pdf}" in (exported / "figure_time_vs_nodes.tex").read_text()
-    table = (exported / "table_results.tex").read_text()
-    assert "Nodes & Edges & fused (ms) & torch (ms) & " in table
-    assert r"10,000 & 20,000 & 10.0 & 80.0 &  & 8\texttimes{} \\" in table
-    assert r"100,000 & 200,000 &  & OOM &  &  \\" in table and "OOM: out of memory." in table
-    assert "80,000" not in table and r"\input" not in table and table.isascii()
+    tex = (exported / "table_results.tex").read_text()
+    assert "Nodes & Edges & fused (ms) & torch (ms) & " in tex
+    assert r"10,000 & 20,000 & 10.0 & 80.0 &  & 8\texttimes{} \\" in tex
+    assert r"100,000 & 200,000 &  & OOM &  &  \\" in tex and "OOM: out of memory." in tex
+    assert "80,000" not in tex and r"\input" not in tex and tex.isascii()
     assert "This shows 6 of 11 rows: only edges_per_node=2." in (exported / "report.md").read_text()
 
 

@@ -1,20 +1,14 @@
 """Inference stays apart from training, and a profile has its table."""
 
 import csv
-import json
 from pathlib import Path
 
 import pytest
 
+import gcnbench
 from gcnbench import UsageError
-from gcnbench.cli.main import main
-from gcnbench.results.analysis.points import make_points
-from gcnbench.results.analysis.speedup import over_baseline
-from gcnbench.results.report.summary import summary
-from gcnbench.results.report.sweep_figures import sweep_figures
-from gcnbench.results.report.sweep_tables import sweep_tables
-from gcnbench.results.validation import parse_result
 from tests.helpers import MIB, made_up, store
+from tests.results.reports import plots_of, report, speedups, summary, table
 
 INFERENCE = {"mode": "inference"}
 OPERATIONS = [
@@ -33,42 +27,38 @@ def pairs(factor, config=None):
 
 def test_no_ratio_or_mean_mixes_the_modes():
     results = pairs(8) + pairs(2, INFERENCE)
-    points = make_points(results)
-    speedups = over_baseline(points, "torch")
-    assert len(points) == 8 and sorted(round(s.factor.value) for s in speedups) == [2, 2, 8, 8]
-    (found, _), (baseline, *_) = sweep_tables(results, points, speedups)
-    assert "With mode=inference, an epoch is one forward pass." in found.note
-    assert {row[2]: row[3] for row in baseline.rows if not row[0]} == {
+    assert sorted(speedups(results)["fused"]) == ["2×", "2×", "8×", "8×"]
+    text = report(results)
+    assert len(table(text, "Results")) == 8
+    assert "With mode=inference, an epoch is one forward pass." in text
+    rows = table(text, "Speed-up over torch")
+    assert {row["Case"]: row["fused"] for row in rows if not row["Nodes"]} == {
         "geometric mean, training": "8×",
         "geometric mean, inference": "2×",
     }
-    training, inference = summary(points).split("In inference, ")
+    training, inference = summary(results).split("In inference, ")
     assert training.startswith("In training, ") and "8× as fast" in training
     assert "2× as fast" in inference
 
 
 def test_training_is_no_baseline_for_inference():
-    assert not over_baseline(
-        make_points([made_up(engine="torch"), made_up(config=INFERENCE)]), "torch"
-    )
+    assert not speedups([made_up(engine="torch"), made_up(config=INFERENCE)])
 
 
 def test_inference_alone_is_called_a_forward_pass():
     results = pairs(2, INFERENCE)[:2]
-    points = make_points(results)
-    assert summary(points).startswith("fused was the fastest, at 10 ms a forward pass")
-    (table, *_), _ = sweep_tables(results, points, [])
-    assert "Forward pass" in table.columns and "Epoch" not in table.columns
-    assert table.rows[0][0] == "fused, mode=inference"
-    assert "Adam" not in sweep_figures(points, [], "")["time_vs_engine"].caption
+    assert summary(results).startswith("fused was the fastest, at 10 ms a forward pass")
+    row, _ = table(report(results), "Results")
+    assert "Forward pass" in row and "Epoch" not in row
+    assert row["Engine"] == "fused, mode=inference"
+    assert "Adam" not in plots_of(results)["time_vs_engine"].caption
 
 
-def test_a_profile_has_a_table(undrawn):
+def test_a_profile_has_a_table():
     profiled = made_up(
         profile_operations=OPERATIONS, profile_seconds=0.012, profile_file="profiles/a.json"
     )
-    assert main(["report", store("out", [profiled, made_up(engine="torch")])]) == 0
-    page = Path("out/report.md").read_text()
+    page = report([profiled, made_up(engine="torch")])
     assert page.count("## Profile of") == 1 and "trace is profiles/a.json." in page
     assert "| sparse product | 3 | 6 ms | 50.0% | 12 MiB |" in page
     assert "| &lt;other&gt; | 1 | 2 ms | 16.7% |  |" in page
@@ -86,4 +76,4 @@ def test_a_profile_has_a_table(undrawn):
 )
 def test_damaged_fields_are_refused(fields, cause):
     with pytest.raises(UsageError, match=cause):
-        parse_result(json.loads(made_up(**fields).to_json()))
+        gcnbench.load_results(store("out", [made_up(**fields)]))

@@ -4,61 +4,22 @@ import base64
 import csv
 import json
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 
 from gcnbench.cli.main import main
-from gcnbench.results.analysis.points import make_points
-from gcnbench.results.analysis.speedup import over_fastest_other
 from tests.helpers import (
     ROOT,
     made_up,
-    store,
 )
 from tests.results.report.sweeps import grid
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], []
-        self.tables, self.in_cell = [], False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-        self.in_cell = tag in ("th", "td")
-        if tag == "table":
-            self.tables.append([])
-        elif tag == "tr":
-            self.tables[-1].append([])
-        elif self.in_cell:
-            self.tables[-1][-1].append("")
-
-    def handle_endtag(self, tag):
-        self.in_cell = False
-
-    def handle_data(self, data):
-        self.text.append(data)
-        if self.in_cell:
-            self.tables[-1][-1][-1] += data
-
-
-def report(results):
-    assert main(["report", store("out", results)]) == 0
-    return Path("out/report.md").read_text()
-
-
-def from_markdown(text):
-    return Page(MarkdownIt("commonmark").enable("table").render(text))
+from tests.results.reports import Page, from_markdown, report, table
 
 
 def test_a_report_is_rebuilt_from_the_results_alone():
-    markdown, page = from_markdown(report(grid())), Page(Path("out/report.html").read_text())
+    markdown = from_markdown(report(grid(), figures=True))
+    page = Page(Path("out/report.html").read_text())
     assert page.tables == markdown.tables
     results, fastest, speedups, frontier, scaling, unfinished, setup = page.tables
     assert results[0] == ["Engine", "Nodes", "Edges", "Status", "Epoch", "Spread", "Peak"]
@@ -110,7 +71,10 @@ def test_a_study_sets_its_means_beside_the_published_ones(undrawn):
 def test_names_and_errors_stay_text():
     name = "=A1|<script>x</script> $\\frac{$ [a](b) _c_ `d` &amp;\x1b[31m"
     results = [made_up(engine=name, config={"name": name}), made_up(status="crashed", error=name)]
-    for page in from_markdown(report(results)), Page(Path("out/report.html").read_text()):
+    for page in (
+        from_markdown(report(results, figures=True)),
+        Page(Path("out/report.html").read_text()),
+    ):
         assert not page.tags & {"script", "a", "em", "code"}
         assert page.text.count(name.replace("\x1b", " ")) >= 2
     with Path("out/results.csv").open() as file:
@@ -133,12 +97,12 @@ def test_names_and_errors_stay_text():
         ),
     ],
 )
-def test_the_title_says_what_was_swept(configs, title, undrawn):
+def test_the_title_says_what_was_swept(configs, title):
     text = report(made_up(n, 2 * n, config=config) for n in (1000, 5000) for config in configs)
     assert text.startswith(f"# {title}\n")
 
 
-def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn, capsys):
+def test_the_lead_is_over_the_fastest_other_engine_at_each_size(capsys):
     times = {1000: {"fused": 1, "torch": 8, "scipy": 2}, 2000: {"fused": 1, "torch": 8, "scipy": 9}}
     results = [
         made_up(nodes, 2 * nodes, seconds, engine=engine)
@@ -153,13 +117,11 @@ def test_the_lead_is_over_the_fastest_other_engine_at_each_size(undrawn, capsys)
     for shown in text, capsys.readouterr().out:
         assert shown.index("Speed-up over the fastest other") < shown.index("Speed-up over torch")
         assert "geometric mean 4× as fast as the fastest other engine" in shown
-    without_ours = make_points(r for r in results[:3] if r.engine != "fused")
-    assert [
-        (item.point.label(), item.factor.value) for item in over_fastest_other(without_ours)
-    ] == [("scipy", pytest.approx(4))]
+    (lead,) = table(report(results[1:3]), "Speed-up over the fastest other engine")
+    assert (lead["Engine"], lead["Speed-up"]) == ("scipy", "4×")
 
 
-def test_set_up_implementation_blas_and_divergence_are_shown(undrawn):
+def test_set_up_implementation_blas_and_divergence_are_shown():
     def with_blas(name):
         return {**made_up().machine, "blas": name}
 
@@ -175,7 +137,7 @@ def test_set_up_implementation_blas_and_divergence_are_shown(undrawn):
     assert "diverged in train" in text and "no fault of the engine" in text
 
 
-def test_a_case_that_ended_before_it_named_its_blas_adds_no_set_up_row(undrawn):
+def test_a_case_that_ended_before_it_named_its_blas_adds_no_set_up_row():
     machine = {"cpu": "Test CPU", "cores": 2, "memory_bytes": 2**34, "libraries": {"torch": "2.9"}}
     results = [
         made_up(status="oom", machine=machine),

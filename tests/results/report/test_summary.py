@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.results.analysis.points import make_points
-from gcnbench.results.report.summary import summary
 from tests.browser import new_page
 from tests.helpers import MIB, made_up, store
 from tests.results.report.sweeps import grid
+from tests.results.reports import report, summary
 
 
 def timed(times, **fields):
@@ -20,14 +19,14 @@ def timed(times, **fields):
     ]
 
 
-def test_it_comes_first_on_both_pages(undrawn):
-    assert main(["report", store("out", grid())]) == 0
+def test_it_comes_first_on_both_pages():
+    text = report(grid())
     answer = (
         "fused was the fastest in all 4 cases that it shared with another engine, and in the "
         "geometric mean 8× as fast as torch (8× in each). Memory first ran out for torch at 100k "
         "nodes, 200k edges (limit 4 GiB)."
     )
-    assert Path("out/report.md").read_text().splitlines()[2] == f"**In short:** {answer}"
+    assert text.splitlines()[2] == f"**In short:** {answer}"
     assert f"</h1>\n<p><b>In short:</b> {answer}</p>" in Path("out/report.html").read_text()
 
 
@@ -35,7 +34,7 @@ def test_the_winner_need_not_be_ours():
     own = {"fused": 4, "scipy": 1, "torch": 2}
     results = timed({1000: own, 2000: own | {"torch": 9}, 3000: own | {"scipy": 16, "torch": 9}})
     results.append(made_up(4000, 8000, peak=300 * MIB))
-    assert summary(make_points(results)) == (
+    assert summary(results) == (
         "scipy was the fastest in 2 of 3 cases that it shared with another engine, and in the "
         "geometric mean 1.26× as fast as the fastest other engine (from 0.25× to 4×). Memory never "
         "ran out, and the highest peak was 300 MiB, for fused at 4k nodes, 8k edges."
@@ -45,17 +44,17 @@ def test_the_winner_need_not_be_ours():
 def test_precisions_are_never_mixed():
     results = timed({1000: {"fused": 2, "torch": 6}})
     results += timed({1000: {"fused": 1, "torch": 0.5}}, config={"precision": "bfloat16"})
-    assert summary(make_points(results)).startswith(
+    assert summary(results).startswith(
         "In float32, fused was the fastest, at 2 s an epoch, and 3× as fast as torch. "
         "In bfloat16, torch was the fastest, at 500 ms an epoch, and 2× as fast as fused."
     )
 
 
 def test_without_a_comparison_or_a_result():
-    assert summary(make_points(timed({1000: {"fused": 1}, 2000: {"fused": 3}}))).startswith(
+    assert summary(timed({1000: {"fused": 1}, 2000: {"fused": 3}})).startswith(
         "epochs took from 1 s for fused at 1k nodes, 2k edges, to 3 s for fused at 2k nodes"
     )
-    assert summary(make_points([made_up(status="crashed")])) == (
+    assert summary([made_up(status="crashed")]) == (
         "no case finished. Other cases ended early: 1 crashed."
     )
 
@@ -63,30 +62,28 @@ def test_without_a_comparison_or_a_result():
 def test_a_doubt_follows_the_ratio():
     results = timed({1000: {"fused": 1}}) + timed({1000: {"torch": 316}}, disturbed=True)
     assert "316× as fast as torch. Warning: 1 of 2 cases was disturbed by other work. " in summary(
-        make_points(results)
+        results
     )
 
 
-def test_a_case_that_was_refused_did_not_run_out(undrawn):
+def test_a_case_that_was_refused_did_not_run_out():
     results = [made_up(), made_up(10**9, 2 * 10**9, status="oom", error="cannot fit: it needs")]
-    assert summary(make_points(results)).endswith(
+    assert summary(results).endswith(
         "The highest peak was 100 MiB, for fused at 1k nodes, 2k edges. Refused without a run, as "
         "too large to fit: fused at 1B nodes, 2B edges (limit 4 GiB)."
     )
-    assert main(["report", store("out", results)]) == 0
     text = Path("out/report.md").read_text()
     assert "| oom, not run |" in text and "| 1,000,000,000 (refused) |" in text
 
 
-def test_an_engine_that_ran_out_at_its_smallest_size_is_listed(undrawn):
+def test_an_engine_that_ran_out_at_its_smallest_size_is_listed():
     statuses = {"fused": ("ok", "oom"), "torch": ("oom", "skipped")}
     results = [
         made_up(nodes, 2 * nodes, engine=engine, status=status, limit_bytes=50 * MIB)
         for engine, own in statuses.items()
         for nodes, status in zip((50_000, 500_000), own, strict=True)
     ]
-    assert main(["report", store("out", results)]) == 0
-    text = Path("out/report.md").read_text()
+    text = report(results)
     assert "| fused | 2 | 50 MiB | 50,000 | 500,000 |" in text
     assert "| torch | 2 | 50 MiB | none of those tried | 50,000 |" in text
     assert "ran out for torch at 50k nodes, 100k edges (limit 50 MiB); for fused at 500k" in text

@@ -4,13 +4,12 @@ import json
 import shutil
 import sqlite3
 from contextlib import chdir, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.results.findings import Row
 from gcnbench.results.report.output import our_files
 from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.sync import find_store
@@ -45,7 +44,18 @@ STUDY = {
     "notes": {},
     "charts": [],
     "configs": [{**CONFIG, **{group: {"name": "x"} for group in ("graph", "model", "engine")}}],
-    "rows": [asdict(Row("Accuracy", "karate", "GCN", 97.0, None, 1))],
+    "rows": [
+        {
+            "table": "Accuracy",
+            "graph": "karate",
+            "name": "GCN",
+            "mean": 97.0,
+            "standard_error": None,
+            "runs": 1,
+            "published": None,
+            "unit": "%",
+        }
+    ],
 }
 
 

@@ -13,10 +13,7 @@ from gcnbench.results.tracking.connection import Connection
 from gcnbench.results.tracking.descriptions import LAST_LINE, of_sweep
 from gcnbench.results.tracking.figure import time_figure
 from gcnbench.results.tracking.links import Links
-from gcnbench.results.tracking.names import run_names
 from gcnbench.results.tracking.overview import overview_of
-from gcnbench.results.tracking.parents import sweep_name
-from gcnbench.results.tracking.runs import of_result
 from gcnbench.results.tracking.tracker import Tracker
 from gcnbench.results.uris import choose_tracking
 from tests.helpers import MIB, made_up, mlflow_runs, store
@@ -36,23 +33,30 @@ def case(nodes=1000, day=1, sweep="a", **fields):
     return made_up(nodes, 2 * nodes, sweep_id=sweep, finished=finished, **fields)
 
 
+def log(folder, results):
+    """As a sweep does, without its report."""
+    with Tracker(choose_tracking(), pytest.fail, Path(store(folder, results))) as tracker:
+        tracker.log(results)
+    return {run.info.run_name: run.data for run in mlflow_runs()[1]}
+
+
 def page():
     with Connection(choose_tracking(), pytest.fail) as connection:
         return connection.call("page")
 
 
-@pytest.mark.parametrize(
-    ("name", "folder", "wanted"),
-    [
-        ("my graphs", "my_graphs-20250101-120000", "my graphs"),
-        ("smoke", "smoke-before", "smoke-before"),
-        ("smoke", "before", "before (smoke)"),
-        ("sweep", "before", "before"),
-        (None, "caf\udce9\n", "caf"),
-    ],
-)
-def test_a_sweep_is_named_by_its_name_and_its_folder(name, folder, wanted):
-    assert sweep_name(name, folder) == wanted
+def test_a_sweep_is_named_by_its_name_and_its_folder(empty_store):
+    names = {
+        "my graphs": ("my graphs", "my_graphs-20250101-120000"),
+        "smoke-before": ("smoke", "smoke-before"),
+        "before (smoke)": ("smoke", "before"),
+        "before": ("sweep", "a/before"),
+        "caf": (None, "caf\udce9\n"),
+    }
+    Path("a").mkdir()
+    for number, (name, folder) in enumerate(names.values()):
+        log(folder, [case(sweep=str(number), config={"name": name})])
+    assert sweep_runs().keys() == names.keys()
 
 
 def test_sweeps_get_names_of_their_own_and_the_link_opens_the_newest(empty_store, capsys):
@@ -185,15 +189,26 @@ def test_rows_of_different_code_keep_a_run_each(empty_store):
     ("configs", "wanted"),
     [
         ([{"model": {"hidden": n}} for n in (16, 64)], ["hidden=16 1k/2k", "hidden=64 1k/2k"]),
-        ([{}, {"precision": "bfloat16"}], ["1k/2k", "1k/2k bf16"]),
         (
             [{"graph": {"p": n}, "model": {"p": n}} for n in (1, 2)],
             ["graph.p=1 model.p=1 1k/2k", "graph.p=2 model.p=2 1k/2k"],
         ),
     ],
 )
-def test_names(configs, wanted):
-    assert run_names([case(config=config) for config in configs]) == [f"fused {x}" for x in wanted]
+def test_names(configs, wanted, empty_store):
+    runs = log("out", [case(config=config) for config in configs])
+    assert sorted(runs) == [f"fused {name}" for name in wanted]
+
+
+def test_the_variants_of_a_case_are_told_apart(empty_store):
+    configs = {}, {"precision": "bfloat16"}, {"mode": "inference"}, {"engine": {"compile": True}}
+    runs = log("out", [case(engine="torch", config=config) for config in configs])
+    assert {name: (run.params["precision"], run.params["mode"]) for name, run in runs.items()} == {
+        "torch 1k/2k": ("float32", "train"),
+        "torch 1k/2k bf16": ("bfloat16", "train"),
+        "torch 1k/2k inference": ("float32", "inference"),
+        "torch 1k/2k compiled": ("float32", "train"),
+    }
 
 
 def test_sync_replaces_a_parent_that_was_deleted(empty_store):
@@ -209,30 +224,25 @@ def test_sync_replaces_a_parent_that_was_deleted(empty_store):
     assert new.info.run_id in client.get_run(plain.info.run_id).data.tags[NOTE]
 
 
-def test_time_and_peak_sort_first_and_in_units_that_read_well():
-    def metrics(**fields):
-        return {m.key: m.value for m in of_result(case(seconds=0.0125, **fields)).metrics}
-
-    on_cpu = metrics(peak=3.5 * MIB, baseline_cpu_bytes=MIB)
+def test_time_and_peak_sort_first_and_in_units_that_read_well(empty_store):
+    results = [
+        case(seconds=0.0125, peak=3.5 * MIB, baseline_cpu_bytes=MIB),
+        case(2000, device="cuda", peak_gpu_bytes=7 * MIB),
+        case(3000, status="oom"),
+    ]
+    runs = (run.metrics for run in log("out", results).values())
+    on_cpu, on_gpu, failed = sorted(runs, key=lambda metrics: metrics["nodes"])
     assert sorted(on_cpu.items())[:2] == [("Epoch_ms", 12.5), ("Peak_MiB", 3.5)]
-    assert metrics(device="cuda", peak_gpu_bytes=7 * MIB)["Peak_MiB"] == 7
-    assert not {"Epoch_ms", "Peak_MiB"} & metrics(status="oom").keys()
+    assert on_gpu["Peak_MiB"] == 7 and not {"Epoch_ms", "Peak_MiB"} & failed.keys()
 
 
 def curves(panel):
     return [list(line.get_xdata()) for line in panel.lines]
 
 
-def test_inference_is_marked_and_has_a_curve_of_its_own():
+def test_inference_has_a_curve_of_its_own():
     inference = [case(nodes, config={"mode": "inference"}) for nodes in (1000, 3000)]
     results = [case(), case(2000), *inference]
-    modes = {
-        run.name: param.value
-        for run in map(of_result, results)
-        for param in run.params
-        if param.key == "mode"
-    }
-    assert (modes["fused 1k/2k"], modes["fused 1k/2k inference"]) == ("train", "inference")
     drawn = [curve for panel in time_figure(results).panels for curve in curves(panel)]
     assert sorted(drawn) == [[2000, 4000], [2000, 6000]]
 
