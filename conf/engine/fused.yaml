@@ -8,6 +8,6 @@ _variants_:
     unless: {device: cpu}
     target: gcnbench.engines.fused_cuda:FusedCudaEngine
     install: pip install triton
-  # Any model but the plain GCN may run through torch, so it gets the allocator that the peers get.
+  # Some variants of a model run through torch, so all but the plain GCN get the allocator that the peers get.
   torch:
     unless: {model.target: "gcnbench.models.gcn:GCN", model.options: {}}

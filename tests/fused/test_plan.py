@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ import pytest
 import gcnbench
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.worker.check import check_engine, make_check_problem
+from gcnbench.models import model, operations
+from gcnbench.models.reference import formulas
 from gcnbench.training.inputs import make_problem
-from tests.helpers import ROOT, case_of
+from tests.helpers import ROOT, case_of, engine_class
 
 NODES = 150_000  # whose panels fit the cache
 OGB = {"recipe": "ogb", "threads": 2}
@@ -41,7 +45,9 @@ def test_a_plan_of_a_billion_edges_allocates_nothing():
     assert traced(plan) < 2**23 and plan().peak_bytes > 2**38
 
 
-def test_the_plan_in_the_docs_is_todays():
+def test_the_plan_in_the_docs_is_todays(monkeypatch):
+    for module in "scheduler", "nodes.products":  # a CPU with narrower registers has more steps
+        monkeypatch.setattr(f"gcnbench.fused.planner.{module}.register_lanes", lambda: 128)
     text = (ROOT / "docs/fused.md").read_text()
     pattern = r"print\((gcnbench.plan.*?)\)\n```\s*```text\n(.*?)\n```"
     call, shown = re.search(pattern, text, re.S).groups()
@@ -89,10 +95,10 @@ def test_attention_keeps_nothing_for_an_edge():
     assert many - few == 2 * 4 * 10**5  # the graph's own indices
 
 
-@pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin", "chebyshev"])
-def test_inference_needs_no_more_memory_for_more_layers(model):
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "gin", "chebyshev"])
+def test_inference_needs_no_more_memory_for_more_layers(name):
     def growth(**keys):
-        few, many = (gcnbench.plan(NODES, NODES, 16, model=model, layers=k, **keys) for k in (4, 8))
+        few, many = (gcnbench.plan(NODES, NODES, 16, model=name, layers=k, **keys) for k in (4, 8))
         return (columns(many) - columns(few)) / 4
 
     assert growth(inference=True) < 1 and growth() > 31
@@ -144,3 +150,16 @@ for keys in variants:
 def test_every_model_with_fixed_edges_runs_without_torch():
     run = subprocess.run([sys.executable, "-c", EVERY_MODEL], capture_output=True, text=True)
     assert run.stdout.splitlines() == ["Numba tiled 9 False"] * 24, run.stderr
+
+
+def test_the_model_that_the_docs_add_needs_no_engine_code(monkeypatch):
+    text = (ROOT / "docs/development.md").read_text().partition("## Adding a model")[2]
+    names = {**vars(formulas), **vars(operations), **vars(model)}
+    for code in re.findall(r"```python\n(.*?)```", text, re.S):
+        exec(code, names)
+    monkeypatch.setitem(formulas.FORMULAS, names["Lazy"], names["lazy"])
+    case = case_of("graph.features=7", "graph.classes=3", "model.dropout=0.3", "model.norm=batch")
+    problem = replace(make_check_problem(case), model=names["Lazy"](alpha=0.3, norm="batch"))
+    with pytest.raises(gcnbench.Unsupported, match="no torch module"):
+        engine_class("torch")(problem)
+    check_engine(FusedEngine, problem)

@@ -1,6 +1,6 @@
 """A plan as text: its passes, its arrays and its peak."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from gcnbench.base.units import format_bytes
 from gcnbench.fused.planner.program import Call, Pass, Program
-from gcnbench.fused.planner.symbols import Array
 
 LEAST_SHARE = 0.005  # of the peak; smaller arrays are listed together
 
@@ -19,7 +18,7 @@ def as_text(plan: Any) -> str:
     lines = [f"{plan.implementation}: {sizes.nodes:,} nodes and {sizes.edges:,} edges", ""]
     set_up = Counter(map(_steps, filter(_is_listed, plan.set_up.items)))
     lines += ["set-up"] * bool(set_up) + [f"  {n:>5} ×  {steps}" for steps, n in set_up.items()]
-    lines += [*_passes(plan.program), "", "arrays"]
+    lines += [*_passes(plan.program), "", "arrays, and the passes that need them"]
     rows = list(_arrays(plan))
     width = max(len(name) for name, _, _ in rows)
     lines += [
@@ -62,21 +61,17 @@ def _span(first: int, last: int) -> str:
 
 def _arrays(plan: Any) -> Iterator[tuple[str, int, str]]:
     """The panels of a table, and other arrays of one name, are listed as one."""
-    numbers, sizes = _numbers(plan.program), Counter[str]()
-    spans: dict[str, tuple[int, int]] = {}
-    arrays: list[Array] = list(plan.lasting)
-    for life in sorted(
-        (life for own in plan.program.buffers for life in own), key=lambda life: life.first
-    ):
-        if life.array.life == "table":
-            arrays.append(life.array)
-            first, last = (numbers[min(at[0], len(numbers) - 1)] for at in (life.first, life.last))
-            before = spans.get(life.array.name, (first, last))
-            spans[life.array.name] = before[0], max(last, before[1])
-    for array in arrays:
-        sizes[array.name] += array.nbytes
+    numbers = _numbers(plan.program)
+    held, tables, passes = Counter[str](), Counter[str](), defaultdict(list)
+    for array in plan.lasting:
+        held[array.name] += array.nbytes
+    lives = (life for own in plan.program.buffers for life in own if life.array.life == "table")
+    for first, last, array in sorted(lives, key=lambda life: life.first):
+        tables[array.name] += array.nbytes
+        passes[array.name] += numbers[first[0]], numbers[min(last[0], len(numbers) - 1)]
+    rows = [(name, size, "all") for name, size in held.items()]
+    for name, size in tables.items():
+        rows.append((name, size, _span(min(passes[name]), max(passes[name]))))
     least = LEAST_SHARE * plan.peak_bytes
-    for name, size in sizes.items():
-        if size >= least:
-            yield name, size, f"passes {_span(*spans[name])}" if name in spans else "held"
-    yield "smaller arrays", sum(size for size in sizes.values() if size < least), ""
+    yield from (row for row in rows if row[1] >= least)
+    yield "smaller arrays", sum(size for _, size, _ in rows if size < least), ""

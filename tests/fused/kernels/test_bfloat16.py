@@ -61,7 +61,8 @@ import numpy as np
 from gcnbench.fused.kernels.cpu.steps import blocked, pairs, passes
 from gcnbench.fused.kernels.cpu.steps.tiles import shared
 x = shared(np.zeros((32, 32), np.float32))
-for step, arguments in (pairs.add_outer_pairs, (x, x, x, blocked.block_for(32))), (pairs.pair_rows, (x, x)):
+block = blocked.block_for(32)
+for step, arguments in (pairs.add_outer_pairs, (x, x, x, block)), (pairs.pair_rows, (x, x)):
     print(passes._compiled(step, passes._flattened(arguments, []))._library.get_asm_str())
 """
 
