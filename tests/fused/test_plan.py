@@ -143,7 +143,7 @@ for keys in variants:
     for x in None, np.eye(9, 4):
         data = {"features": x, "labels": [0, 1, 2] * 3, "epochs": 2, "layers": 3, "stop": None}
         fitted = gcnbench.fit(np.array([[0, 1], [1, 2], [2, 8]]), quiet=True, **data, **keys)
-        print(fitted.implementation, len(fitted.embeddings()), "torch" in sys.modules)
+        print(fitted.implementation.split(",")[0], len(fitted.embeddings()), "torch" in sys.modules)
 """
 
 

@@ -44,7 +44,10 @@ def steps_of(engine):
 @pytest.mark.parametrize("recipe", [OGB, TUNED], ids=["ogb", "tuned"])
 @pytest.mark.parametrize("model", MODELS)
 def test_the_recipes_match_the_reference(model, recipe, precision):
-    engine = checked(*recipe, f"model={model}", f"precision={precision}")
+    wide = "model.hidden=144", "graph.features=70", "graph.classes=40"
+    engine = checked(*recipe, f"model={model}", f"precision={precision}", *wide)
+    assert "add_sampled" in steps_of(engine) or precision == "bfloat16"
+    checked(*recipe, f"model={model}", f"precision={precision}")
     assert ("bfloat16" in engine.implementation) == (precision == "bfloat16")
 
 
@@ -106,7 +109,7 @@ def test_the_first_layer_is_recomputed_when_memory_is_short(norm):
     )
     assert "recomputed" in short.implementation
     assert "recomputed" not in roomy.implementation
-    assert steps_of(short).count("multiply") > steps_of(roomy).count("multiply")
+    assert steps_of(short).count("multiply_narrow") > steps_of(roomy).count("multiply_narrow")
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -130,7 +133,7 @@ def test_the_products_on_amx_match_the_reference(model):
 def test_a_zero_that_dropout_kept_passes_its_gradient_on():
     """Without features the first layer gives 0, and only its bias can learn."""
     words = *OGB, "model.activation=tanh", "model.norm=null", "model.layers=2"
-    words += ("graph.classes=40", "model.hidden=48")
+    words += ("graph.classes=70", "model.hidden=80")
     problem = make_problem(case_of(*words), random_graph(200, 400, 0))
     problem.features[:] = 0
     engine = FusedEngine(problem)

@@ -54,7 +54,8 @@ CLASSIC = {"gcn:GCN": {}, "sage:Sage": {}, "gat:GAT": {"heads": 2}}
 
 @pytest.mark.parametrize("workload", FUSED)
 def test_fused_kernels_match_the_reference(device, workload):
-    assert FusedCudaEngine(problem(device, **FUSED[workload])).name == "Triton two-layer"
+    engine = FusedCudaEngine(problem(device, **FUSED[workload]))
+    assert engine.implementation == "Triton two-layer"
     check_engine(FusedCudaEngine, problem(device, **FUSED[workload]))
 
 
@@ -67,7 +68,8 @@ def test_inference_matches_the_reference(device, workload, engine):
 @pytest.mark.slow  # under the interpreter
 @pytest.mark.parametrize("workload", GENERAL)
 def test_other_workloads_match_the_reference(device, workload):
-    assert FusedCudaEngine(problem(device, **GENERAL[workload])).name == "torch with Triton product"
+    engine = FusedCudaEngine(problem(device, **GENERAL[workload]))
+    assert engine.implementation == "torch with Triton product"
     check_engine(FusedCudaEngine, problem(device, **GENERAL[workload], checking=True))
 
 

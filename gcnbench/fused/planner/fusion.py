@@ -146,7 +146,8 @@ def _with_gated_gradients(effects: list[Node], sizes: Sizes) -> list[Node]:
             is_their_sum = isinstance(z, Sum) and not z.scales and len(z.weights) == len(weights)
             if norm.frozen or not is_their_sum or sizes.planned[0] < ROWS_PER_FEATURE * columns:
                 continue
-        if isinstance(gradient, Gate) and skips_zeros(sizes, gradient, columns):
+        # With a norm it also saves a pass, which pays at any width.
+        if isinstance(gradient, Gate) and skips_zeros(sizes, gradient, None if norm else columns):
             effects = [effect for effect in effects if effect not in own[1:]]
             gated = GatedGradients((gradient, *xs), gradient.width, weights, norm)
             effects[effects.index(own[0])] = gated

@@ -24,9 +24,11 @@ def is_worth_marking(density: float) -> bool:
     return MARKED_COST * density < 0.8
 
 
-def skips_zeros(sizes: Sizes, h: Node, columns: int) -> bool:
+def skips_zeros(sizes: Sizes, h: Node, columns: int | None) -> bool:
     """Whether a product of h with that many dense columns should visit only its nonzeros."""
-    wide = padded(columns) >= NARROWEST_MARKED and not _is_narrow(h.width, padded(columns))
+    wide = columns is None or not (
+        padded(columns) < NARROWEST_MARKED or _is_narrow(h.width, padded(columns))
+    )
     return wide and is_worth_marking(h.nonzeros(sizes.dropout)) and not sizes.in_pairs
 
 
