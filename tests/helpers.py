@@ -1,7 +1,9 @@
 import functools
+import hashlib
 import importlib.util
 import json
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -12,12 +14,10 @@ import psutil
 import pytest
 import yaml
 
-from gcnbench.base.targets import load_target
+from gcnbench import Result
 from gcnbench.cli.main import main
 from gcnbench.graphs.dataset import as_dataset
 from gcnbench.harness.runner.planning import make_plan
-from gcnbench.results.identity import digest
-from gcnbench.results.record import Result
 from gcnbench.training.inputs import make_problem
 
 ROOT = Path(__file__).parents[1]
@@ -94,12 +94,22 @@ def compiler_counters():
     return counters
 
 
+def choices(group):
+    return sorted(file.stem for file in (ROOT / "conf" / group).glob("*.yaml"))
+
+
+def bundled(group, name):
+    """The class or function that `group=name` stands for."""
+    written = yaml.safe_load((ROOT / f"conf/{group}/{name}.yaml").read_text())
+    return pkgutil.resolve_name(written["target"])
+
+
 def engine_class(name):
     if name == "dgl" and not importlib.util.find_spec("dgl"):
         pytest.skip("DGL needs an environment of its own: see docs/engines.md")
     if name.startswith("pyg") and not importlib.util.find_spec("torch_geometric"):
         lacking("PyTorch Geometric")
-    return load_target(yaml.safe_load((ROOT / f"conf/engine/{name}.yaml").read_text())["target"])
+    return bundled("engine", name)
 
 
 def mlflow_runs(uri="mlflow.db", experiment="gcnbench", parents=False):
@@ -126,7 +136,7 @@ def dataset_of(case):
     arguments = case.graph.arguments(case.seed)
     if "data_dir" in case.graph.takes:
         arguments["data_dir"] = str(public_data())
-    return as_dataset(load_target(case.graph.target)(**arguments))
+    return as_dataset(pkgutil.resolve_name(case.graph.target)(**arguments))
 
 
 def engine_of(case):
@@ -145,8 +155,9 @@ def made_up(nodes=1000, edges=2000, seconds=0.01, peak=100 * MIB, config=None, *
         "losses": [0.69, 0.6, 0.5],
         "peak_cpu_bytes": int(peak),
     }
+    case = json.dumps([nodes, edges, fields["engine"], fields["device"], config], sort_keys=True)
     common = {
-        "case_id": digest([nodes, edges, fields["engine"], fields["device"], config]),
+        "case_id": hashlib.sha256(case.encode()).hexdigest()[:16],
         "graph": "random",
         "model": "gcn",
         "threads": 2,

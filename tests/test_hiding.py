@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.base.errors import UsageError, one_line
+from gcnbench import UsageError
+from gcnbench.base.errors import one_line
 from gcnbench.base.hiding import hide, hide_command, scrub
 from gcnbench.results.marks import mark
 

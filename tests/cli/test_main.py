@@ -5,10 +5,8 @@ from pathlib import Path
 import pytest
 
 import gcnbench
-from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.main import main
 from gcnbench.harness.runner.planning import make_plan
-from gcnbench.version import __version__
 from tests.helpers import made_up, store
 
 
@@ -31,7 +29,9 @@ def test_a_wrong_call_is_refused(words, expected, capsys):
     assert not out and not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("name", make_parsers()[2])
+@pytest.mark.parametrize(
+    "name", ["size", "capacity", "study", "report", "compare", "predict", "inspect", "sync", "ui"]
+)
 def test_each_command_has_its_own_help(name, capsys):
     assert main([name, "--help"]) == 0
     assert capsys.readouterr().out.startswith(f"usage: gcnbench {name} ")
@@ -39,7 +39,7 @@ def test_each_command_has_its_own_help(name, capsys):
 
 def test_the_version(capsys):
     assert main(["seed=1", "--version"]) == 0
-    assert capsys.readouterr().out == f"gcnbench {__version__}\n"
+    assert capsys.readouterr().out == f"gcnbench {gcnbench.__version__}\n"
 
 
 def test_options_may_stand_among_the_other_words(capsys):

@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from gcnbench import Unsupported
 from gcnbench.base.errors import CorruptGraph, Incorrect
 from gcnbench.cli.main import main
-from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.files import StoredArrays, load_dataset, save_dataset
 from gcnbench.graphs.uniform import random_graph
@@ -23,8 +22,9 @@ from gcnbench.training.inputs import make_problem
 from gcnbench.training.loop import train
 from gcnbench.training.partition import part_of
 from tests.distributed.threads import on_ranks
-from tests.helpers import MIB, case_of, dataset_of, engine_class, lacking, sweep
+from tests.helpers import MIB, bundled, case_of, dataset_of, engine_class, lacking, sweep
 
+DistributedEngine = bundled("engine", "distributed")
 DENSE_CORE = """
 import numpy as np
 from gcnbench import Graph

@@ -10,10 +10,8 @@ import pytest
 import torch
 
 from gcnbench.base.errors import Diverged, Incorrect
-from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.engines.fused import FusedEngine
 from gcnbench.engines.scipy_manual import ScipyEngine
-from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import make_check_problem
 from gcnbench.harness.worker.inference_check import check_inference
@@ -21,8 +19,10 @@ from gcnbench.training.inference import ForwardPasses, TrainingLoss, has_own_pas
 from gcnbench.training.inputs import make_problem
 from tests.distributed.threads import on_ranks
 from tests.engines.variants import FEW_SAMPLES, INPUTS, OPTIONS, VARIANTS, variant_case
-from tests.helpers import ROOT, case_of, compiler_counters, engine_class, engine_of
+from tests.helpers import ROOT, bundled, case_of, compiler_counters, engine_class, engine_of
 
+DistributedEngine = bundled("engine", "distributed")
+TorchEngine = bundled("engine", "torch")
 INFERENCE = "mode=inference"
 CLASSIC = "gcn", "sage", "gat"
 SMALL = "model.hidden=24", "graph.features=20", "graph.classes=5", "graph.labels=random"

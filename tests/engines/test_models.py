@@ -12,7 +12,6 @@ from torch.nn import functional
 from gcnbench import Unsupported
 from gcnbench.base.errors import Incorrect
 from gcnbench.engines.torch_base import TorchBase
-from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.models.modules.building import MODULES
@@ -21,7 +20,9 @@ from gcnbench.training.autograd.tuned_backend import TunedBackend
 from gcnbench.training.engine import BETA1, no_lap
 from gcnbench.training.inputs import make_problem
 from tests.engines.variants import FEW_SAMPLES, INPUTS, VARIANTS, variant_case
-from tests.helpers import engine_class, lacking
+from tests.helpers import bundled, engine_class, lacking
+
+TorchEngine = bundled("engine", "torch")
 
 
 def small_problem(variant):

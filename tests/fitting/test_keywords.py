@@ -2,24 +2,26 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import yaml
 
 from gcnbench import UsageError
-from gcnbench.fitting.architecture import MODELS
 from gcnbench.fitting.keywords import read_keywords
-from gcnbench.harness.config.schema import CONF, bundled_choices
 from gcnbench.training.inputs import make_model
-from gcnbench.training.recipes import RECIPES
 from tests.fitting.graphs import HIDDEN, TILED, fit
-from tests.helpers import case_of
+from tests.helpers import bundled, case_of, choices
 
 
-def test_every_bundled_model_can_be_fitted_and_saved():
-    targets = {f.stem: yaml.safe_load(f.read_text())["target"] for f in CONF.glob("model/*.yaml")}
-    assert {name: f"{k.__module__}:{k.__name__}" for name, k in MODELS.items()} == targets
+@pytest.mark.parametrize("group", ["model", "recipe"])
+def test_fit_offers_the_choices_of_the_command(group):
+    with pytest.raises(UsageError, match=f"give one of {', '.join(choices(group))}$"):
+        fit(**{group: "../config"})
 
 
-@pytest.mark.parametrize("recipe", [None, *sorted({*RECIPES, *bundled_choices("recipe")})])
+@pytest.mark.parametrize("name", choices("model"))
+def test_a_name_is_the_same_model_in_both(name):
+    assert type(make_model(read_keywords(name, None, {}).model)) is bundled("model", name)
+
+
+@pytest.mark.parametrize("recipe", [None, *choices("recipe")])
 def test_defaults_and_recipes_are_the_harnesses(recipe):
     case, ours = case_of(*[f"+recipe={recipe}"] * bool(recipe)), read_keywords(None, recipe, {})
     assert make_model(ours.model) == make_model(case.model)
@@ -46,7 +48,6 @@ def test_a_keyword_overrides_the_recipe_and_may_come_from_numpy():
         ({"model": "gcn", "recipe": "gat"}, "head_dropout, which recipe=gat sets"),
         ({"model": "net.py:Net"}, "model=net.py:Net: give one of chebyshev"),
         ({"model": []}, "model=list: give one of"),
-        ({"recipe": "../config"}, "give one of gat, gcn"),
         ({"dropout": 1}, "dropout=1: give a share"),
         ({"epochs": 0}, "epochs=0: give a whole number, 1 or more"),
         ({"threads": 0}, "threads=0"),

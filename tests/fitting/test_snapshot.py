@@ -8,12 +8,10 @@ import gcnbench
 from gcnbench import Unsupported
 from gcnbench.fitting.snapshot import Snapshots
 from gcnbench.graphs.encoding import Encoding
-from gcnbench.models.gcn import GCN
-from gcnbench.models.sage import Sage
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
 from tests.fitting.graphs import CLASSES, HIDDEN, WIDTH, output_of, script
-from tests.helpers import case_of, dataset_of, engine_class
+from tests.helpers import bundled, case_of, dataset_of, engine_class
 
 SMALL = (
     "graph.nodes=150",
@@ -58,7 +56,7 @@ def test_a_snapshot_gives_the_engines_logits_whatever_it_does_later(words):
 
 def test_what_cannot_be_saved_says_why():
     @dataclass(frozen=True)
-    class Mine(GCN):
+    class Mine(bundled("model", "gcn")):
         pass
 
     class Forgetful:
@@ -68,7 +66,8 @@ def test_what_cannot_be_saved_says_why():
     problem, case = problem_of(*NORMED)
     with pytest.raises(Unsupported, match="lacks running_statistics"):
         Snapshots(problem, case).take(Forgetful(), Encoding())
-    for model, reason in (Mine(), "only built-in models"), (Sage("tanh"), "a field that is no key"):
+    odd = bundled("model", "sage")("tanh")
+    for model, reason in (Mine(), "only built-in models"), (odd, "a field that is no key"):
         with pytest.raises(Unsupported, match=reason):
             Snapshots(replace(problem, model=model), case)
 

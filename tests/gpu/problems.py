@@ -1,7 +1,7 @@
 import numpy as np
 
+from gcnbench import Graph
 from gcnbench.fused.kernels.gpu import schedule
-from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.training.inputs import make_problem
 from gcnbench.training.settings import GraphSpec, ModelSpec, Settings, TrainSpec

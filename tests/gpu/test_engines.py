@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gcnbench.base.errors import Unsupported
+from gcnbench import Graph, Unsupported
 from gcnbench.engines.fused_cuda import FusedCudaEngine
 from gcnbench.engines.torch_tuned_cuda import TunedCudaEngine
-from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine
 from gcnbench.harness.worker.inference_check import check_inference

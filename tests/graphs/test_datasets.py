@@ -19,15 +19,15 @@ from hypothesis import strategies as st
 from gcnbench import UsageError
 from gcnbench.base.errors import CorruptGraph
 from gcnbench.cli.main import main
-from gcnbench.graphs.amazon import read_amazon
-from gcnbench.graphs.communities import planted_communities
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION
 from gcnbench.graphs.files import content_digest, load_dataset, save_dataset
-from gcnbench.graphs.karate import karate_club
-from gcnbench.graphs.planetoid import read_planetoid
 from gcnbench.graphs.splits import per_class_split
-from tests.helpers import UNTRACKED, case_of, public_data, rows
+from tests.helpers import UNTRACKED, bundled, case_of, public_data, rows
 
+read_planetoid = bundled("graph", "cora")
+karate_club = bundled("graph", "karate")
+planted_communities = bundled("graph", "blocks")
+read_amazon = bundled("graph", "amazon_photo")
 NOWHERE = "http://127.0.0.1:1"
 
 

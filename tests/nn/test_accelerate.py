@@ -17,7 +17,6 @@ from torch.utils.checkpoint import checkpoint
 
 import gcnbench.nn
 from gcnbench.nn import accelerate
-from gcnbench.nn.acceleration import swap_layers
 from gcnbench.nn.layers import graph_cache
 from tests.helpers import ROOT
 from tests.nn.layer_pairs import (
@@ -349,9 +348,10 @@ def test_memory_stays_level_with_a_new_graph_in_every_step(batches_live_on, conv
     assert len(graph_cache._entries) == (graph_cache.MOST_GRAPHS if batches_live_on else 1)
 
 
-def test_swapping_twice_changes_nothing():
+def test_swapping_twice_changes_nothing(capsys):
     model = stock("GAT")
-    assert swap_layers(model) == swap_layers(model)
+    first, second = ((accelerate(model, verbose=True), capsys.readouterr().out) for _ in range(2))
+    assert first == second and "GATConv" in first[1]
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import re
 import pytest
 import torch
 
-from gcnbench.nn.layers.base import Conv
+from gcnbench.nn import GATConv, GCNConv, SAGEConv
 from tests.nn.layer_pairs import NAMES, accelerated_copy, assert_same, pair, pyg
 
 torch_geometric = pytest.importorskip("torch_geometric")
@@ -87,7 +87,7 @@ def draw(name, seed):
         torch.manual_seed(seed)
         edges = torch.stack([torch.randint(nodes, (count,)) for nodes in size])
         edges = edges[:, (edges[1] * size[0] + edges[0]).argsort()]
-        edges = edges.int() if narrow and isinstance(layer, Conv) else edges
+        edges = edges.int() if narrow and isinstance(layer, GCNConv | SAGEConv | GATConv) else edges
         values = (torch.rand(count, *per_edge) + 0.2).requires_grad_(learnt) if weighted else None
         senders, own = (torch.randn(nodes, 19, requires_grad=True) for nodes in (9, size[1]))
         features = {"one": senders, "pair": (senders, own), "senders only": (senders, None)}[x]

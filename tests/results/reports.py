@@ -1,5 +1,6 @@
 """`gcnbench report` on made-up results, and what a reader finds in it."""
 
+import json
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gcnbench.cli.main import main
-from tests.helpers import store
+from tests.helpers import ROOT, store
 
 
 class Page(HTMLParser):
@@ -52,8 +53,8 @@ def report(results, *options, figures=False):
     return page.read_text()
 
 
-def plots_of(results, *options):
-    """The report's figures by their names, as they are just before they are drawn."""
+def drawn(write):
+    """The figures of the report that `write` returns, by name, just before they are drawn."""
     plots = []
 
     def render(plot):
@@ -62,8 +63,22 @@ def plots_of(results, *options):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gcnbench.results.report.plot.Plot.render", render)
-        text = report(results, *options, figures=True)
+        text = write()
     return dict(zip(re.findall(r"\((\w+)\.png\)", text), plots, strict=True))
+
+
+def plots_of(results, *options):
+    return drawn(lambda: report(results, *options, figures=True))
+
+
+def study_report(**findings):
+    """Of a study that found these rows, charts and notes."""
+    study = json.loads((ROOT / "reports/studies/depth/study.json").read_text())
+    study |= {"charts": [], "notes": {}, **findings}
+    Path("found").mkdir(exist_ok=True)
+    Path("found/study.json").write_text(json.dumps(study, allow_nan=False))
+    assert main(["report", "found"]) == 0
+    return Path("found/report.md").read_text()
 
 
 def table(text, title):

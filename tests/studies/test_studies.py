@@ -1,33 +1,29 @@
 """The quick form of every study, and the pieces that only studies use."""
 
 import json
+import pkgutil
 from dataclasses import asdict
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
-import yaml
 
-from gcnbench.base.targets import load_target
+from gcnbench import Graph
 from gcnbench.cli.main import main
 from gcnbench.graphs.dataset import TRAIN, Dataset
 from gcnbench.graphs.files import save_dataset
-from gcnbench.graphs.graph import Graph
-from gcnbench.graphs.karate import karate_club
 from gcnbench.harness.config.commands import StudySweep
 from gcnbench.harness.config.compose import ConfigFiles
-from gcnbench.harness.config.schema import bundled_choices
 from gcnbench.harness.runner.planning import plan_sweep
-from gcnbench.results.findings import Findings
-from gcnbench.results.report.study_figures import draw_chart
 from gcnbench.studies.cotraining import add_confident_nodes
 from gcnbench.studies.karate import colour_refinement
 from gcnbench.studies.lowpass import Filter
 from gcnbench.studies.study import Study
 from gcnbench.studies.walks import absorption_scores, harmonic_scores
 from gcnbench.training.inputs import make_problem
-from tests.helpers import ROOT, UNTRACKED, case_of, dataset_of, mlflow_runs, public_data
+from tests.helpers import UNTRACKED, bundled, case_of, dataset_of, mlflow_runs, public_data
+from tests.results.reports import drawn, study_report
 
 SMALL = "graph=blocks", "graph.nodes=400", "graph.edges_per_node=4", "engine=torch", "train.lr=0.1"
 
@@ -41,19 +37,19 @@ def run(name, *overrides):
         save_dataset(dataset_of(case), files[case.id])
     options = {**plan.cases[0].config["study"], "names": {c.id: c.graph.name for c in cases}}
     study = Study(cases, files, options, Path("trials.jsonl"), progress=print)
-    findings = load_target(options["target"])(study)
-    assert Findings.from_dict(json.loads(json.dumps(asdict(findings), allow_nan=False))) == findings
+    findings = pkgutil.resolve_name(options["target"])(study)
+    plots = drawn(lambda: study_report(**asdict(findings)))
     assert findings.notes.keys() <= {row.table for row in findings.rows}
     for chart in findings.charts:
-        assert_drawn(chart)
+        assert_drawn(chart, plots[chart.name])
     return findings
 
 
-def assert_drawn(chart):
+def assert_drawn(chart, plot):
     """Each panel has a line through the values of each of its series."""
-    for axes, panel in zip(draw_chart(chart).panels, chart.panels.values(), strict=True):
-        drawn = [list(values) for line in axes.lines for values in line.get_data()]
-        assert panel and all(series.y in drawn for series in panel if series.style != "edges")
+    for axes, panel in zip(plot.panels, chart.panels.values(), strict=True):
+        lines = [list(values) for line in axes.lines for values in line.get_data()]
+        assert panel and all(series.y in lines for series in panel if series.style != "edges")
 
 
 def means(findings, table=""):
@@ -64,12 +60,6 @@ def curves(findings, name):
     """The values of each series, in the first panel of a chart."""
     (chart,) = (chart for chart in findings.charts if chart.name == name)
     return {series.label: series.y for series in next(iter(chart.panels.values()))}
-
-
-def test_each_study_is_one_file():
-    for name in bundled_choices("study"):
-        preset = yaml.safe_load((ROOT / f"conf/study/{name}.yaml").read_text())
-        assert load_target(preset["study"]["target"]).__module__ == f"gcnbench.studies.{name}"
 
 
 def quick_accuracy(*words):
@@ -119,8 +109,8 @@ def test_accuracy_runs_no_trial_twice():
     assert run(*words) == first and Path("trials.jsonl").read_text() == trials
 
 
-@pytest.mark.parametrize(("given", "drawn"), [(1, 1), (3, 3), (30, 20)])
-def test_random_splits_have_no_more_labels_than_the_fixed_one(given, drawn, monkeypatch):
+@pytest.mark.parametrize(("given", "taken"), [(1, 1), (3, 3), (30, 20)])
+def test_random_splits_have_no_more_labels_than_the_fixed_one(given, taken, monkeypatch):
     nodes = np.arange(200)
     ring, train = np.stack([nodes, np.roll(nodes, 1)]), nodes < 2 * given
     np.savez("ring.npz", edge_index=ring, y=nodes % 2, train_mask=train, test_mask=~train)
@@ -132,7 +122,7 @@ def test_random_splits_have_no_more_labels_than_the_fixed_one(given, drawn, monk
 
     monkeypatch.setattr(Study, "build", counting)
     run("accuracy", "graph=file", "graph.path=ring.npz", "engine=scipy")
-    assert trained_on == [2 * given] * 2 + [2 * drawn] * 2
+    assert trained_on == [2 * given] * 2 + [2 * taken] * 2
 
 
 def test_recipes():
@@ -251,5 +241,8 @@ def test_keeping_every_frequency_changes_nothing():
 @pytest.mark.filterwarnings("ignore:The hashes produced")
 def test_colours_are_those_of_networkx():
     hashes = nx.weisfeiler_lehman_subgraph_hashes(nx.karate_club_graph(), iterations=10)
-    theirs, ours = [own[-1] for own in hashes.values()], colour_refinement(karate_club().graph)
+    theirs, ours = (
+        [own[-1] for own in hashes.values()],
+        colour_refinement(bundled("graph", "karate")().graph),
+    )
     assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))

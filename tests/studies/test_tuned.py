@@ -8,9 +8,8 @@ import pytest
 from gcnbench.cli.main import main
 from gcnbench.harness.config.commands import StudySweep
 from gcnbench.harness.config.compose import ConfigFiles
-from gcnbench.results.findings import Row
-from gcnbench.studies.tuned import ACCURACY, PRECISION, TIME
 from tests.helpers import UNTRACKED
+from tests.results.reports import study_report, table
 from tests.studies.test_studies import means, run
 
 TINY = (
@@ -43,7 +42,9 @@ def test_the_settings_are_the_published_ones():
     [(92.6, 94, "within 1.5"), (92.4, 94, "NOT within 1.5"), (-1.6, None, "NOT within 1.5")],
 )
 def test_verdicts(mean, published, verdict):
-    assert Row("", "", "", mean, None, 1, published, tolerance=1.5).verdict == verdict
+    row = {"table": "Accuracy", "graph": "cora", "name": "GCN", "standard_error": None, "runs": 1}
+    text = study_report(rows=[row | {"mean": mean, "published": published, "tolerance": 1.5}])
+    assert verdict in table(text, "Accuracy")[0].values()
 
 
 def test_parts_add_up():
@@ -54,8 +55,8 @@ def test_parts_add_up():
     rounded = means(run("tuned", *TINY, "precision=bfloat16", "threads=2"))
     log.write_text(both := first + log.read_text())
     findings = run("tuned", *TINY, "precision=float32,bfloat16", "study.seeds=3", STORED)
-    assert means(findings, ACCURACY) == exact | rounded and min(exact.values()) > 40
-    (gap,) = (row for row in findings.rows if row.table == PRECISION)
+    assert means(findings, "Test accuracy") == exact | rounded and min(exact.values()) > 40
+    (gap,) = (row for row in findings.rows if row.table == "bfloat16 against float32")
     assert gap.mean == pytest.approx(sum(rounded.values()) - sum(exact.values()))
     assert (gap.runs, gap.tolerance) == (2, 0.5) and log.read_text() == both
 
@@ -68,7 +69,7 @@ def test_engines_are_timed_to_a_validation_accuracy():
     for trial in timed:
         assert trial["validation"] >= full["validation"] - 10.01 and trial["epochs"] < 60
     *_, ratio = json.loads(Path("out/study.json").read_text())["rows"]
-    assert (ratio["table"], ratio["unit"]) == (TIME, "×")
+    assert (ratio["table"], ratio["unit"]) == ("Time to reach the validation accuracy", "×")
     assert ratio["mean"] == pytest.approx(timed[1]["seconds"] / timed[0]["seconds"])
 
 

@@ -11,10 +11,9 @@ import yaml
 
 from gcnbench.cli.main import main
 from gcnbench.harness.config.compose import ConfigFiles
-from gcnbench.harness.config.schema import bundled_choices
 from gcnbench.harness.config.sweep import Sweep
 from gcnbench.harness.runner.planning import make_plan, plan_sweep
-from tests.helpers import ROOT, case_of, cases_of
+from tests.helpers import ROOT, case_of, cases_of, choices
 
 
 @pytest.fixture
@@ -149,7 +148,7 @@ def test_a_recipe_of_ones_own_extends_a_bundled_one_or_replaces_it():
 
 
 def test_glob_lists_a_groups_choices():
-    assert [case.model.name for case in cases_of("model=glob(*)")] == bundled_choices("model")
+    assert [case.model.name for case in cases_of("model=glob(*)")] == choices("model")
     plan = make_plan(["engine=glob([f*,t*],exclude=torch*)"], [ROOT / "tests/plugins"])
     assert [planned.case.engine.name for planned in plan.cases] == ["faulty", "fused"]
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from gcnbench.harness.config.schema import bundled_choices
 from gcnbench.harness.runner.planning import make_plan
-from tests.helpers import cases_of
+from tests.helpers import cases_of, choices
 
 
 def sizes(*overrides):
@@ -44,7 +43,7 @@ def test_an_override_replaces_the_axis_of_a_preset():
     ]
 
 
-@pytest.mark.parametrize("preset", bundled_choices("sweep"))
+@pytest.mark.parametrize("preset", choices("sweep"))
 def test_every_preset_plans(preset):
     """On a generated graph, so that no data set is needed."""
     cases = cases_of(f"+sweep={preset}", "graph=blocks", "train.epochs=7")

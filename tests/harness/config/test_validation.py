@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from gcnbench.base.units import parse_bytes
 from gcnbench.cli.main import main
 from gcnbench.harness.runner.planning import make_plan
 from tests.helpers import case_of
@@ -92,4 +91,4 @@ def test_a_path_need_not_be_utf_8():
     [("512MiB", 2**29), ("4GB", 4e9), ("1.5 gib", 1.5 * 2**30), ("2G", 2**31), ("1e9", 1e9)],
 )
 def test_sizes(text, size):
-    assert parse_bytes(text) == size
+    assert case_of(f"limits.memory='{text}'").limits.memory == size

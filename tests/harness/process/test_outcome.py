@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 import pytest
 
-from gcnbench.base.errors import CorruptGraph, Diverged, Incorrect, Unsupported, UsageError
+from gcnbench import Unsupported, UsageError
+from gcnbench.base.errors import CorruptGraph, Diverged, Incorrect
 from gcnbench.harness.process.outcome import Cause, ExchangeFailed, NotInstalled, Outcome
 
 

@@ -10,8 +10,6 @@ import torch
 
 import gcnbench
 from gcnbench.harness.runner.fingerprint import code_hash
-from gcnbench.results.analysis.diagnostics import diagnose
-from gcnbench.results.analysis.points import make_points
 from tests.harness.runner.sweeps import statuses, sweep
 from tests.helpers import (
     QUICK,
@@ -25,6 +23,7 @@ from tests.helpers import (
     rows,
 )
 from tests.plugins.own_nets import Net
+from tests.results.reports import column
 
 NETS = ROOT / "tests" / "plugins" / "own_nets.py"
 EXAMPLE = ROOT / "examples" / "benchmark_my_module.py"
@@ -79,8 +78,8 @@ def test_the_hash_is_of_the_files_that_the_worker_would_import(own_files, monkey
 )
 def test_engines_are_compared_by_the_losses_that_no_dropout_moves(other, stochastic, differ):
     same = {"losses": [0.7, 0.6], "initial_loss": 0.7, "stochastic": stochastic}
-    points = make_points([made_up(engine="pyg", **same), made_up(engine="fused", **same | other)])
-    assert ["losses differ" in notes for notes in diagnose(points)] == [differ] * 2
+    results = [made_up(engine="pyg", **same), made_up(engine="fused", **same | other)]
+    assert ["losses differ" in notes for notes in column(results, "Notes")] == [differ] * 2
 
 
 @pytest.mark.slow

@@ -10,9 +10,8 @@ import psutil
 import pytest
 
 from gcnbench.cli.main import main
-from gcnbench.graphs.power_law import power_law_graph
 from gcnbench.harness.sizing.cutoff import within
-from tests.helpers import UNTRACKED, rows, sweep
+from tests.helpers import UNTRACKED, bundled, rows, sweep
 
 WIDE = "engine=scipy", "graph.features=64", "model.hidden=128", "graph.edges_per_node=4"
 
@@ -85,7 +84,7 @@ def test_the_user_s_own_model_is_sized_on_fused(no_report, capsys):
 
 @pytest.mark.slow
 def test_a_graph_file_gets_stand_ins_with_its_density_and_skew(small_probes, no_report, capsys):
-    graph = power_law_graph(100_000, 400_000, 0).graph.adjacency().tocoo()
+    graph = bundled("graph", "power_law")(100_000, 400_000, 0).graph.adjacency().tocoo()
     Path("g.txt").write_text("".join(f"{a} {b}\n" for a, b in zip(*graph.coords, strict=True)))
     words = "graph.path=g.txt", "model.hidden=256", "--json"
     out, err = size(capsys, *words)

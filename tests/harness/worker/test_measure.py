@@ -10,7 +10,6 @@ from gcnbench.engines.scipy_manual import ScipyEngine
 from gcnbench.graphs.dataset import TEST, TRAIN, UNLABELLED, Dataset
 from gcnbench.graphs.files import save_dataset
 from gcnbench.graphs.uniform import random_graph
-from gcnbench.harness.case import EngineSpec
 from gcnbench.harness.worker.check import make_check_problem
 from gcnbench.harness.worker.loading import training_share
 from gcnbench.harness.worker.measure import load_engine, measure
@@ -39,7 +38,9 @@ class Recording(ScipyEngine):
 
 
 def spec_of(engine):
-    return EngineSpec("mine", f"{__name__}:{engine.__name__}")
+    return replace(
+        case_of("engine=scipy").engine, name="mine", target=f"{__name__}:{engine.__name__}"
+    )
 
 
 def stored(folder, labels, split, *overrides):

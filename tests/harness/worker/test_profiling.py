@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gcnbench.engines.distributed import DistributedEngine
 from gcnbench.engines.scipy_manual import ScipyEngine
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.profiling import profile_epoch
@@ -21,8 +20,9 @@ from gcnbench.harness.worker.profiling.lines import profile_lines
 from gcnbench.harness.worker.profiling.torch_operators import profile_torch
 from gcnbench.training.engine import no_lap
 from gcnbench.training.inputs import make_problem
-from tests.helpers import MIB, case_of, engine_of
+from tests.helpers import MIB, bundled, case_of, engine_of
 
+DistributedEngine = bundled("engine", "distributed")
 FILE = Path("trace.json")
 SMALL = "model.hidden=24 graph.features=20 graph.classes=5 graph.labels=random graph.nodes=600"
 

@@ -4,10 +4,12 @@ import pytest
 
 from gcnbench.base.errors import Incorrect
 from gcnbench.engines.torch_base import TorchBase
-from gcnbench.engines.torch_plain import TorchEngine
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.models.modules.building import MODULES
 from tests.engines.variants import VARIANTS, variant_case
+from tests.helpers import bundled
+
+TorchEngine = bundled("engine", "torch")
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

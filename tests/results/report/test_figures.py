@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from gcnbench.results.findings import Chart, Series
 from gcnbench.results.record import STATUSES
 from gcnbench.results.report.plot import ASTERISK, MARKS
-from gcnbench.results.report.study_figures import draw_chart
 from tests.helpers import (
     MIB,
     made_up,
 )
 from tests.results.report.sweeps import grid
-from tests.results.reports import plots_of
+from tests.results.reports import drawn, plots_of, study_report
 
 
 def curves(panel):
@@ -129,8 +127,8 @@ def test_a_warning_is_drawn_into_each_figure_of_times():
     assert [name for name, plot in plots.items() if plot.warning] == ["time_vs_edges", "speedup"]
     plot = plots["speedup"]
     assert f"<!-- {warning} -->".encode() in plot.render()["svg"]
-    caption, drawn = plot.figure.texts
-    boxes = [part.get_tightbbox() for part in (caption, drawn, plot.panels[0])]
+    caption, shown = plot.figure.texts
+    boxes = [part.get_tightbbox() for part in (caption, shown, plot.panels[0])]
     assert boxes[0].y1 <= boxes[1].y0 and boxes[1].y1 <= boxes[2].y0
     plot.pdf()
     assert [text.get_text() for text in plot.figure.texts if text.get_visible()] == [warning]
@@ -236,9 +234,11 @@ def test_accuracy_is_drawn_against_the_time_trained_with_the_warm_up():
 
 
 def test_a_studys_categories_run_down_the_side_with_the_published_figures():
-    ours = Series("gcn", ["cora", "pubmed"], [81, 79], [0.5, None], "points")
-    published = Series("gcn", ["pubmed"], [78], None, "published")
-    plot = draw_chart(Chart("a", "Accuracy", "", "Two graphs.", {"": [ours, published]}))
+    ours = {"x": ["cora", "pubmed"], "y": [81, 79], "errors": [0.5, None], "style": "points"}
+    published = {"x": ["pubmed"], "y": [78], "errors": None, "style": "published"}
+    panels = {"": [{"label": "gcn", **series} for series in (ours, published)]}
+    chart = {"name": "a", "x_label": "Accuracy", "y_label": "", "caption": "Two graphs."}
+    plot = drawn(lambda: study_report(charts=[chart | {"panels": panels}]))["a"]
     (panel,) = plot.panels
     assert [tick.get_text() for tick in panel.get_yticklabels()] == ["cora", "pubmed"]
     assert curves(panel) == [[[81, 0], [79, 1]], [[78, 1]]]
