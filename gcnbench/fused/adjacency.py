@@ -17,24 +17,13 @@ class Adjacency:
 
     def __init__(self, whole: Sparse, threads: int) -> None:
         self.whole, self.threads, self.nodes = whole, threads, len(whole.indptr) - 1
-        self._blocks: dict[tuple[str, int], list[Sparse]] = {}
 
-    @property
-    def transposed(self) -> "Adjacency":
-        """Itself, since a problem's graph is undirected."""
-        return self
-
-    def blocks(self, part: str, transposed: bool, shift: int, labels: Any) -> list[Sparse]:
+    def blocks(self, part: str, shift: int, labels: Any) -> list[Sparse]:
         """`labels` are -1 outside the training nodes. Only a `part` of the edges needs them."""
-        own = self.transposed if transposed else self
-        if (part, shift) == ("all", UNBLOCKED):
-            return [own.whole]
-        if (part, shift) not in own._blocks:
-            every = np.ones(self.nodes, bool)
-            rows = labels >= 0 if part == "to training" else every
-            columns = labels >= 0 if part == "from training" else every
-            own._blocks[part, shift] = column_blocks(own.whole, rows, columns, shift, self.threads)
-        return own._blocks[part, shift]
+        every = np.ones(self.nodes, bool)
+        rows = labels >= 0 if part == "to training" else every
+        columns = labels >= 0 if part == "from training" else every
+        return column_blocks(self.whole, rows, columns, shift, self.threads)
 
     def degrees(self, weighted: bool = True) -> np.ndarray:
         indptr, indices, values, _ = self.whole

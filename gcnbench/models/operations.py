@@ -48,6 +48,10 @@ class Value:
     width: int
     name: str = field(default="", kw_only=True)  # for a printed plan
 
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [own for own in vars(self).values() if isinstance(own, Parameter)]
+
 
 @dataclass(frozen=True, eq=False)
 class Input(Value):

@@ -51,10 +51,6 @@ class Problem:
         """The weight decay of each of `weights`."""
         return [0.0 if k in self.undecayed else self.weight_decay for k in range(len(self.weights))]
 
-    def is_tight(self, needed: float) -> bool:
-        """Whether that many bytes come so near the limit that memory matters more than time."""
-        return needed > 0.8 * (self.memory_limit or np.inf)
-
     def require_gcn(self, engine: str) -> None:
         if not self.plain_gcn:
             raise Unsupported(

@@ -60,6 +60,7 @@ def test_the_plan_in_the_docs_is_todays(monkeypatch):
         "",
         "layers=3 dropout=0.5",
         "features=64",
+        "features=8 classes=100",
         "features=20 classes=5 recipe=ogb hidden=80",
         "features=20 classes=5 recipe=ogb hidden=80 model=sage precision=bfloat16",
         "features=20 classes=5 recipe=tuned hidden=24 model=gat",
@@ -79,7 +80,9 @@ def test_the_peak_is_what_the_engine_allocates(words):
     def train():
         problem = make_problem(case, random_graph(40_000, 100_000, 0))
         tracemalloc.reset_peak()
-        FusedEngine(problem)
+        engine = FusedEngine(problem)
+        del problem
+        engine.infer()
 
     assert traced(train) == pytest.approx(plan.peak_bytes, rel=0.06)
 
@@ -163,3 +166,14 @@ def test_the_model_that_the_docs_add_needs_no_engine_code(monkeypatch):
     with pytest.raises(gcnbench.Unsupported, match="no torch module"):
         engine_class("torch")(problem)
     check_engine(FusedEngine, problem)
+
+
+def test_the_set_up_frees_the_edges_that_it_cut_into_blocks():
+    case = case_of("model=sgc", "graph.features=64")
+    FusedEngine(make_problem(case, random_graph(40_000, 400_000, 0)))
+    tracemalloc.start()
+    engine = FusedEngine(make_problem(case, random_graph(40_000, 400_000, 0)))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert "gather" in str(plan := engine.network.plan) and len(plan.set_up.items) > 4
+    assert held == pytest.approx(plan.running_bytes, rel=0.05)

@@ -170,10 +170,10 @@ def test_a_schedule_covers_each_row_once_and_shares_the_work(seed):
     assert np.ptp(np.diff(bounds)) <= 1
 
 
-@pytest.mark.parametrize("hidden", [32, 144])  # the second is wider than the registers
-def test_the_papers_model_gives_up_its_blocks_when_memory_is_short(hidden):
+@pytest.mark.parametrize("variant", ["model.hidden=32", "model.hidden=144", "model.self_loop=4"])
+def test_the_papers_model_gives_up_its_blocks_when_memory_is_short(variant):
     def blocks(limit):
-        problem = make_check_problem(case_of("graph.edges_per_node=20", f"model.hidden={hidden}"))
+        problem = make_check_problem(case_of("graph.edges_per_node=20", variant))
         problem = replace(problem, stands_for=(100_000, 2_000_000), memory_limit=limit)
         check_engine(FusedEngine, copy.deepcopy(problem))
         return steps_of(FusedEngine(problem)).count("gather")

@@ -18,7 +18,7 @@ from gcnbench.fused.planner.nodes.pointwise import Gate
 from gcnbench.fused.planner.planning import hold_for
 from gcnbench.fused.planner.program import Program
 from gcnbench.fused.planner.scheduler import Scheduler
-from gcnbench.fused.planner.sizes import Sizes
+from gcnbench.fused.planner.sizes import BLOCK_SHIFT, Sizes
 from gcnbench.fused.planner.symbols import Derived
 from gcnbench.fused.planner.weights import Weight
 from gcnbench.fused.runner.runner import Runner, run
@@ -52,18 +52,25 @@ class Call:
         return self._run(program, {"gradient": gradient, "kept": kept, "statistics": statistics})
 
     def _sizes(self) -> Sizes:
+        """Planning takes as long as a small batch does, so batches of like size share a plan."""
+        nodes = len(self.arrays["x"])
+        edges = len(self.graph.whole.indices) // 2 if self.graph else 0
+        if nodes < 2**BLOCK_SHIFT:  # which has no blocks, however many edges there are
+            nodes, edges = 1 << nodes.bit_length(), 0
         return Sizes(
-            len(self.arrays["x"]),
-            len(self.graph.whole.indices) // 2 if self.graph else 0,
+            nodes,
+            edges,
             self.threads,
             "bfloat16" if self.dtype == np.uint16 else "float32",
             self.dropout,
+            directed=True,
             has_blocks=not forked(),  # cutting them takes Numba's threads
         )
 
     def _run(self, program: Program, others: dict[str, Any]) -> dict[str, np.ndarray]:
         given = self.arrays | {"parameters": self.arrays, "statistics": self.statistics}
-        given["graph"] = self.graph or _without_edges(len(self.arrays["x"]))
+        given["nodes"] = nodes = len(self.arrays["x"])
+        given["graph"] = self.graph or _without_edges(nodes)
         given["keys"] = None if self.keys is None else [self.keys.astype(np.uint32)]
         runner = Runner(given | others, self.threads)
         # Claiming the tables would be one more pass over each.

@@ -1,7 +1,7 @@
 """From an edge list as PyG takes it, directed and with repeats, to the matrix of a layer."""
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,13 @@ class DirectedAdjacency(Adjacency):
     def __init__(self, rows: Sparse, threads: int, kind: Kind = "sum", loop: float = 0.0) -> None:
         super().__init__(rows, threads)
         self.matrix = Propagation(kind, loop)
+        self._blocks: dict[int, list[Sparse]] = {}
+
+    def blocks(self, part: str, shift: int, labels: Any) -> list[Sparse]:
+        """Kept for later calls, which all take all the edges."""
+        if shift not in self._blocks:
+            self._blocks[shift] = super().blocks(part, shift, labels)
+        return self._blocks[shift]
 
     def scale(self, matrix: Propagation) -> np.ndarray:
         return self._scale

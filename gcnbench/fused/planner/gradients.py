@@ -55,8 +55,9 @@ class Backward:
         return self
 
     def _learns(self, value: Value) -> bool:
-        own = [field.name for field in vars(value).values() if isinstance(field, Parameter)]
-        return any(name in self.wanted for name in ([value.name] if not value.inputs else own))
+        return any(
+            own.name in self.wanted for own in (value.parameters if value.inputs else [value])
+        )
 
 
 def _sum(terms: list[Value], of: Value, scale: float = 1.0) -> Value:

@@ -1,11 +1,12 @@
 """The arrays that all programs of a plan share, of which the graph's are here."""
 
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gcnbench.fused.adjacency import UNBLOCKED, Adjacency
+from gcnbench.fused.adjacency import UNBLOCKED
 from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout, dropout_of
 from gcnbench.fused.kernels.cpu.steps.passes import schedule_of
 from gcnbench.fused.kernels.cpu.steps.tiles import TILE
@@ -25,6 +26,7 @@ class Held:
         )
         self.order = Array("order of the nodes", (nodes,), np.int32, contents=Given("order"))
         self.labels = Array("labels", (nodes,), np.int32, contents=Given("labels", taken=True))
+        self.nodes = Given("nodes")  # `sizes` may have more, so that one plan serves several graphs
         self.schedule = self.schedule_over(self.edges("all"), nodes)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -46,15 +48,21 @@ class Held:
     def blocks(self, part: Part, transposed: bool, shift: int) -> list[Symbol]:
         """A matrix for every 2^shift senders."""
         count = (self.sizes.nodes - 1 >> shift) + 1
-        labels = None if part == "all" else self.labels
-        blocks: Symbol = Derived(Adjacency.blocks, self.graph, part, transposed, shift, labels)
-        if (part, shift) != ("all", UNBLOCKED):
-            share = 1 if part == "all" else self.sizes.train_share
+        transposed = transposed and self.sizes.directed
+        graph = Derived(attrgetter("transposed"), self.graph) if transposed else self.graph
+        if (part, shift) == ("all", UNBLOCKED):
+            return [Derived(attrgetter("whole"), graph)]
+
+        def cut() -> Array:
+            labels, share = (None, 1) if part == "all" else (self.labels, self.sizes.train_share)
+            name = "edges" if part == "all" else f"edges {part} nodes"
             size = self._matrix_bytes(count, 2 if shift <= 16 else 4, share)
-            name = "edges" + f" {part} nodes" * (part != "all") + " in blocks" * (count > 1)
-            # A graph that is undirected has one copy for both directions.
-            copy = self.once(name, lambda: Array(name, (size,), np.uint8, contents=Given("graph")))
-            blocks = Derived(Adjacency.blocks, copy, part, transposed, shift, labels)
+            contents = Derived(lambda own, labels: own.blocks(part, shift, labels), graph, labels)
+            return Array(
+                name if count == 1 else f"{name} in blocks", (size,), np.uint8, "held", contents
+            )
+
+        blocks = self.once((part, transposed, shift), cut)
         return [blocks[k] for k in range(count)]
 
     def _matrix_bytes(self, blocks: int, index_bytes: int, share: float) -> int:

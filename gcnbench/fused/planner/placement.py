@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gcnbench.fused.planner.symbols import Array, Symbol, arrays_in
@@ -52,3 +52,11 @@ def place(items: Sequence[Any], results: Iterable[Symbol]) -> list[list[Life]]:
 
 def size_of(buffer: list[Life]) -> int:
     return max(life.array.nbytes for life in buffer)
+
+
+def reused(wanted: Iterable[int], existing: Sequence[int]) -> Iterator[int | None]:
+    """For each wanted size, the smallest of another program's buffers that is free and will do."""
+    free = sorted(range(len(existing)), key=existing.__getitem__)
+    for size in wanted:
+        gap = bisect_left(free, size, key=existing.__getitem__)
+        yield free.pop(gap) if gap < len(free) else None

@@ -61,9 +61,22 @@ class Plan:
         return shared + sum(array.nbytes for array in self.lasting)
 
     @property
+    def evaluation_bytes(self) -> int:
+        """What the first evaluation adds to a plan for training."""
+        if self.epoch is None:
+            return 0
+        wanted, existing = (
+            [*map(placement.size_of, p.buffers)] for p in (self.evaluation, self.epoch)
+        )
+        places = zip(wanted, placement.reused(wanted, existing), strict=True)
+        held = {array for array in self.evaluation.arrays() if array.life == "held"}
+        own = sum(array.nbytes for array in held.difference(self.lasting))
+        return own + sum(size for size, place in places if place is None)
+
+    @property
     def peak_bytes(self) -> int:
         """Of the plan's own arrays, with the graph and the features."""
-        return max(self.set_up_bytes, self.running_bytes)
+        return max(self.set_up_bytes, self.running_bytes + self.evaluation_bytes)
 
     def __repr__(self) -> str:
         return as_text(self)

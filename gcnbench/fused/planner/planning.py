@@ -22,7 +22,7 @@ from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.fused.planner.two_layer import TwoLayer, is_two_layer
 from gcnbench.fused.planner.weights import Weight
 from gcnbench.models import operations as op
-from gcnbench.models.operations import Parameter, Value
+from gcnbench.models.operations import Value
 
 TIGHT = 0.8  # of the memory limit; from there on, memory matters more than time
 RECOMPUTED_FROM = 2**30  # bytes of the first layer
@@ -34,14 +34,11 @@ def make_plan(
     describe: Callable[[int], Value], sizes: Sizes, training: bool, memory_limit: int | None = None
 ) -> Plan:
     """To train with the cross-entropy of `describe(nodes)`, or only to compute that value."""
-    plan = full = _plan(describe(sizes.nodes), sizes, training, thrifty=False)
-    if not memory_limit:
-        return plan
-    if (planned := sizes.planned) != (sizes.nodes, sizes.edges):
-        large = replace(sizes, nodes=planned[0], edges=planned[1])
-        full = _plan(describe(large.nodes), large, training, thrifty=False)
-    if full.peak_bytes > TIGHT * memory_limit:
-        return _plan(describe(sizes.nodes), sizes, training, thrifty=True)
+    nodes, edges = sizes.planned
+    plan = _plan(describe(nodes), replace(sizes, nodes=nodes, edges=edges), training, thrifty=False)
+    thrifty = memory_limit is not None and plan.peak_bytes > TIGHT * memory_limit
+    if thrifty or (nodes, edges) != (sizes.nodes, sizes.edges):
+        return _plan(describe(sizes.nodes), sizes, training, thrifty)
     return plan
 
 
@@ -98,8 +95,7 @@ def _two_layer_plan(
 def _epoch(held: Held, logits: Value, thrifty: bool) -> tuple[Program, list[Node]]:
     logits = rewriting.for_loss(logits)
     loss = CrossEntropy((logits,), logits.width, name=f"gradient of {logits.name}")
-    fields = (field for value in op.ordered([logits]) for field in vars(value).values())
-    names = {field.name for field in fields if isinstance(field, Parameter)}
+    names = {own.name for value in op.ordered([logits]) for own in value.parameters}
     effects = fused([loss, *Backward(names).run(logits, loss).effects], held.sizes)
     nodes = op.ordered(effects)
     recomputed = _first_layers(nodes, held.sizes, thrifty)
@@ -117,7 +113,8 @@ def _first_layers(nodes: list[Node], sizes: Sizes, thrifty: bool) -> list[Node]:
         if isinstance(node, Sum) and all(x.is_fixed for x in node.inputs):
             large = sizes.planned[0] * node.width * 4 >= RECOMPUTED_FROM
             cheap = sum(x.width for x in node.inputs) <= CHEAPER_THAN_MEMORY
-            found += [node] * (thrifty or ((large or cheap) and node not in normed))
+            if thrifty or ((large or cheap) and node not in normed):
+                found.append(node)
         elif isinstance(node, Standardised) and node.inputs[0] in found:
             found.append(node)
     return found
@@ -138,9 +135,9 @@ def _narrow_gradients(nodes: list[Node], held: Held) -> list[Node]:
 
 
 def _name(sizes: Sizes, recomputed: list[Node]) -> str:
-    found = ["Numba tiled", *["first layer recomputed"] * bool(recomputed)]
+    found = ["Numba tiled", "first layer recomputed"] if recomputed else ["Numba tiled"]
     if sizes.in_pairs:
-        found += ["bfloat16 instructions", *["AMX"] * amx.is_usable()]
+        found.append("bfloat16 instructions, AMX" if amx.is_usable() else "bfloat16 instructions")
     elif sizes.precision == "bfloat16":
         found.append("bfloat16 storage, float32 products")
     return ", ".join(found)

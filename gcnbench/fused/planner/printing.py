@@ -24,9 +24,12 @@ def as_text(plan: Any) -> str:
     lines += [
         f"  {name:{width}}  {format_bytes(size):>9}  {when}".rstrip() for name, size, when in rows
     ]
-    peaks = [format_bytes(size) for size in (plan.running_bytes, plan.set_up_bytes)]
-    during = f", and {peaks[1]} during the set-up" * bool(plan.set_up.items)
-    return "\n".join([*lines, "", f"peak: {peaks[0]}{during}"])
+    peaks = [f"{format_bytes(plan.running_bytes)} while it runs"]
+    if plan.epoch:
+        peaks.append(f"{format_bytes(plan.running_bytes + plan.evaluation_bytes)} once evaluated")
+    if plan.set_up.items:
+        peaks.append(f"{format_bytes(plan.set_up_bytes)} during the set-up")
+    return "\n".join([*lines, "", f"peak: {', '.join(peaks)}"])
 
 
 def _numbers(program: Program) -> list[int]:
@@ -62,7 +65,8 @@ def _span(first: int, last: int) -> str:
 def _arrays(plan: Any) -> Iterator[tuple[str, int, str]]:
     """The panels of a table, and other arrays of one name, are listed as one."""
     numbers = _numbers(plan.program)
-    held, tables, passes = Counter[str](), Counter[str](), defaultdict(list)
+    held, tables = Counter[str](), Counter[str]()
+    passes: dict[str, list[int]] = defaultdict(list)
     for array in plan.lasting:
         held[array.name] += array.nbytes
     lives = (life for own in plan.program.buffers for life in own if life.array.life == "table")

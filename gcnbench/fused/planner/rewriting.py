@@ -12,7 +12,7 @@ from gcnbench.fused.planner.nodes.inputs import Read
 from gcnbench.fused.planner.nodes.products import MARKED_COST, is_worth_marking
 from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.models import operations as op
-from gcnbench.models.operations import Parameter, Value
+from gcnbench.models.operations import Value
 
 DENSE_FROM = 0.1  # the share of nonzero features from which dense products are faster
 GATHER_COST = 6  # of one neighbour, in terms of a dense product
@@ -24,7 +24,7 @@ def numbered(result: Value) -> Value:
     masks, layers = count(), dict[Value, int]()
 
     def rule(value: Any, original: Value) -> Value:
-        own = [own.layer for own in vars(value).values() if isinstance(own, Parameter)]
+        own = [parameter.layer for parameter in value.parameters]
         layers[original] = max(filter(None, [*own, *map(layers.get, original.inputs)]), default=0)
         noun = NOUNS.get(type(value), type(value).__name__.lower())
         changes: dict[str, Any] = {
@@ -92,7 +92,7 @@ def cheapest(result: Value, features: op.Input, sizes: Sizes, training: bool) ->
     A pass of inference has to start from the features, so there only those aggregations are fixed
     that the model itself applies to them.
     """
-    readers, learning = readers_of([result]), set()
+    readers, learning = readers_of([result]), set[Value]()
     read = Read((), features.width, features.width, features.density, name=features.name)
     halved = sizes.precision == "bfloat16"
     own = Fixed((), read.width, read, (), name="features in bfloat16") if halved else read
@@ -103,9 +103,8 @@ def cheapest(result: Value, features: op.Input, sizes: Sizes, training: bool) ->
         )
 
     def rule(value: Any, original: Value) -> Value:
-        if any(isinstance(field, Parameter) for field in vars(value).values()):
+        if value.parameters or not learning.isdisjoint(original.inputs):
             learning.add(original)
-        learning.update([original] * (not learning.isdisjoint(original.inputs)))
         if isinstance(value, op.Input):
             return own if features.form == "dense" else features
         if not isinstance(value, op.Aggregate):

@@ -175,10 +175,10 @@ class Scheduler:
     def tile(self, node: Node) -> Rows:
         """Its rows in this pass, which must not be written."""
         for missing in ordered([node], lambda x: () if self._exists(x) else x.local):
-            if missing not in self._in_pass:
-                self._in_pass[missing] = (self._read if self._exists(missing) else self._make)(
-                    missing
-                )
+            if not self._exists(missing):
+                self._in_pass[missing] = self._make(missing)
+            elif missing not in self._in_pass:
+                self._in_pass[missing] = self._read(missing)
         tile: Rows = self._in_pass[node]
         return tile
 
@@ -273,6 +273,7 @@ def _life(rows: Rows) -> str:
 def _copies(
     sources: list[Rows], factors: Any, targets: list[Rows], reading: bool = False
 ) -> list[Step]:
+    """Each also fetches the part of the table that is copied next."""
     panels = sources if reading else targets
     next_tile = panels[0]._replace(data=panels[0].data[TILE * panels[0].stride :])
     steps = []

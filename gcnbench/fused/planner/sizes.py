@@ -15,7 +15,7 @@ Part = Literal["all", "to training", "from training"]  # of the edges
 PANEL_BYTES = 12 * 2**20  # of the level-3 cache
 BLOCK_SHIFT, BLOCK_COLUMNS, BLOCK_BYTES = 15, 64, 2**23  # 2^15 rows of 64 columns take 8 MiB
 FEWEST_PER_BLOCK = 8  # entries of a row; with fewer, carrying the sums costs more than it saves
-MOST_TRAINING = 0.9  # of the nodes; with more, a copy of their edges saves too little
+MOST_TRAINING = 0.92  # of the nodes; with more, a copy of their edges saves too little
 
 
 def pairs_are_faster() -> bool:
@@ -33,6 +33,7 @@ class Sizes:
     train_share: float = 1.0
     weighted: bool = False
     stands_for: tuple[int, int] | None = None  # the nodes and edges to make every choice for
+    directed: bool = False
     has_blocks: bool = True
 
     @property

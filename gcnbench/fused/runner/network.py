@@ -91,8 +91,8 @@ class PlannedNetwork:
             self._epoch = runner.bind(plan.epoch)
             self._loss = runner.value(plan.epoch.results["loss"])
         else:
-            _ = self._evaluation
-        del given["parameters"]
+            _ = self._evaluation  # bound now, so that no timed pass pays for it
+        del given["parameters"]  # the plan's arrays have them now
 
     @np.errstate(all="ignore")  # a run that diverges shows it in its loss
     def step(self, lap: Lap, run: Run = run) -> float:
@@ -153,6 +153,7 @@ def _in_our_order(problem: Problem, plan: Plan) -> dict[str, Any]:
         x = x[order].toarray() if plan.features.form == "dense" else x[order]
     given = {
         "graph": Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads),
+        "nodes": graph.nodes,
         "order": order,
         "features": x,
         "parameters": dict(zip(problem.names, problem.weights, strict=True)),

@@ -10,7 +10,7 @@ from gcnbench.base.arrays import aligned_empty
 from gcnbench.fused.kernels.cpu.compiling import bind
 from gcnbench.fused.kernels.cpu.filling import zeroed
 from gcnbench.fused.kernels.cpu.steps.passes import bind_pass, bind_step
-from gcnbench.fused.planner.placement import size_of
+from gcnbench.fused.planner.placement import reused, size_of
 from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.program import Call, Pass, Program
 from gcnbench.fused.planner.symbols import Array, Derived, Given
@@ -42,11 +42,11 @@ class Runner:
 
     def bind(self, program: Program, claim: bool = True) -> dict[str, list[Bound]]:
         """`claim` touches the memory now, and not in some later epoch."""
-        unused = sorted(self._buffers, key=len)
-        for lives in program.buffers:
-            size = size_of(lives)
-            if (place := next((k for k, own in enumerate(unused) if len(own) >= size), -1)) >= 0:
-                buffer = unused.pop(place)
+        sizes = [*map(size_of, program.buffers)]
+        places = reused(sizes, [*map(len, self._buffers)])
+        for lives, size, place in zip(program.buffers, sizes, places, strict=True):
+            if place is not None:
+                buffer = self._buffers[place]
             else:
                 self._buffers.append(buffer := aligned_empty(size, dtype=np.uint8))
                 if claim:
@@ -65,17 +65,20 @@ class Runner:
     def value(self, symbol: Any) -> Any:
         """Anything but a symbol, or a tuple with some, is its own value."""
         if isinstance(symbol, tuple):
-            items = map(self.value, symbol)
-            return tuple(items) if type(symbol) is tuple else type(symbol)(*items)
+            return tuple.__new__(type(symbol), self._values(symbol))
         if isinstance(symbol, Derived):
-            return symbol.function(*map(self.value, symbol.arguments))
+            return symbol.function(*self._values(symbol.arguments))
+        if isinstance(symbol, Array):
+            if symbol not in self._arrays:
+                self._arrays[symbol] = self._made(symbol)
+            return self._arrays[symbol]
         if isinstance(symbol, Given):
             return self.given.pop(symbol.name) if symbol.taken else self.given[symbol.name]
-        if not isinstance(symbol, Array):
-            return symbol
-        if symbol not in self._arrays:
-            self._arrays[symbol] = self._made(symbol)
-        return self._arrays[symbol]
+        return symbol
+
+    def _values(self, items: tuple[Any, ...]) -> list[Any]:
+        """Most are plain numbers, and a small layer of `nn` spends much of its time here."""
+        return [item if type(item) is int else self.value(item) for item in items]
 
     def _made(self, array: Array) -> Any:
         if array.contents:

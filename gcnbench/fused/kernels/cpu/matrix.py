@@ -37,25 +37,36 @@ def zeros(_: Any, rows: Any, lanes: Any) -> Any:
     return shape(rows, lanes), lambda *_: shape.llvm_type()(None)
 
 
-def _rows_at(context: Any, builder: Any, signature: Any, args: Any, rows: int) -> list[Any]:
+def _rows_at(
+    context: Any, builder: Any, signature: Any, args: Any, rows: int, last: Any = None
+) -> list[Any]:
     """An `address` for each row, from the arguments (array, offset, stride)."""
     offset, stride = (context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2))
     wide = signature.replace(args=(signature.args[0], types.intp))
-    starts = (builder.add(offset, builder.mul(stride, stride.type(row))) for row in range(rows))
+    numbers = [stride.type(row) for row in range(rows)]
+    if last is not None:
+        numbers = [builder.select(builder.icmp_signed("<", last, k), last, k) for k in numbers]
+    starts = (builder.add(offset, builder.mul(stride, number)) for number in numbers)
     return [address(context, builder, wide, (args[0], start)) for start in starts]
 
 
 @intrinsic(prefer_literal=True)
-def load_column(_: Any, array: Any, offset: Any, stride: Any, rows: Any, lanes: Any) -> Any:
-    """`rows` values that are `stride` apart, each spread over its row."""
+def load_column(
+    _: Any, array: Any, offset: Any, stride: Any, last: Any, rows: Any, lanes: Any
+) -> Any:
+    """`rows` values that are `stride` apart, each spread over its row.
+
+    Unless `last` is None, the rows after that one repeat it.
+    """
     shape = Vector(lanes.literal_value, rows.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointers = _rows_at(context, builder, signature, args, shape.rows)
+        end = None if last == types.none else context.cast(builder, args[3], last, types.intp)
+        pointers = _rows_at(context, builder, signature, args, shape.rows, end)
         values = [builder.load(pointer(FLOAT, 0)) for pointer in pointers]
         return shape.pack(builder, [spread(builder, values[r], n) for r, _, n in shape.layout()])
 
-    return shape(array, offset, stride, rows, lanes), emit
+    return shape(array, offset, stride, last, rows, lanes), emit
 
 
 @intrinsic

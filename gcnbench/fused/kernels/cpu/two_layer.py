@@ -84,7 +84,7 @@ def record_gradients(
 
 @inlined
 def _outer(records: Any, offset: int, values: Any, entry: int, hidden: int, free: int) -> Any:
-    r = weighted(values, entry, load_column(records, offset, 1, free, hidden))
+    r = weighted(values, entry, load_column(records, offset, 1, None, free, hidden))
     return where_signs(records, offset + free, r)
 
 

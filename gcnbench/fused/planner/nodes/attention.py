@@ -40,7 +40,7 @@ def _send(s: Scheduler, attend: Attend, z: Node) -> _Sent:
         records = Array(
             "records", (s.sizes.nodes, heads.record), contents=Derived(np.copy, Given("kept"))
         )
-    s.for_backward.append(records[: s.sizes.nodes * heads.record])
+    s.for_backward.append(Derived(lambda own, n: own[: n * heads.record], records, s.held.nodes))
     vectors = [weight_of(s.held, own).vector for own in (attend.sending, attend.receiving)]
     bias = weight_of(s.held, attend.bias).vector if attend.bias else NOTHING
     s.add(steps.score, tile, *vectors, bias, scores := steps.Scores(sending, records), heads)

@@ -45,7 +45,7 @@ class SparseProduct(Node):
             return _rows_dropped(s, s.read(Table([weight.rows])), self.x.mask)
         own, mask = sparse_features(s.held, self.x.features), self.x.mask
         if mask is not None:
-            values, dropout = _dropped(s.held, own, mask), s.held.dropout(mask)
+            values, dropout = _dropped(own, mask), s.held.dropout(mask)
             s.once(values, lambda: s.add(drop_entries, own.by_node, dropout, values))
         matrix = own.by_node if mask is None else Derived(_with_values, own.by_node, values)
         _add_gather(s, matrix, weight.matrix, out := s.scratch(padded(self.width)))
@@ -73,8 +73,8 @@ class SparseUpdate(Node):
         own, total = sparse_features(s.held, self.x.features), s.scratch(padded(weight.width))
         matrix = own.by_feature[0]
         if self.x.mask is not None:
-            s.add(transpose_entries, matrix, own.by_feature[1], _dropped(s.held, own, self.x.mask))
-        elif s.held.once((own, "dropped"), lambda: False):
+            s.add(transpose_entries, matrix, own.by_feature[1], _dropped(own, self.x.mask))
+        elif own.dropped:  # another weight's values have taken the place of these
             s.add(transpose_entries, matrix, own.by_feature[1], Derived(_values, own.by_node))
         parts = total.panels(padded(gradient.panels[0].width))
         for panel, part in zip(gradient.panels, parts, strict=True):
@@ -88,6 +88,7 @@ class SparseFeatures(NamedTuple):
     by_feature: Array  # the transpose, and the place in `by_node` of each of its entries
     schedule: Array  # over the features
     entries: int
+    dropped: dict[int, Array]  # the values after each mask
 
 
 def sparse_features(held: Held, features: Input) -> SparseFeatures:
@@ -100,15 +101,14 @@ def sparse_features(held: Held, features: Input) -> SparseFeatures:
         size = 8 * width + 12 * entries
         by_feature = Array("features, transposed", (size,), np.uint8, contents=contents)
         return SparseFeatures(
-            by_node, by_feature, held.schedule_over(by_feature[0], width), entries
+            by_node, by_feature, held.schedule_over(by_feature[0], width), entries, {}
         )
 
     return held.once(SparseFeatures, make)
 
 
-def _dropped(held: Held, features: SparseFeatures, mask: int) -> Array:
-    held.made[features, "dropped"] = True  # the transpose's values then change
-    return held.once((features, mask), lambda: Array("dropped features", (features.entries,)))
+def _dropped(features: SparseFeatures, mask: int) -> Array:
+    return features.dropped.setdefault(mask, Array("dropped features", (features.entries,)))
 
 
 def _by_node(matrix: sp.csr_array) -> Sparse:

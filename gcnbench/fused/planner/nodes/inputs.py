@@ -1,6 +1,7 @@
 """Dense data that a program reads, and results that it leaves."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Write(Node):
 
     def make(self, s: Scheduler) -> Rows:
         shape = s.sizes.nodes, self.width
-        contents = Derived(lambda: aligned_empty(*shape, dtype=self.dtype))
+        contents = Derived(partial(aligned_empty, dtype=self.dtype), s.held.nodes, self.width)
         s.results[self.name] = out = Array(self.name, shape, self.dtype, "held", contents)
         s.add(unpad, s.tile(self.inputs[0]), IN_ORDER, per_node(out))
         return NO_ROWS

@@ -1,6 +1,7 @@
 """Batch norm and layer norm. Each leaves an `Affine`, which the activation's step applies."""
 
 from dataclasses import dataclass
+from operator import truediv
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def prepare_norm(s: Scheduler, norm: Norm | None, z: Node) -> None:
         return
     totals = column_sums(s, tile := s.tile(z), tile)
     s.for_backward.append(state.used[:, : norm.width])
-    s.after_pass(_measure, totals, s.sizes.nodes, state.running, *results)
+    s.after_pass(_measure, totals, s.held.nodes, state.running, *results)
     s.barrier()
 
 
@@ -108,7 +109,8 @@ class NormSums(Node):
         if norm.kind == "layer":
             s.after_pass(_to_layer_norm, totals, *partials)
             return NO_ROWS
-        state, share = batch_state(s.held, norm), 0 if norm.frozen else 1 / s.sizes.nodes
+        state = batch_state(s.held, norm)
+        share = 0 if norm.frozen else Derived(truediv, 1, s.held.nodes)
         arguments = state.used, state.affine.gain, share, state.through_statistics
         s.after_pass(_to_batch_norm, totals, *partials, *arguments)
         return NO_ROWS

@@ -1,7 +1,7 @@
 """Dense products of our own, a block of the result at a time, which stays in the registers.
 
 They are for narrow weights, where a call to the BLAS spends most of its time on preparing, and
-for bfloat16 in `pairs`. Arrays have room for a whole last block.
+for bfloat16 in `pairs`. The result has room for a whole last block.
 """
 
 from collections.abc import Callable
@@ -29,16 +29,24 @@ def block_for(width: int) -> Block:
     return Block(Static(8), Static(PIECE if width % (2 * PIECE) else 2 * PIECE))
 
 
+@inlined
+def _last(rows: int | None, first: int) -> int | None:
+    """Counted from `first`."""
+    if rows is None:
+        return None
+    return rows - 1 - first
+
+
 def product_of(add_terms: Callable[..., Any]) -> Any:
     """The loops of a product, compiled around `add_terms(total, column, row)`.
 
-    In the result, a[row * down + k * along] meets row k of `b`.
+    In the result, a[row * down + k * along] meets row k of `b`. No row past `a_rows` is read.
     """
 
     @inlined
     def product(
         tile: Tile, a: Rows, down: int, along: int, b: Rows, rows: int, depth: int, add: bool,
-        out: Rows, block: Block,
+        out: Rows, block: Block, a_rows: int | None,
     ) -> None:  # fmt: skip
         # Where `a` comes from memory, each block fetches its share of the next tile.
         share = -(-TILE * a.per_row * block.rows // (rows * PIECE)) * PIECE
@@ -50,8 +58,9 @@ def product_of(add_terms: Callable[..., Any]) -> Any:
                 for _ in range(0, 0 if c else share, PIECE):
                     prefetch(a.data, later, 1)
                     later += PIECE
+                last = _last(a_rows, r)
                 for k in range(depth):
-                    column = load_column(a.data, i + k * along, down, block.rows, block.lanes)
+                    column = load_column(a.data, i + k * along, down, last, block.rows, block.lanes)
                     total = add_terms(total, column, load(b.data, j + k * b.stride, block.lanes))
                 store_rows(out.data, start(out, tile, r) + c, out.stride, total, add)
 
@@ -68,9 +77,9 @@ _product = product_of(_add_terms)
 
 def multiply_narrow(tile: Tile, a: Rows, b: Rows, add: bool, out: Rows, block: Block) -> None:
     """out = a @ b, plus `out` if `add`. `a` may have any width."""
-    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out, block)
+    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out, block, tile.size)
 
 
 def add_outer_narrow(tile: Tile, a: Rows, b: Rows, out: Rows, block: Block) -> None:
     """out += a.T @ b"""
-    _product(tile, a, 1, a.stride, b, a.width, tile.size, True, out, block)
+    _product(tile, a, 1, a.stride, b, a.width, tile.size, True, out, block, None)

@@ -46,9 +46,9 @@ _product = product_of(_add_products)
 
 def multiply_pairs(tile: Tile, a: Rows, b: Rows, add: bool, out: Rows, block: Block) -> None:
     """out = a @ b, plus `out` if `add`. The pairs are of a's columns and of b's rows."""
-    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out, block)
+    _product(tile, a, a.stride, 1, b, tile.size, a.width, add, out, block, None)
 
 
 def add_outer_pairs(tile: Tile, a: Rows, b: Rows, out: Rows, block: Block) -> None:
     """out += a.T @ b, both in pairs of rows."""
-    _product(tile, a, 1, a.stride, b, a.width, (tile.size + 1) // 2, True, out, block)
+    _product(tile, a, 1, a.stride, b, a.width, (tile.size + 1) // 2, True, out, block, None)

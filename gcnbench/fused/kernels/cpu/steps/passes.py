@@ -91,6 +91,9 @@ def _runner(parallel: bool) -> Callable[..., None]:
 
 def _flattened(value: Any, words: list[int]) -> Hashable:
     """Add the value to `words`, and describe its type. Numba's own types are slow to make."""
+    if type(value) is int:
+        words.append(value)
+        return int
     if isinstance(value, tuple):
         return type(value), *[_flattened(item, words) for item in value]
     if isinstance(value, np.ndarray):
