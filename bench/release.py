@@ -18,7 +18,7 @@ from gcnbench.base.units import format_bytes, format_seconds
 from gcnbench.results.report.tables import Table
 
 RELEASE = "47d04c2"
-TURNS, MORE_TURNS = 2, 2
+TURNS, MORE_TURNS = 2, 8  # a shared machine can be half as fast for a minute on end
 SLACK_BYTES = 2**20  # by which the allocator moves any peak
 TIMING = "engine=fused", "train.warmup=1", "train.seconds=0.7", "train.epochs=1e5"
 ARXIV = "+shape=arxiv +recipe=ogb train.epochs=2"

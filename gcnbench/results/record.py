@@ -74,6 +74,7 @@ class Result:
     setup_seconds: Seconds | None = None
     wall_seconds: Seconds | None = None
     yardstick_seconds: EpochSeconds | None = None
+    arithmetic_yardstick_seconds: EpochSeconds | None = None
     losses: list[float | None] | None = None
     initial_loss: float | None = None
     stochastic: bool | None = None

@@ -21,7 +21,7 @@ from gcnbench.harness.worker.own_model import engine_for
 from gcnbench.harness.worker.profiling import profile_epoch
 from gcnbench.harness.worker.saving import ModelSaver
 from gcnbench.harness.worker.timer import EpochTimer
-from gcnbench.harness.worker.yardstick import time_yardstick
+from gcnbench.harness.worker.yardstick import time_yardsticks
 from gcnbench.training.engine import Engine
 from gcnbench.training.evaluation import Evaluator
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
@@ -71,7 +71,7 @@ def _measure(
         report(libraries=libraries())
     report(**checked)
     group.barrier()
-    before = time_yardstick(case.threads)  # now, so that its buffer is no part of the peak
+    before = time_yardsticks(case.threads)  # now, so that the buffer is no part of the peak
 
     gpu, live = None, LiveMemory()
     if case.device != "cpu":
@@ -136,8 +136,8 @@ def _measure(
             blas=blas(case.device, _text(engine, "blas_package")),
             notices=[*filter(None, (check_notice, notice, one_class, _text(engine, "notice")))],
         )
-    if before and (after := time_yardstick(case.threads)):
-        report(yardstick_seconds=math.sqrt(before * after))
+    after = time_yardsticks(case.threads)
+    report(**{name: math.sqrt(before[name] * after[name]) for name in before if name in after})
     if loss_of:
         if not math.isfinite(loss := loss_of(timed.logits())):
             raise Diverged("the logits are not finite")

@@ -1,6 +1,8 @@
 """Whether one case became slower, faster or larger. docs/comparing.md gives each rule."""
 
 from dataclasses import dataclass, field
+from math import log
+from operator import attrgetter
 from typing import NamedTuple
 
 from gcnbench.results.analysis.intervals import Estimate, ratio
@@ -34,7 +36,7 @@ class Change:
     finding: Finding
     time: Estimate | None = None  # new over old, as are the next two
     memory: Estimate | None = None
-    yardstick: Estimate | None = None
+    yardstick: Estimate | None = None  # the one that changed more clearly
     regressions: list[str] = field(default_factory=list)
 
 
@@ -42,8 +44,10 @@ def judge(old: Point, new: Point, threshold: float, in_turns: bool = False) -> C
     """`in_turns`: repeat k of one side ran next to repeat k of the other, on the same machine."""
     change = Change(old, new, _by_status(old, new))
     if old.seconds and new.seconds:
-        change.yardstick = None if in_turns else _yardstick(old, new)
-        change.time, finding = _Times(old, new, 1 + threshold, in_turns, change.yardstick).judged()
+        yardsticks = [] if in_turns else _yardsticks(old, new)
+        changes = [*map(_clear_change, yardsticks)]
+        change.yardstick = max(yardsticks, key=lambda y: abs(log(_clear_change(y))), default=None)
+        change.time, finding = _Times(old, new, 1 + threshold, in_turns, changes).judged()
         if new.status == "ok":
             change.finding = finding
     if change.finding.verdict == "stopped":
@@ -68,10 +72,16 @@ def _by_status(old: Point, new: Point) -> Finding:
     return Finding("recovered" if new.status == "ok" else "unfinished", "status")
 
 
-def _yardstick(old: Point, new: Point) -> Estimate | None:
-    before, after = ([r.yardstick_seconds for r in p.ok if r.yardstick_seconds] for p in (old, new))
-    alike = old.first.threads == new.first.threads and old.first.workers == new.first.workers
-    return ratio(after, before, CONFIDENCE) if before and after and alike else None
+def _yardsticks(old: Point, new: Point) -> list[Estimate]:
+    """New over old, for each that both sides have."""
+    if (old.first.threads, old.first.workers) != (new.first.threads, new.first.workers):
+        return []
+    found = []
+    for read in map(attrgetter, ("yardstick_seconds", "arithmetic_yardstick_seconds")):
+        before, after = ([*filter(None, map(read, side.ok))] for side in (old, new))
+        if before and after:
+            found.append(ratio(after, before, CONFIDENCE))
+    return found
 
 
 @dataclass
@@ -80,7 +90,7 @@ class _Times:
     new: Point
     allowed: float  # 1 + the threshold
     in_turns: bool
-    yardstick: Estimate | None
+    machine: list[float]  # its clear change by each yardstick
 
     def judged(self) -> tuple[Estimate, Finding]:
         sides = self.old, self.new
@@ -114,8 +124,7 @@ class _Times:
         the times as measured and with that change taken out."""
         value, low, high = measured
         assert low is not None and high is not None
-        machine = _clear_change(self.yardstick)
-        wide = value, low / max(machine, 1) ** SENSITIVITY, high / min(machine, 1)
+        wide = value, low / max([1, *self.machine]) ** SENSITIVITY, high / min([1, *self.machine])
         finding = self._supported(*wide, rule)
         if finding.undecided and not self._supported(value, low, high, rule).undecided:
             finding = Finding("inconclusive", "machine")
@@ -150,10 +159,8 @@ def _crowded(side: Point, quickest: Repeats) -> bool:
     return all(result.disturbed for result in side.ok) and min(quickest.values()) > TIME_SLICE
 
 
-def _clear_change(yardstick: Estimate | None) -> float:
+def _clear_change(yardstick: Estimate) -> float:
     """The part of the yardstick's ratio that its own scatter cannot explain."""
-    if yardstick is None:
-        return 1
     return min(max(1, yardstick.low or yardstick.value), yardstick.high or yardstick.value)
 
 

@@ -209,8 +209,10 @@ def test_a_case_that_new_lacks_is_named_and_fails_a_strict_gate(capsys):
         (1, 1.3, "inconclusive", "no slower"),
     ],
 )
-def test_the_yardstick_tells_the_machine_from_the_program(time, machine, verdict, rule, capsys):
-    old, new = repeated(1, yardstick_seconds=0.01), repeated(time, yardstick_seconds=0.01 * machine)
+@pytest.mark.parametrize("field", ["yardstick_seconds", "arithmetic_yardstick_seconds"])
+def test_a_yardstick_tells_machine_from_program(time, machine, verdict, rule, field, capsys):
+    steady = {"yardstick_seconds": 0.01, "arithmetic_yardstick_seconds": 0.01}
+    old, new = repeated(1, **steady), repeated(time, **steady | {field: 0.01 * machine})
     folders = store("old", old), store("new", new)
     (entry,), warnings = verdicts(capsys, *folders, status=int(verdict == "slower"))
     assert (entry["verdict"], entry["rule"]) == (verdict, rule)
