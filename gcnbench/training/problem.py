@@ -1,6 +1,7 @@
 """What an engine is given."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
@@ -35,6 +36,8 @@ class Problem:
     names: tuple[str, ...] = ()  # of `weights`, as `Model.all_parameters` gives them
     precision: str = "float32"  # of activations and products; sums, weights and Adam keep float32
     memory_limit: int | None = None  # bytes, for an engine that can trade time for memory
+    disk_limit: int = 0  # bytes under `disk_folder`, for arrays that do not fit in memory
+    disk_folder: Path | None = None
     # The nodes and edges of the case that a check stands for. An engine that picks its code path
     # by size picks it for these, so that the path that is timed is the one that was checked.
     stands_for: tuple[int, int] | None = None

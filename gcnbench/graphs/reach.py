@@ -1,0 +1,65 @@
+"""Which nodes reach the loss: those within so many edges of a training node."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gcnbench.graphs.graph import Graph
+
+MOST_REACHED = 0.92  # of the nodes; leaving out fewer than the rest saves too little
+ENTRIES_PER_PASS = 2**18
+
+
+class Reach(NamedTuple):
+    """Hops that reach nearly all nodes have no count, since every row is computed for them."""
+
+    hops: np.ndarray  # uint8, from each node to a training node, and at most `len(counts)`
+    counts: tuple[int, ...]  # of the nodes within 0, 1, 2… hops
+
+    def order(self) -> np.ndarray:
+        """The nearest nodes first, so that the rows that a layer needs come before all others."""
+        order, first = np.empty(len(self.hops), np.int32), 0
+        for hop, last in enumerate([*self.counts, len(order)]):
+            order[first:last], first = np.flatnonzero(self.hops == hop), last
+        return order
+
+
+def reach_of(graph: Graph, training: np.ndarray, most: int, multiple: int = 1) -> Reach:
+    """With at most `most` counts. Further nodes are taken in to make each count a `multiple`."""
+    hops, counts = np.zeros(graph.nodes, np.uint8), list[int]()
+    reached = np.array(training, bool)
+    while len(counts) < min(most, np.iinfo(np.uint8).max):
+        if counts:
+            _add_neighbours(graph, np.flatnonzero(hops == len(counts) - 1), reached)
+        count = np.count_nonzero(reached)
+        if (rounded := count + -count % multiple) > MOST_REACHED * graph.nodes:
+            break
+        reached[np.flatnonzero(~reached[:rounded])[: rounded - count]] = True
+        hops += ~reached
+        counts.append(int(rounded))
+    return Reach(hops, tuple(counts))
+
+
+def expected_counts(
+    nodes: int, edges: int, share: float, most: int, multiple: int = 1
+) -> tuple[int, ...]:
+    """`Reach.counts` on a uniform random graph."""
+    counts, degree = list[int](), 2 * edges / nodes
+    while len(counts) < most:
+        count = max(round(share * nodes), 1)
+        if (count := count + -count % multiple) > MOST_REACHED * nodes:
+            break
+        newest = (count - (counts[-1] if counts else 0)) / nodes
+        share = 1 - (1 - count / nodes) * math.exp(-degree * newest)
+        counts.append(count)
+    return tuple(counts)
+
+
+def _add_neighbours(graph: Graph, nodes: np.ndarray, reached: np.ndarray) -> None:
+    step = max(ENTRIES_PER_PASS * graph.nodes // max(len(graph.indices), 1), 1)
+    for first in range(0, len(nodes), step):
+        starts, stops = (graph.indptr[nodes[first : first + step] + k] for k in (0, 1))
+        degrees = stops - starts
+        entries = np.repeat(stops - degrees.cumsum(), degrees) + np.arange(degrees.sum())
+        reached[graph.indices[entries]] = True
