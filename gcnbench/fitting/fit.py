@@ -11,7 +11,7 @@ import numpy as np
 from gcnbench.base.errors import Diverged, Unsupported, UsageError
 from gcnbench.fitting.data import read_data
 from gcnbench.fitting.fitted import FittedModel
-from gcnbench.fitting.in_process import fused_engine, working_copy
+from gcnbench.fitting.in_process import fused_engine, held_bytes, working_copy
 from gcnbench.fitting.interrupt import Interrupt
 from gcnbench.fitting.keywords import FitSettings, read_keywords
 from gcnbench.fitting.progress import Progress
@@ -42,8 +42,8 @@ def fit(
     graph or a file's path. `features` and `labels` are tables, which are joined by id, or arrays
     with a row for each node; a path is FILE or FILE:COLUMN. `train`, `validation` and `test` are
     masks, ids or row numbers. Each replaces what `data` has. `keys` are `seed`, `threads`,
-    `precision` and the last words of the `model.*` and `train.*` keys, such as `hidden=256`.
-    docs/fit.md has the rest.
+    `precision`, `memory`, `disk` and the last words of the `model.*` and `train.*` keys, such as
+    `hidden=256`. docs/fit.md has the rest.
     """
     with Interrupt() as interrupt:
         settings = read_keywords(model, recipe, keys, inspect.signature(fit).parameters)
@@ -95,7 +95,7 @@ def _train(
     snapshots, encoding = Snapshots(problem, settings), encoding_of(dataset)
     progress.preparing()
     epochs, kept = [], None
-    with fused_engine(problem) as engine:
+    with fused_engine(problem, settings.limits.for_engine(held_bytes(dataset))) as engine:
         del problem  # which frees what the engine did not keep
         for epoch in loop.train(engine, settings.train, evaluator):
             epochs.append(epoch)
@@ -116,6 +116,7 @@ def _train(
         trained.arrays,
         trained.encoding,
         settings.threads,
+        settings.limits,
         dataset=dataset,
         losses=[epoch.loss for epoch in epochs],
         validation_accuracies=[share for _, share in epochs if share is not None],

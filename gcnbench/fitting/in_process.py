@@ -10,11 +10,12 @@ from typing import Any
 
 import numba
 import numpy as np
+import scipy.sparse as sp
 
 from gcnbench.base.arrays import aligned_copy
 from gcnbench.base.errors import UsageError
-from gcnbench.base.resources import available_memory
 from gcnbench.fitting.choice import network_for, runs_on_kernels
+from gcnbench.fitting.limits import Limits
 from gcnbench.fused.kernels import forked
 from gcnbench.fused.kernels.cpu.threads import borrowed
 from gcnbench.graphs.dataset import Dataset
@@ -32,15 +33,23 @@ def working_copy(dataset: Dataset) -> Dataset:
     return replace(dataset, graph=graph, features=x)
 
 
+def held_bytes(dataset: Dataset) -> int:
+    x: Any = dataset.features
+    arrays = [*vars(dataset.graph).values(), dataset.labels, dataset.split, dataset.node_ids]
+    arrays += [x.data, x.indices, x.indptr] if sp.issparse(x) else [x]
+    return sum(getattr(array, "nbytes", 0) for array in arrays)
+
+
 @contextmanager
-def fused_engine(problem: Problem, **options: Any) -> Iterator[Any]:
+def fused_engine(problem: Problem, limits: Limits, **options: Any) -> Iterator[Any]:
     """Callers take turns. The problem's `threads` is lowered to what Numba has."""
     if _inherited_openmp(os.getpid()):
         raise UsageError(
             "this process was forked from one that had run gcnbench's kernels, and OpenMP does not "
             'survive that; start it with multiprocessing.get_context("spawn")'
         )
-    problem.memory_limit = available_memory()
+    problem.memory_limit, problem.disk_limit = limits.memory, limits.disk
+    problem.disk_folder = limits.cache_dir and limits.cache_dir / "spill"
     build = network_for(problem)  # a library's settings can be kept only once it is loaded
     with borrowed(problem.threads) as problem.threads, ExitStack() as undo:
         if not runs_on_kernels(problem):

@@ -5,7 +5,7 @@ import numpy as np
 from gcnbench.base.arrays import aligned_copy
 from gcnbench.base.resources import usable_cores
 from gcnbench.fitting.choice import runs_on_kernels
-from gcnbench.fitting.in_process import fused_engine, working_copy
+from gcnbench.fitting.in_process import fused_engine, held_bytes, working_copy
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.training.inputs import normalise_rows
@@ -38,7 +38,8 @@ def outputs(trained: TrainedModel, data: Dataset, hidden: bool) -> np.ndarray:
         from gcnbench.fitting import module
 
         return module.outputs(trained, problem, hidden)
-    with fused_engine(problem, embedding=hidden) as engine:
+    limits = trained.limits.for_engine(held_bytes(data))
+    with fused_engine(problem, limits, embedding=hidden) as engine:
         for pair, live in zip(architecture.statistics(), engine.running_statistics(), strict=True):
             live[0][:], live[1][:] = (trained.arrays[name] for name in pair)
         result = engine.infer()

@@ -1,16 +1,20 @@
 """`fit`'s keywords as settings."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from gcnbench.base.errors import UsageError, suggestion
+from gcnbench.base.folders import users_folder
 from gcnbench.base.keys import Declaration, keys_of
 from gcnbench.base.resources import usable_cores
 from gcnbench.base.validation import validated
 from gcnbench.fitting.architecture import MODELS
+from gcnbench.fitting.limits import Limits
 from gcnbench.graphs.readers.options import Options
 from gcnbench.training.recipes import RECIPES, Recipe
 from gcnbench.training.settings import GraphSpec, ModelSpec, Settings, TrainSpec
@@ -24,6 +28,7 @@ class FitSettings(Settings):
     """Its `graph` has no sizes until the data is read."""
 
     reading: dict[str, Any]  # the keys of `graph=file`
+    limits: Limits
 
 
 def read_keywords(
@@ -42,6 +47,7 @@ def read_keywords(
         keys_of(kind),
         keys_of(TrainSpec),
         {key: keys_of(Settings)[key] for key in _RUN_KEYS},
+        keys_of(Limits),
     ]
     known = [*(key for section in sections for key in section), *keys_of(Options)]
     # No epoch is timed, so none is set aside to warm up.
@@ -53,7 +59,11 @@ def read_keywords(
             raise UsageError(f"fit with model={name} has no keyword {key}{origin}.{hint}")
     if values.get("threads") in (None, "auto"):
         values["threads"] = usable_cores()
-    graph, sizes, options, train, run = (read_values(section, values) for section in sections)
+    if isinstance(values.get("cache_dir"), os.PathLike):
+        values["cache_dir"] = os.fspath(values["cache_dir"])
+    graph, sizes, options, train, run, limits = (read_values(own, values) for own in sections)
+    if limits["disk"] and not limits["cache_dir"]:
+        limits["cache_dir"] = users_folder(platformdirs.user_cache_path)
     if train["parts"]:
         raise UsageError("parts=true: fit times nothing; use gcnbench.run")
     kind(**options)  # for its rules that span several keys
@@ -61,7 +71,12 @@ def read_keywords(
     reading = {key: given[key] for key in keys_of(Options) if key in given}
     reading["weighted"] = graph["weighted"]
     return FitSettings(
-        GraphSpec(0, 0, **graph), reading, model=spec, train=TrainSpec(**train), **run
+        GraphSpec(0, 0, **graph),
+        reading,
+        Limits(**limits),
+        model=spec,
+        train=TrainSpec(**train),
+        **run,
     )
 
 

@@ -14,6 +14,7 @@ import scipy
 from gcnbench.base.atomic import replacing
 from gcnbench.base.errors import UsageError
 from gcnbench.fitting.architecture import Architecture
+from gcnbench.fitting.limits import Limits
 from gcnbench.graphs.dataset import Dataset, ids_of
 from gcnbench.graphs.encoding import Encoding
 
@@ -31,6 +32,7 @@ class TrainedModel:
     arrays: dict[str, np.ndarray]  # the weights and running statistics, as they are saved
     encoding: Encoding = field(default_factory=Encoding)
     threads: int | None = None  # for our kernels; None is the usable cores
+    limits: Limits = field(default_factory=Limits)  # that a prediction is planned for
 
     @property
     def classes(self) -> np.ndarray:
