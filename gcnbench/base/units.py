@@ -50,3 +50,7 @@ def format_seconds(seconds: float | None) -> str:
 
 def format_count(count: float) -> str:
     return _scaled(count, 1000, ("", "k", "M", "B", "T"))
+
+
+def format_share(share: float) -> str:
+    return f"{100 * share:.3g}%"

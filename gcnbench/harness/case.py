@@ -71,6 +71,10 @@ class Limits:
         int | None, Key("The same for torch's CUDA allocator", ge=1, size=True, auto=True)
     ] = None
     seconds: Annotated[float, Key("A hard stop for one case, start-up included", gt=0)] = 3600.0
+    disk: Annotated[
+        int,
+        Key("The space under `cache_dir` for arrays that do not fit in memory", ge=0, size=True),
+    ] = 0
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,9 @@ class Result:
     limit_bytes: Bytes | None = None
     gpu_limit_bytes: Bytes | None = None
     memory_method: str | None = None
+    peak_disk_bytes: Bytes | None = None
+    disk_bytes_per_epoch: Bytes | None = None
+    computed_share: Share | None = None
     test_accuracy: Share | None = None
     test_roc_auc: Share | None = None
     majority_accuracy: Share | None = None
@@ -145,6 +148,10 @@ class Result:
     @property
     def device_limit_bytes(self) -> int | None:
         return self.limit_bytes if self.device == "cpu" else self.gpu_limit_bytes
+
+    @property
+    def used_disk(self) -> bool:
+        return bool(self.peak_disk_bytes)
 
     @property
     def time_limit(self) -> float | None:

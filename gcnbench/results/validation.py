@@ -28,6 +28,7 @@ from gcnbench.results.record import (
     Operation,
     PositiveCount,
     Result,
+    Share,
     flatten,
 )
 
@@ -99,7 +100,7 @@ _Date = _described(
     "a time such as 2026-01-31T12:00:00+00:00",
 )
 _Config = _object(
-    graph=_object(name=str, target=str | None, content=str | None),
+    graph=_object(name=str, target=str | None, content=str | None, train_share=Share),
     model=_object(name=str, target=str | None),
     engine=_object(name=str, target=str),
     limits=_object(seconds=Annotated[float, Bounds("a time in seconds", 0, sys.float_info.max)]),

@@ -16,7 +16,13 @@ class Engine(Protocol):
     """Trains the problem's model with Adam. Only the constructor and `step` are timed.
 
     It may have the attributes `implementation`, which names the code path that ran, and `notice`,
-    a sentence that the user should see. Both are read after the last epoch.
+    a sentence that the user should see. Both are read after the last epoch, as are these:
+
+    - `computed_share`, if it leaves out rows that cannot reach the loss: the share of the nodes
+      that a layer produces in training, as a mean over the layers.
+    - `peak_disk_bytes`, the most space that it has taken in `problem.disk_folder`, and
+      `disk_bytes_per_epoch`, what an epoch reads and writes there. The first is read after the
+      constructor too, and must not pass `problem.disk_limit`.
 
     An engine that honours `problem.precision` says so in the class attribute
     `precisions = ("float32", "bfloat16")`. Without it, it is given only float32.

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,15 @@ def touch(size):
     """Shared memory escapes the allocation cap, so only measuring can find it."""
     block = mmap.mmap(-1, size)
     np.frombuffer(block, np.uint8)[:: mmap.PAGESIZE] = 1
+    return block
+
+
+def read_mapped(size):
+    """A file's pages escape the cap too."""
+    with tempfile.TemporaryFile(dir=".") as file:
+        file.truncate(size)
+        block = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+    np.frombuffer(block, np.uint8)[:: mmap.PAGESIZE].sum()
     return block
 
 
@@ -67,6 +77,11 @@ class FaultyEngine(ScipyEngine):
             np.ones(700 * MIB, np.uint8)
         elif self.fault == "shared_spike" and self.steps == 2:
             touch(40 * MIB).close()
+        elif self.fault == "mapped_spike" and self.steps == 2:
+            read_mapped(40 * MIB).close()
+        elif self.fault == "mapped_hold":
+            self.kept.append(read_mapped(100 * MIB))
+            time.sleep(60)
         elif self.fault == "helper" and self.steps == 2:
             script = f"import time; held = b'1' * {100 * MIB}; print(flush=True); time.sleep(60)"
             self.kept.append(subprocess.Popen([sys.executable, "-c", script], stdout=-1))

@@ -125,6 +125,8 @@ class Display:
             unit = "forward pass" if result.mode == "inference" else "epoch"
             detail = f"{format_seconds(result.epoch_median_seconds):>8} per {unit} {peak:>9}"
             detail += f" {format_seconds(result.setup_seconds):>8} set-up"
+            if result.used_disk:
+                detail += f"  {format_bytes(result.peak_disk_bytes)} on disk"
             if result.test_accuracy is not None:
                 detail += f"  test accuracy {result.test_accuracy:.1%}"
             if result.majority_accuracy is not None:

@@ -10,11 +10,10 @@ from gcnbench.harness.case import Case
 from gcnbench.harness.runner.fingerprint import code_hash
 from gcnbench.harness.runner.machine import free_gpu_memory, present_code
 from gcnbench.harness.runner.plan import Planned, Settings
+from gcnbench.results.analysis.disk import SAME_LIMIT
 from gcnbench.results.identity import stored_case
 from gcnbench.results.record import CANNOT_FIT, NOT_INSTALLED, Result, ResultKey
 from gcnbench.results.store import ResultStore
-
-MORE_ROOM = 1.05  # free memory wavers by less than this on an idle machine
 
 
 class Resume:
@@ -103,7 +102,8 @@ class Resume:
             return False
         if result.status == "skipped":
             return self.smaller_oom(case, self.store.results.values()) is not None
-        return result.status != "oom" or self.in_jobs or not self._has_more_room(result, case)
+        cramped = result.status == "oom" or result.used_disk
+        return not cramped or self.in_jobs or not self._has_more_room(result, case)
 
     def _lacks_a_file(self, result: Result, case: Case) -> bool:
         """A file that the row does not name is from an earlier measurement."""
@@ -137,7 +137,7 @@ def asked_size(result: Result) -> tuple[int, int]:
 def _is_higher(room: int, asked: int | None, enforced: int | None) -> bool:
     if enforced is None:
         return False
-    return asked > enforced if asked and asked <= room else room > MORE_ROOM * enforced
+    return asked > enforced if asked and asked <= room else room > SAME_LIMIT * enforced
 
 
 def _with_seconds(case: Case, seconds: float) -> Case:

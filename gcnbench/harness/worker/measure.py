@@ -3,12 +3,15 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
 from gcnbench.base import procfs
 from gcnbench.base.errors import Diverged, Unsupported
 from gcnbench.base.targets import load_target
+from gcnbench.base.units import format_bytes
 from gcnbench.harness.case import Case, EngineSpec
 from gcnbench.harness.process.outcome import NotInstalled
 from gcnbench.harness.worker.check import check_engine, make_check_problem
@@ -60,11 +63,11 @@ def _measure(
     with collecting_rarely():
         build = load_engine(engine_for(case) if case.model.own else case.engine)
     planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
-    share = training_share(case, graph_file)
+    share, disk = training_share(case, graph_file), _disk(case, graph_file)
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
         with collecting_rarely():
-            small = make_check_problem(case, planned, share)
+            small = replace(make_check_problem(case, planned, share), **disk)
             checked, check_notice = _check(case, build, small, group)
             del small
     finally:
@@ -88,7 +91,7 @@ def _measure(
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
     problem = make_problem(case, load_rows(graph_file, group), group=group)
-    problem.memory_limit = planned
+    problem = replace(problem, memory_limit=planned, **disk)
     own_nodes = problem.graph.nodes
     evaluator = None if case.inference else Evaluator(problem, case.train, group)
     loss_of = TrainingLoss(problem, group) if case.inference else None
@@ -111,7 +114,8 @@ def _measure(
             saver.keep(engine)
         report(measuring=True)
 
-    report(phase="train", setup_seconds=setup_seconds)
+    # A case that runs out of time should still say that it was on the disk.
+    report(phase="train", setup_seconds=setup_seconds, peak_disk_bytes=_disk_space(case, engine))
     on_best = save_best if saver else None
     timed: Any = ForwardPasses(engine) if case.inference else engine
     timer = EpochTimer(timed, case.train, wait, evaluator=evaluator, group=group, on_best=on_best)
@@ -122,6 +126,11 @@ def _measure(
         timer.run()
         memory.check()
         report(peak_cpu_bytes=memory.peak(), **(gpu.peaks() if gpu else {}))
+        report(
+            peak_disk_bytes=_disk_space(case, engine),
+            disk_bytes_per_epoch=_number(engine, "disk_bytes_per_epoch", int, 2**63),
+            computed_share=None if case.inference else _number(engine, "computed_share", float, 1),
+        )
         accuracy = evaluator.test_accuracy(engine) if evaluator else None
         if evaluator and (accuracy is not None or saver):  # the model matters, not only its time
             one_class = evaluator.one_class_notice(engine)
@@ -159,6 +168,25 @@ def _measure(
     return engine
 
 
+def _disk(case: Case, graph_file: Path) -> dict[str, Any]:
+    """The problem's fields. Its folder is beside that of the graphs, in this host's `cache_dir`."""
+    if not case.limits.disk:
+        return {}
+    folder = graph_file.absolute().parent.with_name("spill")
+    folder.mkdir(exist_ok=True)
+    return {"disk_limit": case.limits.disk, "disk_folder": folder}
+
+
+def _disk_space(case: Case, engine: Engine) -> int | None:
+    space = _number(engine, "peak_disk_bytes", int, 2**63)
+    if space and space > case.limits.disk:
+        raise MemoryError(
+            f"it took {format_bytes(space)} on disk, over limits.disk="
+            f"{format_bytes(case.limits.disk)}"
+        )
+    return space
+
+
 def _inference_notice(case: Case, engine: Engine) -> str | None:
     if has_own_pass(engine):
         return None
@@ -185,6 +213,14 @@ def _check(
 def _text(engine: Engine, attribute: str) -> str | None:
     value = getattr(engine, attribute, None)
     return value if isinstance(value, str) else None
+
+
+def _number(engine: Engine, attribute: str, kind: type, most: int) -> Any:
+    """Any other value would make a row that cannot be read back."""
+    value: Any = getattr(engine, attribute, None)
+    if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
+        raise ValueError(f"the engine's {attribute} is {value!r}, and not from 0 to {most}")
+    return None if value is None else kind(value)
 
 
 def load_engine(spec: EngineSpec) -> Callable[[Problem], Engine]:

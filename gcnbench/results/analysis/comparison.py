@@ -1,10 +1,12 @@
 """Two sets of results, case by case."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from gcnbench.base.errors import UsageError
+from gcnbench.results.analysis.disk import same_room
 from gcnbench.results.analysis.points import Point, grouped, make_points
 from gcnbench.results.analysis.verdict import MOST_REPEATS, Change, judge
 from gcnbench.results.identity import definition, essentials, graph_content, hashable
@@ -18,6 +20,10 @@ REGRESSED, UNDECIDED = 1, 3  # exit statuses; 2 is a wrong call
 OTHER_CONTENT = (
     "graphs of the same size differ in content, so their cases are not paired; run both sweeps on "
     "the same graph"
+)
+OTHER_ROOM = (
+    "cases that used the disk ran under other limits, so they are not paired; give both sweeps the "
+    "same limits.memory and limits.disk"
 )
 
 
@@ -83,21 +89,31 @@ def compare(old: list[Result], new: list[Result], threshold: float) -> Compariso
         lambda point: essentials(point.first),
     )
     for key in keys:
-        olds, news = grouped(left, key), grouped(right, key)
-        paired = {k for k in olds if len(olds[k]) == 1 == len(news.get(k, []))}
-        changes += [judge(olds[k][0], news[k][0], threshold) for k in olds if k in paired]
-        left = [point for point in left if key(point) not in paired]
-        right = [point for point in right if key(point) not in paired]
+        news = grouped(right, key)
+        alike = [(a, b) for a in left for b in news.get(key(a), [])]
+        pairs = [pair for pair in alike if _comparable(*pair)]
+        partners = Counter(id(point) for pair in pairs for point in pair)
+        pairs = [(a, b) for a, b in pairs if partners[id(a)] == 1 == partners[id(b)]]
+        changes += [judge(a, b, threshold) for a, b in pairs]
+        paired = {id(point) for pair in pairs for point in pair}
+        left, right = ([p for p in side if id(p) not in paired] for side in (left, right))
     rewired = any(_rewired(a, b) for a in left if graph_content(a.first) for b in right)
+    cramped = any(not _comparable(a, b) for a, b in alike if not {id(a), id(b)} & paired)
+    causes = [OTHER_CONTENT] * rewired + [OTHER_ROOM] * cramped
     if not changes:
-        remedy = OTHER_CONTENT if rewired else "run the same sweep, with the same threads, for each"
+        remedy = causes[0] if causes else "run the same sweep, with the same threads, for each"
         raise UsageError(f"no case is in both; {remedy}")
-    warnings = [f"Some {OTHER_CONTENT}."] * rewired + how_to_decide(changes)
+    warnings = [f"Some {cause}." for cause in causes] + how_to_decide(changes)
     for name, side, unpaired in ("OLD", before, left), ("NEW", after, right):
         if earlier := [point for point in side if not point.latest]:
             unpaired += earlier
             warnings.append(f"{name} {SEVERAL_VERSIONS}")
     return Comparison(changes, left, right, warnings)
+
+
+def _comparable(old: Point, new: Point) -> bool:
+    """Under the same limits, a case that has come to need the disk is a change to be judged."""
+    return not (old.disk or new.disk) or same_room(old.first, new.first)
 
 
 def _rewired(old: Point, new: Point) -> bool:

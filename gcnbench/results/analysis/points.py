@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, TypeVar
 
+from gcnbench.base.units import format_share
+from gcnbench.results.analysis.disk import disk_marks
 from gcnbench.results.analysis.intervals import Estimate, geometric_mean, percentile
 from gcnbench.results.analysis.rows import distinct, without_superseded
 from gcnbench.results.analysis.settings import distinguishing_settings, workload_settings
@@ -61,6 +62,7 @@ class Point:
     settings: dict[str, Any]  # those that tell it from other points; "machine" may be one
     software: Versions = field(default_factory=dict)  # likewise, where its series has several
     latest: bool = True  # false if its case was measured again with other software
+    disk: str = ""  # its mark, unless it ran in memory
 
     @property
     def first(self) -> Result:
@@ -106,10 +108,10 @@ class Point:
     def label(self, without: str = "") -> str:
         """The name of its series."""
         first = self.first
-        device = [] if first.device == "cpu" else [first.device]
+        place = [first.device] * (first.device != "cpu") + [self.disk] * bool(self.disk)
         shown = self.settings | self.software
         extras = [f"{key}={value}" for key, value in shown.items() if key != without]
-        return ", ".join([first.engine, *device, *extras])
+        return ", ".join([first.engine, *place, *extras])
 
     @property
     def workload(self) -> tuple[Any, ...]:
@@ -142,7 +144,8 @@ def make_points(results: Iterable[Result]) -> list[Point]:
         )
         for (number, rows), own in zip(numbered, settings, strict=True)
     ]
-    points = [point for series in make_series(cases).values() for point in _by_software(series)]
+    placed = [point for series in make_series(cases).values() for point in _by_disk(series)]
+    points = [point for series in make_series(placed).values() for point in _by_software(series)]
     place = {id(result): n for n, case in enumerate(cases) for result in case.results}
     return sorted(points, key=lambda p: (p.first.nodes, p.first.edges, place[id(p.first)]))
 
@@ -152,6 +155,15 @@ def _cases(results: list[Result]) -> list[list[Result]]:
     by_id = grouped(results, lambda result: (result.case_id, graph_content(result))).values()
     cases = grouped(by_id, lambda rows: measured_case(rows[0])).values()
     return [[row for rows in same for row in rows] for same in cases]
+
+
+def _by_disk(series: list[Point]) -> list[Point]:
+    marks = disk_marks([result for case in series for result in case.results])
+    return [
+        Point(rows, case.settings, disk=mark)
+        for case in series
+        for mark, rows in grouped(case.results, lambda result: marks.get(id(result), "")).items()
+    ]
 
 
 def _by_software(series: list[Point]) -> list[Point]:
@@ -164,7 +176,9 @@ def _by_software(series: list[Point]) -> list[Point]:
         for n, rows in grouped(case.results, lambda result: group_of[id(result)]).items():
             for path, own in split_by_version(rows, code_path):
                 latest = any(result is newest for result in own)
-                points.append(Point(own, case.settings, groups[n][0] | path, latest))
+                points.append(
+                    replace(case, results=own, software=groups[n][0] | path, latest=latest)
+                )
     return points
 
 
@@ -174,17 +188,39 @@ def in_inference(points: Iterable[Point]) -> bool:
 
 
 def apart(items: Iterable[T], point_of: Callable[[T], Point]) -> dict[str, list[T]]:
-    """The groups that no mean may mix, named by mode, precision and code where those differ."""
-    kind = attrgetter("first.mode", "first.precision", "first.code")
+    """The groups that no mean may mix, named by what differs between them."""
+    items = list(items)
+    on_disk = {point.workload for point in map(point_of, items) if point.disk}
+
+    def kind(point: Point) -> tuple[str, ...]:
+        first = point.first
+        return (
+            "training" if first.mode == "train" else first.mode,
+            first.precision,
+            f"gcnbench {first.code or 'unknown'}",
+            "that used the disk" if point.workload in on_disk else "that stayed in memory",
+            _training_nodes(first),
+        )
+
     groups = grouped(items, lambda item: kind(point_of(item)))
-    modes, precisions, codes = ({key[k] for key in groups} for k in (0, 1, 2))
+    varies = [len(set(values) - {""}) > 1 for values in zip(*groups, strict=True)]
 
-    def name(mode: str, precision: str, code: str) -> str:
-        words = ["training" if mode == "train" else mode] * (len(modes) > 1)
-        words += [precision] * (len(precisions) > 1)
-        return " in ".join(words + [f"gcnbench {code or 'unknown'}"] * (len(codes) > 1))
+    def name(kind: tuple[str, ...]) -> str:
+        *words, disk, share = (word * shown for word, shown in zip(kind, varies, strict=True))
+        cases = " and ".join(filter(None, (disk, share)))
+        return " in ".join(filter(None, [*words, cases and f"cases {cases}"]))
 
-    return {name(*key): own for key, own in groups.items()}
+    return {name(key): own for key, own in groups.items()}
+
+
+def _training_nodes(result: Result) -> str:
+    """They decide how many rows an epoch has to compute."""
+    graph = result.config.get("graph", {})
+    if result.mode != "train":
+        return ""
+    if count := graph.get("labels_per_class"):
+        return f"that train on {count} nodes of each class"
+    return f"that train on {format_share(graph.get('train_share', 1))} of the nodes"
 
 
 def make_series(points: Iterable[Point]) -> dict[str, list[Point]]:

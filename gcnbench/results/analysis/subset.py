@@ -27,7 +27,7 @@ _FIELDS = (
 _SECTIONS = (Case, ""), (GraphSpec, "graph."), (Model, "model."), (TrainSpec, "train.")
 # A stored config lacks most keys that are at their defaults.
 DEFAULTS = {key: own.default for section in _SECTIONS for key, own in keys_of(*section).items()}
-DEFAULTS["engine.compile"] = False
+DEFAULTS |= {"engine.compile": False, "limits.disk": 0}
 
 
 def subset(results: list[Result], conditions: Sequence[str]) -> list[Result]:

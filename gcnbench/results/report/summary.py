@@ -9,8 +9,10 @@ from gcnbench.results.analysis.speedup import Speedup, leads, mean_factor
 from gcnbench.results.report.wording import (
     NAMED_IN_WARNINGS,
     describe,
+    disk_note,
     format_factor,
     generated_note,
+    rows_note,
     warning,
 )
 
@@ -20,7 +22,9 @@ def summary(points: list[Point]) -> str:
     speed = [f"In {name}, " * bool(name) + _speed(own) for name, own in groups.items()]
     # The doubts stand next to the figures, since a page may cut the end off.
     doubts = [warning(points), generated_note([point.first for point in points])]
-    parts = [*speed, *doubts] if speed else ["no case finished."]
+    parts = (
+        [*speed, *doubts, rows_note(points), disk_note(points)] if speed else ["no case finished."]
+    )
     return " ".join(filter(None, [*parts, _memory(points), _refused(points), _rest(points)]))
 
 

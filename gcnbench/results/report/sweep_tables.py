@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 
-from gcnbench.base.units import format_bytes, format_seconds
+from gcnbench.base.units import format_bytes, format_seconds, format_share
 from gcnbench.results.analysis.diagnostics import diagnose
 from gcnbench.results.analysis.points import Point, apart, grouped, in_inference, make_series
 from gcnbench.results.analysis.scaling import ending, frontier, memory_rates, time_exponent
@@ -15,6 +15,7 @@ from gcnbench.results.report.profile_tables import profile_tables
 from gcnbench.results.report.tables import BYTES, SECONDS, Table, quantity
 from gcnbench.results.report.wording import (
     DIVERGED,
+    computed_shares,
     describe,
     engine_label,
     format_estimate,
@@ -66,6 +67,9 @@ def _results(points: list[Point]) -> Table:
             _median(point, "setup_seconds"),
             *(_median(point, f"{part}_seconds") for part in ("forward", "backward", "step")),
             format_bytes(point.memory and point.memory.value),
+            _median(point, "peak_disk_bytes", format_bytes) * bool(point.disk),
+            _median(point, "disk_bytes_per_epoch", format_bytes) * bool(point.disk),
+            _median(point, "computed_share", lambda share: format_share(share) * (share < 1)),
             _median(point, "test_accuracy", "{:.1%}".format),
             _median(point, "majority_accuracy", "{:.1%}".format),
             _median(point, "test_roc_auc", "{:.3f}".format),
@@ -77,8 +81,8 @@ def _results(points: list[Point]) -> Table:
     degrees_matter = any(point.first.graph != "random" for point in points)
     unit = timed_unit(points).capitalize()
     columns = ["Engine", "Nodes", "Edges", "Top degree", "Status", unit, "Spread", "Set-up"]
-    columns += ["Forward", "Backward", "Step", "Peak", "Accuracy", "Majority", "ROC-AUC"]
-    columns += ["Training", "Implementation"]
+    columns += ["Forward", "Backward", "Step", "Peak", "Disk", "Disk traffic", "Rows computed"]
+    columns += ["Accuracy", "Majority", "ROC-AUC", "Training", "Implementation"]
     finished = [result for point in points for result in point.ok]
     note = f"{unit} is the median time. Spread is the {spread_note(points)}. " if finished else ""
     if len({result.mode for result in finished}) > 1:
@@ -87,6 +91,13 @@ def _results(points: list[Point]) -> Table:
         note += "Set-up is the engine's preparation of the graph and the model, done once. "
     note += "Peak is the memory above the loaded libraries, on the device that "
     note += "computes." if in_inference(points) else "trains."
+    if any(result.used_disk for result in finished):
+        note += " Disk is the most space that a case took, and its traffic is what an epoch read "
+        note += "and wrote."
+    if computed_shares(points):
+        note += " Rows computed is the share of the nodes that a layer produces in training, as a "
+        note += "mean over the layers. The others cannot reach the loss. It is blank where an "
+        note += "engine leaves none out."
     if any(result.test_accuracy is not None for result in finished):
         note += " Accuracy is on the test nodes. Training is the time of all epochs together."
     if any(result.majority_accuracy is not None for result in finished):
@@ -153,7 +164,7 @@ def _fastest_other(found: list[Speedup]) -> Table:
 
 
 def _by_mean(found: list[Speedup]) -> dict[str, list[Speedup]]:
-    """Each mode and precision has a mean of its own. The keys are the titles of those."""
+    """Those that share a mean, by its title."""
     groups = apart(found, lambda item: item.point)
     return {"geometric mean" + f", {name}" * bool(name): own for name, own in groups.items()}
 

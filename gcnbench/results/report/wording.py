@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from gcnbench.base.units import format_count
+from gcnbench.base.units import format_bytes, format_count, format_share
 from gcnbench.results.analysis.comparison import Comparison
 from gcnbench.results.analysis.diagnostics import REMEDIES, diagnose
+from gcnbench.results.analysis.disk import ON_DISK
 from gcnbench.results.analysis.intervals import Estimate
-from gcnbench.results.analysis.points import Point, by_machine, in_inference
+from gcnbench.results.analysis.points import Point, by_machine, grouped, in_inference
 from gcnbench.results.record import Result
 
 NAMED_IN_WARNINGS = 3
@@ -114,8 +115,35 @@ def threads_used(results: list[Result]) -> str:
 def setting(points: list[Point], machines: str) -> str:
     """How a caption ends. The machine's cores alone would pass for those that were used."""
     results = [point.first for point in points]
-    parts = generated_note(results), f"Run on {threads_used(results)}.", f"Machine: {machines}"
+    parts = [disk_note(points), rows_note(points), generated_note(results)]
+    parts += [f"Run on {threads_used(results)}.", f"Machine: {machines}"]
     return " ".join(filter(None, parts))
+
+
+def disk_note(points: list[Point]) -> str:
+    if not (spaces := [r.peak_disk_bytes or 0 for p in points for r in p.ok if r.used_disk]):
+        return ""
+    return (
+        f"Cases marked '{ON_DISK}' kept up to {format_bytes(max(spaces))} there, to stay within "
+        "their memory limit."
+    )
+
+
+def computed_shares(points: list[Point]) -> dict[str, list[float]]:
+    """Those below 1, by engine."""
+    results = (r for point in points for r in point.ok if (r.computed_share or 1) < 1)
+    engines = grouped(results, lambda result: result.engine)
+    return {name: [r.computed_share or 1 for r in own] for name, own in engines.items()}
+
+
+def rows_note(points: list[Point]) -> str:
+    if not (engines := computed_shares(points)):
+        return ""
+    ends = (pick(map(pick, engines.values())) for pick in (min, max))
+    return (
+        f"Where rows could not reach the loss, {listed(list(engines))} left them out, and computed "
+        f"{' to '.join(dict.fromkeys(map(format_share, ends)))} of all rows."
+    )
 
 
 def warning(points: list[Point], reasons: Collection[str] = REMEDIES) -> str:

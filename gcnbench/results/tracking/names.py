@@ -6,6 +6,7 @@ from typing import Any
 
 from gcnbench.base.errors import one_line
 from gcnbench.base.units import format_count
+from gcnbench.results.analysis.disk import ON_DISK
 from gcnbench.results.analysis.points import make_points
 from gcnbench.results.record import Result
 from gcnbench.results.report.tables import plain
@@ -23,6 +24,7 @@ def run_name(result: Result, swept: Iterable[str] = (), repeated: bool = False) 
     words.append(f"{format_count(result.nodes)}/{format_count(result.edges)}")
     words += ["inference"] * (result.mode == "inference")
     words += ["bf16"] * (result.precision == "bfloat16") + ["compiled"] * result.compiled
+    words += [ON_DISK] * result.used_disk
     repeat = f" #{result.repeat + 1}" * (repeated or result.repeat > 0)
     return one_line(plain(" ".join(words)), LONGEST) + repeat
 

@@ -24,7 +24,8 @@ METRICS = (
     "backward_seconds", "step_seconds", "graph_seconds", "setup_seconds", "peak_cpu_bytes",
     "baseline_cpu_bytes", "peak_gpu_bytes", "reserved_gpu_bytes", "limit_bytes", "test_accuracy",
     "converged_seconds", "max_degree", "workers", "machines", "exchanged_bytes", "wait_seconds",
-    "yardstick_seconds", "test_roc_auc", "majority_accuracy",
+    "yardstick_seconds", "test_roc_auc", "majority_accuracy", "peak_disk_bytes",
+    "disk_bytes_per_epoch", "computed_share",
 )  # fmt: skip
 TAGS = (
     "status", "case_id", "repeat", "sweep_id", "finished", "phase", "error", "disturbed",

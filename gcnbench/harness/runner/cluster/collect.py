@@ -93,6 +93,7 @@ def job_limit_was_raised(result: Result, task: Task) -> bool:
         return task.request.minutes > result.machine["job_minutes"]
     own_limit = task.planned.case.limits.memory
     at_own_limit = own_limit is not None and result.limit_bytes == own_limit
-    if result.status == "oom" and (result.phase == "graph" or not at_own_limit):
+    cramped = result.status == "oom" or result.used_disk
+    if cramped and (result.phase == "graph" or not at_own_limit):
         return (task.request.memory or 0) > (result.machine["job_memory_bytes"] or 0)
     return False

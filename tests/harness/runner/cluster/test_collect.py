@@ -137,6 +137,9 @@ def test_a_case_that_outgrew_its_job_runs_again_only_in_a_larger_one():
     assert not job_limit_was_raised(oom, task_of("hydra.launcher.mem_gb=2"))
     assert job_limit_was_raised(oom, task_of("hydra.launcher.mem_gb=3"))
     assert not job_limit_was_raised(oom, task_of("hydra.launcher.mem_gb=3", "limits.memory=512MiB"))
+    for space, again in (0, False), (MIB, True):
+        finished = made_up(peak_disk_bytes=space, limit_bytes=512 * MIB, machine=machine)
+        assert job_limit_was_raised(finished, task_of("hydra.launcher.mem_gb=3")) == again
 
 
 def test_the_job_files_of_the_first_release_are_picked_up(plan, job, capsys):
