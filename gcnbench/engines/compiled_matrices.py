@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gcnbench.models.torch_parts.attention import CsrEdges, operands
 from gcnbench.models.torch_parts.dropout import DropEdge, Dropout, quick_mask
-from gcnbench.models.torch_parts.sparse import Rows, SparseMatrix, targets_of
+from gcnbench.models.torch_parts.sparse import Hops, Rows, SparseMatrix, targets_of
 
 _known: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _handles = itertools.count()
@@ -25,12 +25,14 @@ def traceable(operand: Any) -> Any:
     """A stand-in for features or an adjacency that holds a sparse tensor. Keep the original."""
     if isinstance(operand, list):
         return [traceable(block) for block in operand]
+    if isinstance(operand, Hops):
+        return Hops(traceable(operand.blocks), operand.targets)
     if not isinstance(operand, SparseMatrix | CsrEdges):
         return operand
     _known[handle := next(_handles)] = operand
     if isinstance(operand, CsrEdges):
         sizes = operand.pattern.shape[0], operand.stored_edges
-        return OpaqueEdges(handle, *sizes, operand.receivers, operand.targets, operand.entries)
+        return OpaqueEdges(handle, *sizes, operand.receivers, operand.targets)
     values = operand.values().detach().reshape(-1)
     # Unlike a view of the sparse tensor, this has no base that the compiler would inspect.
     values = values.new_empty(0).set_(
@@ -102,7 +104,6 @@ class OpaqueEdges:
     stored_edges: int
     receivers: Tensor
     targets: Rows | None
-    entries: Rows | None
 
     def attend(self, sending: Tensor, receiving: Tensor, z: Tensor, dropout: Dropout) -> Tensor:
         arguments = operands(self, sending, receiving, z, dropout)

@@ -43,14 +43,12 @@ class TorchBase(TorchTrainer):
         from gcnbench.engines.torch_compile import compiled_loss, compiled_pass  # needs torch 2.4
 
         if self._backend.inference:
-            return compiled_pass(
-                self._call_network, self._network, self.features, self._full_matrix
-            )
+            return compiled_pass(self._call_network, self._network, *self._inputs())
 
         def loss(features: Any, adjacency: Any) -> Tensor:
             return self.loss(self._call_network(features, adjacency))
 
-        return compiled_loss(loss, self._network, self.features, self._train_matrix)
+        return compiled_loss(loss, self._network, *self._inputs())
 
     def _training_loss(self) -> Tensor:
         return self._compiled() if self._compiled else super()._training_loss()

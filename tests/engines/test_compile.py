@@ -39,7 +39,8 @@ def test_one_graph_is_compiled_in_set_up_and_matches_the_reference(
         assert (counters["stats"]["unique_graphs"], counters["graph_break"]) == (1, {})
         return trainer
 
-    case = variant_case(variant, OPTIONS[options], INPUTS[inputs], f"precision={precision}")
+    words = OPTIONS[options], INPUTS[inputs], f"precision={precision} graph.train_share=0.05"
+    case = variant_case(variant, *words)
     check_engine(build, make_check_problem(case))
     assert counters["stats"]["unique_graphs"] == 1
 

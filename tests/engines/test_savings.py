@@ -64,6 +64,7 @@ def test_a_plain_model_draws_quick_masks_and_only_for_the_edges_that_it_uses(mon
     monkeypatch.setattr("gcnbench.models.modules.network.quick_mask", record)
     case = variant_case("gat", "model.heads=1 model.dropout=0.5 graph.train_share=0.25")
     problem = make_problem(case, random_graph(NODES, 200, 0))
-    entries = np.diff(problem.graph.indptr) + 1
+    entries, training = np.diff(problem.graph.indptr) + 1, problem.train_mask
+    near = training | (problem.graph.adjacency() @ training > 0)
     torch_bag.BagTorchEngine(problem).step(no_lap)
-    assert shapes[1::2] == [(entries.sum(), 1), (entries[problem.train_mask].sum(), 1)]
+    assert shapes[1::2] == [(entries[near].sum(), 1), (entries[training].sum(), 1)]

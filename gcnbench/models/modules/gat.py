@@ -7,7 +7,7 @@ from gcnbench.models import gat
 from gcnbench.models.modules.network import Layer, Network
 from gcnbench.models.torch_parts.dropout import Dropout
 from gcnbench.models.torch_parts.edges import Edges
-from gcnbench.models.torch_parts.sparse import Matrix, matmul
+from gcnbench.models.torch_parts.sparse import Matrix, Rows, matmul
 
 
 class GATLayer(Layer):
@@ -42,6 +42,10 @@ class GATLayer(Layer):
 
     def keep_input(self) -> None:
         self.dropout.p = self.head_dropout.p = 0.0
+
+    def name_rows(self, values: Rows | None, nodes: Rows | None, edges: Rows | None) -> None:
+        self.dropout.rows = self.head_dropout.rows = values
+        self.message_dropout.rows, self.attention_dropout.rows = nodes, edges
 
 
 class GAT(Network):

@@ -10,7 +10,7 @@ from gcnbench.models import gcn
 from gcnbench.models.model import Model
 from gcnbench.models.modules.network import Layer, Network
 from gcnbench.models.torch_parts.dropout import DropEdge
-from gcnbench.models.torch_parts.sparse import Matrix, matmul
+from gcnbench.models.torch_parts.sparse import Matrix, at_rows, matmul, targets_of
 
 
 class GCN(Network):
@@ -27,9 +27,9 @@ class GCN(Network):
         if model.learn_self_loop or model.drop_edge:
             self_loop = weights[-1] if model.learn_self_loop else model.self_loop
             self.renormalisation = Renormalisation(self_loop, model.drop_edge)
-        self.takes_targets = self.renormalisation is None
+        self.takes_targets = not model.drop_edge
 
-    def forward(self, x: Any, adjacency: Matrix) -> Tensor:
+    def forward(self, x: Any, adjacency: Any) -> Tensor:
         if self.renormalisation:
             adjacency = self.renormalisation(adjacency)
         return super().forward(x, adjacency)
@@ -42,14 +42,23 @@ class GCN(Network):
     def tune(self, x: Matrix, adjacency: Any) -> Matrix:
         super().tune(x, adjacency)
         if self.renormalisation:  # nothing can be computed once
+            self.reorders = True
             for layer in self.layers[1:]:
                 layer.aggregates_first = layer.weight.shape[0] < layer.weight.shape[1]
             return x
         return self.order_products(x, adjacency)
 
+    def narrow(self, adjacency: Any, order: Tensor) -> None:
+        if self.renormalisation:
+            self.renormalisation.degrees, self.renormalisation.order = _degrees(adjacency), order
+
 
 class Renormalisation(nn.Module):
     """Turns A into Â = D^-1/2 (A + λI) D^-1/2, after dropping a share of its edges."""
+
+    # For blocks of A, which do not show every degree: those of A, and the nodes of their rows.
+    degrees: Tensor
+    order: Tensor
 
     def __init__(self, self_loop: Tensor | float, drop_edge: float) -> None:
         """A tensor is the logarithm of λ, and is learnt."""
@@ -57,23 +66,37 @@ class Renormalisation(nn.Module):
         self.self_loop = nn.Parameter(self_loop) if isinstance(self_loop, Tensor) else self_loop
         self.drop_edge = DropEdge(drop_edge)
 
-    def forward(self, adjacency: Any) -> Matrix:
-        adjacency = self.drop_edge(adjacency)
+    def forward(self, adjacency: Any) -> Any:
+        adjacency, in_blocks = self.drop_edge(adjacency), isinstance(adjacency, list)
         loop = self.self_loop.exp() if isinstance(self.self_loop, Tensor) else self.self_loop
-        ones = torch.ones(adjacency.shape[1], 1, device=adjacency.device, dtype=torch.float32)
-        degrees = matmul(adjacency, ones).float() + loop
-        return Renormalised(adjacency, loop, degrees.masked_fill(degrees == 0, math.inf).rsqrt())
+        degrees = (self.degrees if in_blocks else _degrees(adjacency)) + loop
+        scale = degrees.masked_fill(degrees == 0, math.inf).rsqrt()
+        if not in_blocks:
+            return Renormalised(adjacency, loop, scale, scale)
+        nearest = scale.index_select(0, self.order)
+        return [Renormalised(block, loop, scale, nearest) for block in adjacency]
+
+
+def _degrees(adjacency: Any) -> Tensor:
+    ones = torch.ones(adjacency.shape[1], 1, device=adjacency.device, dtype=torch.float32)
+    return matmul(adjacency, ones).float()
 
 
 class Renormalised:
     """Â as products with A and scalings of rows, so the gradient of λ needs nothing N x N."""
 
-    def __init__(self, adjacency: Matrix, loop: Tensor | float, scale: Tensor) -> None:
-        self.adjacency, self.loop, self.scale = adjacency, loop, scale
+    def __init__(
+        self, adjacency: Matrix, loop: Tensor | float, scale: Tensor, nearest: Tensor
+    ) -> None:
+        """`nearest` is `scale` in the order of an x that lacks rows."""
+        self.adjacency, self.loop, self.scale, self.nearest = adjacency, loop, scale, nearest
+        self.targets = targets_of(adjacency)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        scaled = self.scale * x
-        return (self.scale * (matmul(self.adjacency, scaled) + self.loop * scaled)).to(x.dtype)
+        scale = self.scale if len(x) == len(self.scale) else self.nearest[: len(x)]
+        scaled = scale * x
+        summed = matmul(self.adjacency, scaled) + self.loop * at_rows(scaled, self.targets)
+        return (at_rows(scale, self.targets) * summed).to(x.dtype)
 
 
 class PlainGCN(Network):

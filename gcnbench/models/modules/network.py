@@ -11,13 +11,15 @@ from gcnbench.models.torch_parts.dropout import DropEdge, Dropout, quick_mask
 from gcnbench.models.torch_parts.sparse import (
     Aggregated,
     Matrix,
+    Rows,
+    at_rows,
     at_targets,
     matmul,
-    targets_of,
     writable,
 )
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "elu": nn.ELU, "none": nn.Identity}
+GATHER_COST = 24  # of a value in a sparse product, in multiplications of a dense one
 
 
 class Layer(nn.Module):
@@ -27,6 +29,8 @@ class Layer(nn.Module):
     """
 
     aggregates_first = False  # the same result, and cheaper where the input is the narrower side
+    trains_first = False  # the same in training alone, where it has few rows to produce
+    hops = 1  # its products with the adjacency, one after the other
 
     def __init__(self, weight: Tensor, dropout: float) -> None:
         super().__init__()
@@ -39,7 +43,7 @@ class Layer(nn.Module):
     def convolve(self, h: Any, adjacency: Matrix, weight: Tensor) -> Tensor:
         if isinstance(h, Aggregated):
             return matmul(h.gathered, weight)
-        if self.aggregates_first:
+        if self.aggregates_first or (self.trains_first and self.training):
             return matmul(matmul(adjacency, h), weight)
         return self.aggregate(matmul(h, weight), adjacency)
 
@@ -52,6 +56,10 @@ class Layer(nn.Module):
 
     def keep_input(self) -> None:
         self.dropout.p = 0.0
+
+    def name_rows(self, values: Rows | None, nodes: Rows | None, edges: Rows | None) -> None:
+        """For the check: the values of its input, the nodes and the edges that training has."""
+        self.dropout.rows = values
 
 
 class Head(nn.Module):
@@ -71,7 +79,9 @@ class Network(nn.Module):
 
     residual = False
     inference = False  # set before `precompute`, if no gradient will be taken
-    takes_targets = False  # whether its last layer can be given only some rows of the adjacency
+    takes_targets = False  # whether its layers can be given only some rows of the adjacency
+    reorders = False  # whether they may aggregate first
+    cut: tuple[int, Rows | None] = 0, None  # a layer, and the rows of it that training goes on with
 
     def __init__(self, layers: Iterable[nn.Module], activation: str) -> None:
         super().__init__()
@@ -107,12 +117,14 @@ class Network(nn.Module):
             following = self.layers[depth + 1] if depth + 1 < len(blocks) else self.head
             if following is None:
                 break
+            kept = self.cut[1] if self.training and depth == self.cut[0] else None
+            h = at_rows(h, kept)
             if self.residual:
                 h = self.activation(h)
-                x = h + at_targets(x, block, len(h)) if depth else h
-                h = following.dropout(x, targets_of(block))
+                x = h + at_targets(at_rows(x, kept), block, len(h)) if depth else h
+                h = following.dropout(x)
             else:
-                h = following.dropout.after(self.activation, h, targets_of(block))
+                h = following.dropout.after(self.activation, h)
         return h if self.head is None else self.head(h)
 
     def _can_free_input(self, depth: int) -> bool:
@@ -139,6 +151,7 @@ class Network(nn.Module):
 
     def order_products(self, x: Matrix, adjacency: Matrix, keep_features: bool = False) -> Matrix:
         """Propagate on each layer's narrower side, and features that never change only once."""
+        self.reorders = True
         for depth, layer in enumerate(self.layers):
             inputs, outputs = self.widths(layer)
             # The features need no gradient, which saves a propagation.
@@ -154,14 +167,25 @@ class Network(nn.Module):
     def widths(self, layer: Layer) -> tuple[int, int]:
         return layer.weight.shape[0], layer.weight.shape[1]
 
-    def narrow_to_targets(self, x: Matrix) -> bool:
-        """Prepare for a last block of only some rows, unless that cannot be or saves nothing."""
-        precomputed = isinstance(x, Aggregated) and len(self.layers) == 1
-        if precomputed or not self.takes_targets or self.epilogues[-1].mixes_rows:
-            return False
-        inputs, outputs = self.widths(last := self.layers[-1])
-        last.aggregates_first |= inputs == outputs and len(self.layers) > 1
-        return True
+    @property
+    def convolutions(self) -> int:
+        return len(self.layers)
+
+    @property
+    def whole_layers(self) -> int:
+        """Those up to the last batch norm, whose statistics need every row."""
+        return max((k for k, own in enumerate(self.epilogues, 1) if own.mixes_rows), default=0)
+
+    def narrow(self, adjacency: Any, order: Tensor) -> None:
+        """Prepare to train on blocks of the adjacency, whose rows are the first of `order`."""
+
+    def reorder(self, depth: int, rows: int, columns: int, entries: int) -> None:
+        """For a layer with such a block: aggregating first leaves fewer rows to multiply."""
+        inputs, outputs = self.widths(layer := self.layers[depth])
+        passes = 2 if depth else 1  # the features get no gradient
+        saved = (passes + 1) * (columns - rows) * inputs * outputs
+        added = GATHER_COST * entries * (passes * inputs - 2 * outputs)
+        layer.trains_first = self.reorders and saved > added
 
 
 class InPlaceReLU(nn.ReLU):

@@ -39,6 +39,10 @@ class Sage(Network):
     def widths(self, layer: Layer) -> tuple[int, int]:
         return layer.weight.shape[0], layer.weight.shape[1] // 2
 
+    def reorder(self, depth: int, rows: int, columns: int, entries: int) -> None:
+        super().reorder(depth, rows, columns, entries)
+        self.layers[depth].apart |= self.layers[depth].trains_first
+
     def tune(self, x: Matrix, adjacency: Any) -> Matrix:
         super().tune(x, adjacency)
         if adjacency is None:  # mini-batches

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnbench.models import sgc
 from gcnbench.models.modules.network import Layer, Network
-from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, matmul
+from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, hops_of, matmul
 
 
 class SGCLayer(Layer):
@@ -15,12 +15,14 @@ class SGCLayer(Layer):
         self.hops = hops  # those that `precompute` has not made
 
     def aggregate(self, z: Tensor, adjacency: Matrix) -> Tensor:
-        for _ in range(self.hops):
-            z = matmul(adjacency, z)
+        for block in hops_of(adjacency, self.hops):
+            z = matmul(block, z)
         return z
 
 
 class SGC(Network):
+    takes_targets = True
+
     def __init__(self, model: sgc.SGC, weights: list[Tensor], dropout: float) -> None:
         super().__init__([SGCLayer(weights[0], dropout, model.hops)], "none")
         self.hops = model.hops

@@ -13,7 +13,7 @@ from torch.nn import functional
 from gcnbench.models.torch_parts.dense import first_order_only
 from gcnbench.models.torch_parts.dropout import Dropout
 from gcnbench.models.torch_parts.edges import NEGATIVE_SLOPE
-from gcnbench.models.torch_parts.sparse import Kernel, Rows, with_values
+from gcnbench.models.torch_parts.sparse import Kernel, Rows, at_rows, with_values
 
 
 @dataclass
@@ -26,7 +26,6 @@ class CsrEdges:
     order: Any  # where each entry of the transpose is in `pattern`
     receivers: Tensor  # the row of each entry
     targets: Rows | None = None  # the nodes that receive, if not all do
-    entries: Rows | None = None  # and their edges among all edges
 
     @property
     def stored_edges(self) -> int:
@@ -92,12 +91,9 @@ def operands(
     edges: Any, sending: Tensor, receiving: Tensor, z: Tensor, dropout: Dropout
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, float]:
     """The arguments of `CsrEdges.forward`, from those of `Edges.attend`."""
-    if edges.targets is not None:
-        receiving = receiving.index_select(0, edges.targets.numbers)
-    kept = None
+    receiving, kept = at_rows(receiving, edges.targets), None
     if dropout.active:
-        kept = dropout.mask((len(edges.receivers), z.shape[1]), z.device, edges.entries)
-        kept = kept.T.contiguous()
+        kept = dropout.mask((len(edges.receivers), z.shape[1]), z.device).T.contiguous()
     return sending.T.contiguous(), receiving.T.contiguous(), z, kept, dropout.gain
 
 

@@ -38,6 +38,7 @@ class Dropout(nn.Dropout):
     def __init__(self, p: float) -> None:
         super().__init__(p)
         self.masks: list[Tensor] | None = None  # if set, it gains each mask
+        self.rows: Rows | None = None  # those that it is given in training, if not all
         self.draw: Draw | None = None  # if set, it replaces torch's dropout
         self.in_place = False  # for a result that goes into a product, whose gradient is ours alone
 
@@ -49,39 +50,39 @@ class Dropout(nn.Dropout):
     def gain(self) -> float:
         return 1 / (1 - self.p)
 
-    def forward(self, x: Any, rows: Rows | None = None) -> Any:
+    def forward(self, x: Any) -> Any:
         if not self.active:
             return x
         if not isinstance(x, Tensor):
             return x.with_values(self.forward(x.values()))
         if self.in_place:
-            return self.after(nn.Identity(), x.clone(), rows)
+            return self.after(nn.Identity(), x.clone())
         if self.draw is not None:
-            return x * self.mask(x.shape, x.device, rows) * self.gain
+            return x * self.mask(x.shape, x.device) * self.gain
         if self.masks is not None:  # draw the mask that torch is about to draw
             with torch.random.fork_rng([x.device] if x.is_cuda else []):
-                self._record(functional.dropout(torch.ones_like(x), self.p) > 0, rows)
+                self._record(functional.dropout(torch.ones_like(x), self.p) > 0)
         return functional.dropout(x, self.p)
 
-    def after(self, activation: nn.Module, z: Tensor, rows: Rows | None = None) -> Tensor:
+    def after(self, activation: nn.Module, z: Tensor) -> Tensor:
         """dropout(activation(z)), which may overwrite z."""
         if not (self.active and self.in_place):
-            return self(activation(z), rows)
+            return self(activation(z))
         if not isinstance(activation, nn.ReLU | nn.ELU | nn.Identity):
-            return self(activation(z), rows)
-        kept = self.mask(z.shape, z.device, rows)
+            return self(activation(z))
+        kept = self.mask(z.shape, z.device)
         return _ActivatedDropout.apply(writable(z), kept, self.gain, type(activation))
 
-    def mask(self, shape: Sequence[int], device: torch.device, rows: Rows | None = None) -> Tensor:
+    def mask(self, shape: Sequence[int], device: torch.device) -> Tensor:
         kept = (self.draw or bernoulli_mask)(tuple(shape), self.p, device)
-        self._record(kept, rows)
+        self._record(kept)
         return kept
 
-    def _record(self, kept: Tensor, rows: Rows | None) -> None:
+    def _record(self, kept: Tensor) -> None:
         """The reference computes more than just `rows`, so the others are given flags too."""
         if self.masks is None:
             return
-        if rows is not None:
+        if (rows := self.rows) is not None:
             whole = torch.rand(rows.total, *kept.shape[1:], device=kept.device) >= self.p
             kept = whole.index_put((rows.numbers,), kept)
         self.masks.append(kept)

@@ -38,15 +38,34 @@ class Rows(NamedTuple):
     total: int
 
 
+@dataclass
+class Hops:
+    """The blocks for a layer that propagates several times, or never. Each has fewer rows."""
+
+    blocks: list[Any]
+    targets: Rows | None
+
+
+def hops_of(adjacency: Any, count: int) -> list[Any]:
+    return adjacency.blocks if isinstance(adjacency, Hops) else [adjacency] * count
+
+
 def targets_of(adjacency: Any) -> Rows | None:
     """The nodes that a block of the adjacency has rows for, if it names them."""
     return getattr(adjacency, "targets", None)
 
 
+def at_rows(x: Tensor, rows: Rows | None) -> Tensor:
+    """An x that lacks some rows itself begins with these."""
+    if rows is None or len(x) == len(rows.numbers):
+        return x
+    return x.index_select(0, rows.numbers) if len(x) == rows.total else x[: len(rows.numbers)]
+
+
 def at_targets(x: Tensor, adjacency: Any, count: int) -> Tensor:
     """The rows of a layer's input that its `count` outputs belong to."""
     if (targets := targets_of(adjacency)) is not None:
-        return x.index_select(0, targets.numbers)
+        return at_rows(x, targets)
     return x if len(x) == count else x[:count]  # a mini-batch's targets are its first inputs
 
 
@@ -72,7 +91,7 @@ class IdentityMatrix:
 
     size: int
     device: torch.device
-    rows: Tensor | None = None  # in a mini-batch, the `size` rows that it has
+    rows: Tensor | None = None  # the `size` rows that it has, if not all
     diagonal: Tensor | None = None  # what dropout made of the ones
     dtype: torch.dtype = torch.float32  # of its products
 

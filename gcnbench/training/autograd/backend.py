@@ -1,7 +1,7 @@
 """How an engine puts its graph and features before a model. This one uses plain torch."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,14 +18,26 @@ from gcnbench.models.torch_parts.sparse import IdentityMatrix, Matrix, SparseMat
 from gcnbench.training.problem import Problem
 
 
+class Narrowed(NamedTuple):
+    """What training calls the model with, to get the logits of the training nodes alone."""
+
+    features: Matrix
+    blocks: list[Any]  # of the adjacency, one for each layer
+    computed_share: float
+
+
 class Backend:
+    leaves_out_rows = False  # in `training_adjacency`, wherever it can
+
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
         self.dtype = torch.float32  # of activations
         self.inference = False  # nothing is then prepared for a backward pass
+        self.checking = False  # the dropout masks will be asked for
 
     def configure(self, problem: Problem) -> None:
         self.dtype, self.inference = getattr(torch, problem.precision), problem.inference
+        self.checking = problem.checking
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Within it, dense products take and give `dtype`."""
@@ -103,5 +115,5 @@ class Backend:
     def training_adjacency(
         self, network: Network, x: Matrix, adjacency: Any, train_nodes: Tensor | None
     ) -> Any:
-        """What training calls the model with. A list's last block has only the training rows."""
+        """What training calls the model with. A backend that leaves out rows gives `Narrowed`."""
         return adjacency

@@ -12,7 +12,7 @@ from gcnbench.models.modules.building import build_network
 from gcnbench.models.modules.network import Network
 from gcnbench.models.sampled import Sampled
 from gcnbench.models.torch_parts.dropout import DropEdge, Dropout
-from gcnbench.training.autograd.backend import Backend
+from gcnbench.training.autograd.backend import Backend, Narrowed
 from gcnbench.training.autograd.minibatch import MiniBatches
 from gcnbench.training.engine import Lap
 from gcnbench.training.problem import Problem
@@ -25,6 +25,7 @@ class TorchTrainer:
     """
 
     fused_adam = False
+    computed_share: float | None = None
 
     def __init__(self, problem: Problem, backend: Backend) -> None:
         torch.set_num_threads(problem.threads)
@@ -37,6 +38,7 @@ class TorchTrainer:
         model, self._network = problem.model, self._make_network(problem)
         self._network.train(not problem.inference).inference = problem.inference
         self._batches: MiniBatches | None = None
+        self._narrowed: Narrowed | None = None
         if isinstance(model, Sampled):
             self._batches = MiniBatches(self._network, backend, model, problem)
         else:
@@ -49,8 +51,10 @@ class TorchTrainer:
                 self._train_matrix = backend.training_adjacency(
                     self._network, self.features, self._full_matrix, self.train_nodes
                 )
-            if isinstance(self._train_matrix, list):  # training gives no other rows
-                self.train_nodes = None
+            if isinstance(self._train_matrix, Narrowed):  # training gives no other rows
+                self._narrowed, self.train_nodes = self._train_matrix, None
+            if backend.leaves_out_rows:
+                self.computed_share = self._narrowed.computed_share if self._narrowed else 1.0
         self.parameters = list(self._network.parameters())
         self.optimiser = self.make_optimiser(problem)  # it has no state before its first step
         self.masks: list[Any] = []
@@ -79,8 +83,13 @@ class TorchTrainer:
     def forward(self) -> Tensor:
         if self._batches:
             return self._batches.logits()
-        adjacency = self._train_matrix if self._network.training else self._full_matrix
-        return self._call_network(self.features, adjacency)
+        return self._call_network(*self._inputs())
+
+    def _inputs(self) -> tuple[Any, Any]:
+        """The features and the adjacency."""
+        if not self._network.training:
+            return self.features, self._full_matrix
+        return self._narrowed[:2] if self._narrowed else (self.features, self._train_matrix)
 
     def _call_network(self, features: Any, adjacency: Any) -> Tensor:
         with self._backend.autocast():

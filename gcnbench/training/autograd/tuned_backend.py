@@ -1,7 +1,7 @@
 """Stock torch and autograd as an expert would use them.
 
 It has int32 CSR, stored transposes and the cheaper order of the two products. It
-computes ÂX once when the features never change, and the last layer only for the training nodes.
+computes ÂX once when the features never change, and only the rows that reach the loss.
 Bias, skip, activation and dropout work in place. For inference it stores no transpose and no ÂX.
 """
 
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnbench.graphs.graph import Graph, csr, degree_scale
+from gcnbench.graphs.graph import Graph, degree_scale
 from gcnbench.models.matrices import entry_rows, propagation_matrix, transposing_order
 from gcnbench.models.modules.network import Network
 from gcnbench.models.operations import Propagation
@@ -21,15 +21,17 @@ from gcnbench.models.torch_parts.sparse import (
     Aggregated,
     Kernel,
     Matrix,
-    Rows,
     TransposedPair,
     csr_product,
     with_values,
 )
 from gcnbench.training.autograd.backend import Backend
+from gcnbench.training.autograd.needed_rows import narrowed
 
 
 class TunedBackend(Backend):
+    leaves_out_rows = True
+
     def __init__(self, device: str, kernel: Kernel = csr_product) -> None:
         super().__init__(device)
         self.kernel = kernel
@@ -78,34 +80,16 @@ class TunedBackend(Backend):
     def training_adjacency(
         self, network: Network, x: Matrix, adjacency: Any, train_nodes: Tensor | None
     ) -> Any:
-        whole = len(network.layers)  # the layers that work on all rows
-        blocks = adjacency
-        if train_nodes is not None and network.narrow_to_targets(x):
-            whole -= 1
-            blocks = [*[adjacency] * whole, self._rows(adjacency, train_nodes)]
+        part = None
+        if self.leaves_out_rows and network.takes_targets and train_nodes is not None:
+            part = narrowed(self, network, x, adjacency, train_nodes)
+        blocks = part.blocks if part else [adjacency] * len(network.layers)
         lacks_transpose = isinstance(adjacency, TransposedPair) and adjacency.transposed is None
-        if lacks_transpose and whole > isinstance(x, Aggregated):
+        if lacks_transpose and any(own is adjacency for own in blocks[isinstance(x, Aggregated) :]):
             adjacency.transposed = self._transposed_mean(adjacency.csr)
-        return blocks
+        return part or adjacency
 
     def _transposed_mean(self, mean: Tensor) -> Tensor:
         """A D^-1 has the entries of D^-1 A in the same places, so only its values are stored."""
         scale = degree_scale(mean.crow_indices().diff().numpy(force=True), -1)
         return with_values(mean, self.activations(scale).index_select(0, mean.col_indices()))
-
-    def _rows(self, adjacency: TransposedPair | CsrEdges, nodes: Tensor) -> Any:
-        whole = adjacency.pattern if isinstance(adjacency, CsrEdges) else adjacency.csr
-        parts = whole.values().float(), whole.col_indices(), whole.crow_indices()
-        values, indices, indptr = (part.numpy(force=True) for part in parts)
-        chosen = nodes.numpy(force=True)
-        rows = csr(values, indices, indptr, whole.shape[1])[chosen]
-        block: Any
-        if isinstance(adjacency, CsrEdges):
-            shifts = np.repeat(indptr[chosen] - rows.indptr[:-1], np.diff(rows.indptr))
-            places = self.tensor(shifts + np.arange(rows.nnz, dtype=shifts.dtype))
-            block = self.edges(rows)
-            block.entries = Rows(places, len(indices))
-        else:
-            block = self.matrix(rows)
-        block.targets = Rows(nodes, whole.shape[0])
-        return block
