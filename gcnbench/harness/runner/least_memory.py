@@ -19,11 +19,11 @@ _MODELS = set(map(target_of, (GCN, Sage, GAT)))
 _EDGE_LIST = "gcnbench.engines.pyg:PygEngine"
 _STOCK = {_EDGE_LIST, "gcnbench.engines.pyg:PygSparseEngine", "gcnbench.engines.dgl:DglEngine"}
 _STOCK_OPTIONS = {"bias", "norm", "input_dropout", "skip", "head", "heads"}
-_AUTOGRAD = _STOCK | {
-    "gcnbench.engines.torch_plain:TorchEngine",
+_TUNED = {
     "gcnbench.engines.torch_tuned:TunedTorchEngine",
     "gcnbench.engines.torch_bag:BagTorchEngine",
 }
+_AUTOGRAD = _STOCK | _TUNED | {"gcnbench.engines.torch_plain:TorchEngine"}
 
 
 def cannot_fit(case: Case) -> Outcome | None:
@@ -62,7 +62,7 @@ def _activations(case: Case) -> int:
     variant = any(value for name, value in model.options.items() if name not in _STOCK_OPTIONS)
     if engine.target not in _STOCK or not dense or variant:
         arrays = 1 if case.inference else layers + 1  # each layer's output, and one being made
-        return arrays * graph.nodes * row
+        return arrays * _least_rows(case) * row
     # Each layer keeps its output, its norm's input, and dropout's result and mask, which on the
     # CPU is as wide as the values. One gradient joins them.
     kept = 1 + bool(model.options.get("norm")) + 2 * bool(model.dropout)
@@ -70,3 +70,13 @@ def _activations(case: Case) -> int:
     entries = 2 * graph.edges
     messages = entries * row if engine.target == _EDGE_LIST and model.layers > 1 else 0
     return max(arrays * graph.nodes * row, messages) + 8 * entries
+
+
+def _least_rows(case: Case) -> int:
+    """Of a hidden layer. The tuned engines leave out those that cannot reach the loss."""
+    graph = case.graph
+    whole = case.inference or case.model.options.get("norm") == "batch"
+    if whole or case.engine.target not in _TUNED:
+        return graph.nodes
+    unknown = graph.labels_per_class or graph.labels == "source" or case.train.validation_key
+    return 0 if unknown else int(graph.train_share * graph.nodes)

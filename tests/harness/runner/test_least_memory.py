@@ -43,6 +43,14 @@ def test_an_engine_that_may_recompute_is_held_only_to_its_inputs():
     assert GIB < least_bytes(case_of(*PRODUCTS, "engine=fused")) < 1.5 * GIB
 
 
+def test_rows_that_a_tuned_engine_may_leave_out_do_not_count():
+    plain, tuned = (
+        least_bytes(case_of(*PRODUCTS, "model.norm=null", f"engine={name}"))
+        for name in ("torch", "torch_tuned")
+    )
+    assert tuned < 1.5 * GIB and plain > 6 * GIB
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ["torch_bag", "pyg", "pyg_sparse"])
 @pytest.mark.parametrize("options", [(), ("model.norm=null", "model.dropout=0", "model.layers=2")])
