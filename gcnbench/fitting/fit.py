@@ -84,7 +84,7 @@ def _with_sizes(settings: FitSettings, dataset: Dataset, keys: dict[str, Any]) -
 def _train(
     settings: FitSettings, dataset: Dataset, progress: Progress, interrupt: Interrupt
 ) -> FittedModel:
-    problem = make_problem(settings, working_copy(dataset))
+    problem = make_problem(settings, working_copy(dataset), pieces=True)
     if dataset.split is None and problem.split is not None:
         sizes = np.bincount(problem.split, minlength=TEST + 1)[[TRAIN, VALIDATION, TEST]]
         drawn = "Drew a split of {:,} training, {:,} validation and {:,} test nodes."

@@ -8,6 +8,7 @@ from gcnbench.fitting.choice import runs_on_kernels
 from gcnbench.fitting.in_process import fused_engine, held_bytes, working_copy
 from gcnbench.fitting.trained import TrainedModel
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.row_source import in_memory
 from gcnbench.training.inputs import normalise_rows
 from gcnbench.training.problem import Problem
 
@@ -18,7 +19,7 @@ def outputs(trained: TrainedModel, data: Dataset, hidden: bool) -> np.ndarray:
     x, nodes = dataset.features, dataset.graph.nodes
     architecture.require_features(None if x is None else x.shape[1], nodes)
     if x is not None and architecture.normalise_features:
-        normalise_rows(x)
+        x = normalise_rows(x)
     names = tuple(parameter.name for parameter in architecture.parameters())
     problem = Problem(
         dataset.graph,
@@ -37,6 +38,7 @@ def outputs(trained: TrainedModel, data: Dataset, hidden: bool) -> np.ndarray:
     if not runs_on_kernels(problem):
         from gcnbench.fitting import module
 
+        problem.features = in_memory(problem.features)
         return module.outputs(trained, problem, hidden)
     limits = trained.limits.for_engine(held_bytes(data))
     with fused_engine(problem, limits, embedding=hidden) as engine:

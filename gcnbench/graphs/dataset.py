@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnbench.graphs.graph import Graph
+from gcnbench.graphs.row_source import RowSource, in_pieces
 
 UNUSED, TRAIN, VALIDATION, TEST = range(4)
 UNLABELLED = -1
@@ -22,7 +23,7 @@ class Dataset:
     """What is None is made up for each case, from its seed."""
 
     graph: Graph
-    features: np.ndarray | sp.csr_array | None = None  # float32, nodes x width, finite
+    features: np.ndarray | sp.csr_array | RowSource | None = None  # float32, nodes x width, finite
     labels: np.ndarray | None = None  # int32 from 0, or UNLABELLED
     split: np.ndarray | None = None  # uint8; an unlabelled node is UNUSED
     self_loops: int = 0  # distinct ones that the source had; they are dropped
@@ -61,6 +62,7 @@ def as_dataset(source: Graph | Dataset) -> Dataset:
 def describe(dataset: Dataset) -> dict[str, Any]:
     """In plain JSON values. What the source does not provide is None."""
     graph, x, labels, split = dataset.graph, dataset.features, dataset.labels, dataset.split
+    cells = 0 if x is None else math.prod(x.shape)
     parts = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
     return {
         "nodes": graph.nodes,
@@ -69,8 +71,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "max_degree": int(np.diff(graph.indptr).max(initial=0)),
         "weighted": graph.weights is not None,
         "features": None if x is None else int(x.shape[1]),
-        "feature_density": None if x is None else _nonzero(x) / max(1, math.prod(x.shape)),
-        "stored_density": None if x is None else x.size / max(1, math.prod(x.shape)),
+        "feature_density": None if x is None else _nonzero(x) / max(1, cells),
+        "stored_density": None if x is None else getattr(x, "nnz", cells) / max(1, cells),
         "classes": None if labels is None else int(labels.max(initial=0)) + 1,
         "labelled": None if labels is None else int((labels != UNLABELLED).sum()),
         **{name: None if split is None else int((split == k).sum()) for name, k in parts.items()},
@@ -80,8 +82,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _nonzero(x: np.ndarray | sp.csr_array) -> int:
-    return int(np.count_nonzero(x if isinstance(x, np.ndarray) else x.data))
+def _nonzero(features: Any) -> int:
+    return sum(int(np.count_nonzero(x.data if sp.issparse(x) else x)) for _, x in in_pieces(features))
 
 
 def provenance(description: dict[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.row_source import in_pieces
 
 # Keys that say what the data means, and not how one file was written.
 KEPT_KEYS = (
@@ -33,7 +34,8 @@ class Encoding:
 def encoding_of(dataset: Dataset) -> Encoding:
     x, means, ids = dataset.features, None, None
     if x is not None:
-        means = (x.sum(axis=0, dtype=np.float64) / x.shape[0]).astype(np.float32)
+        sums: Any = sum(piece.sum(axis=0, dtype=np.float64) for _, piece in in_pieces(x))
+        means = (sums / x.shape[0]).astype(np.float32)
     elif not dataset.row_numbers:
         ids = np.asarray(dataset.node_ids)
         ids = ids if ids.dtype.kind in "iu" else np.array(list(map(str, ids)))

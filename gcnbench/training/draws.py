@@ -3,12 +3,14 @@
 Each function leaves the generator where drawing the whole would have left it.
 """
 
+import copy
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from gcnbench.base.arrays import aligned_empty
+from gcnbench.graphs.row_source import RowSource
 from gcnbench.graphs.sampling import distinct_integers, sorted_distinct
 from gcnbench.training.group import ProcessGroup
 
@@ -27,6 +29,17 @@ def uniform(
     values -= np.float32(0.5)
     values *= np.float32(2 * bound)
     return values
+
+
+class UniformRows(RowSource):
+    """The `rows` that `uniform` gives on [-1, 1), drawn anew for each read. `rng` stays as it is."""
+
+    def __init__(self, rng: np.random.Generator, width: int, rows: slice) -> None:
+        self.rng, self.first, self.shape = rng, rows.start, (rows.stop - rows.start, width)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        rows = slice(self.first + start, self.first + stop)
+        return uniform(copy.deepcopy(self.rng), 1, (rows.stop, self.shape[1]), rows)
 
 
 def _skip_floats(rng: np.random.Generator, count: int) -> None:

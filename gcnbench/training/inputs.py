@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from gcnbench.base.targets import load_target
 from gcnbench.graphs.dataset import TRAIN, Dataset, as_dataset
 from gcnbench.graphs.graph import Graph, csr
+from gcnbench.graphs.row_source import ChangedRows, RowSource, in_memory
 from gcnbench.graphs.sampling import cells_as_rows
 from gcnbench.graphs.splits import per_class_split, share_split, validation_split
 from gcnbench.models.layers import Widths
@@ -36,11 +37,13 @@ def make_problem(
     source: Graph | Dataset,
     model: Model | None = None,
     group: ProcessGroup = SINGLE_PROCESS,
+    pieces: bool = False,
 ) -> Problem:
     """The problem takes over the source's arrays. `model` stands in for the one in `settings`.
 
     Each of several ranks passes its rows of the source, and gets its rows of exactly the problem
-    that one process would get.
+    that one process would get. `pieces` is for an engine that `reads_pieces`: dense features that
+    are not in memory yet stay a `RowSource`.
     """
     # A stream for each part, so that changing one part leaves the others as they were.
     feature_rng, label_rng, split_rng, weight_rng = (
@@ -49,11 +52,11 @@ def make_problem(
     spec, dataset, model = settings.graph, as_dataset(source), model or make_model(settings.model)
     rows, nodes = group.span(dataset.graph.nodes)
 
-    features = dataset.features
+    features: Any = dataset.features if pieces else in_memory(dataset.features)
     if features is None and spec.features:
-        features = _random_features(feature_rng, spec, nodes, rows, group)
+        features = _random_features(feature_rng, spec, nodes, rows, group, pieces)
     if features is not None and spec.normalise_features:
-        normalise_rows(features)
+        features = normalise_rows(features)
 
     if dataset.labels is None:
         classes = spec.classes if spec.labels == "random" else 1
@@ -108,11 +111,12 @@ def _initial(rng: np.random.Generator, parameter: Parameter, rows: slice) -> np.
 
 
 def _random_features(
-    rng: np.random.Generator, spec: GraphSpec, nodes: int, rows: slice, group: ProcessGroup
-) -> np.ndarray | sp.csr_array:
+    rng: np.random.Generator, spec: GraphSpec, nodes: int, rows: slice, group: ProcessGroup, pieces: bool
+) -> np.ndarray | sp.csr_array | RowSource:
     width = spec.features
     if spec.feature_density == 1:
-        return draws.uniform(rng, 1, (nodes, width), rows)
+        drawn = draws.UniformRows(rng, width, rows)
+        return drawn if pieces else drawn.read(0, len(drawn))
     stored = max(1, round(spec.feature_density * nodes * width))
     own_cells = slice(rows.start * width, rows.stop * width)
     indptr, indices = cells_as_rows(
@@ -123,14 +127,17 @@ def _random_features(
     return csr(draws.uniform(rng, 1, (stored,), own_values), indices, indptr, width)
 
 
-def normalise_rows(x: Any) -> None:
-    """Each row's absolute values then sum to 1."""
+def normalise_rows(x: Any) -> Any:
+    """Each row's absolute values then sum to 1. Features in memory are changed in place."""
+    if isinstance(x, RowSource):
+        return ChangedRows(x, normalise_rows)
     if isinstance(x, np.ndarray):
         for start in range(0, len(x), ROWS_PER_PASS):
             rows = x[start : start + ROWS_PER_PASS]
             rows /= abs(rows).sum(axis=1, keepdims=True).clip(TINY)
     else:
         x.data /= np.repeat(abs(x).sum(axis=1).clip(TINY), np.diff(x.indptr))
+    return x
 
 
 def _split(

@@ -18,7 +18,8 @@ class Problem:
     """One training job. The engine owns the arrays, and may keep or overwrite them."""
 
     graph: Graph
-    features: np.ndarray | sp.csr_array | None  # float32; None is the identity
+    # float32; None is the identity. An engine whose class `reads_pieces` may get a `RowSource`.
+    features: np.ndarray | sp.csr_array | None
     labels: np.ndarray  # int32
     train_mask: np.ndarray  # bool
     weights: list[np.ndarray]  # initial, float32, inputs x outputs

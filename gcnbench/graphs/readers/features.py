@@ -1,5 +1,6 @@
 """Features from any source, checked against the graph and put in the data set's form."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gcnbench.base.errors import one_line
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import csr
 from gcnbench.graphs.readers.source import Source, counted
+from gcnbench.graphs.row_source import ChangedRows, RowSource, in_pieces
 
 FILL = "set graph.missing_features=zero or mean to fill such cells"
 
@@ -32,34 +34,55 @@ def as_features(source: Source, values: Any, copy: bool = False) -> np.ndarray |
 
 def add_features(source: Source, dataset: Dataset, values: Any) -> None:
     """The data set takes the values over."""
-    x = as_features(source, values)
+    x = values if isinstance(values, RowSource) else as_features(source, values)
     require_rows(source, dataset, x.shape[0], "features")
-    stored = x if isinstance(x, np.ndarray) else x.data
-    if (gaps := ~np.isfinite(stored)).any():
-        if isinstance(x, np.ndarray):
-            rows, columns = np.nonzero(gaps)
-        else:
-            rows, columns = (places[gaps] for places in x.tocoo().coords)
-        if not source.options.missing_features:
-            fault = "NaN" if np.isnan(stored[gaps][0]) else "not finite in float32"
-            raise source.error(
-                f"row {rows[0]}, column {columns[0]} is {fault}, where a feature belongs; {FILL}"
-            )
-        stored[gaps] = 0
-        value = "0"
+    missing = np.zeros(x.shape[1], np.int64)
+    for start, piece in in_pieces(x):
+        rows, columns = _gaps(piece)
+        if len(rows) and not source.options.missing_features:
+            fault = "NaN" if np.isnan(piece[rows[0], columns[0]]) else "not finite in float32"
+            place = f"row {start + rows[0]}, column {columns[0]}"
+            raise source.error(f"{place} is {fault}, where a feature belongs; {FILL}")
+        np.add.at(missing, columns, 1)
+    if missing.any():
+        fillers, value = np.zeros(x.shape[1]), "0"
         if source.options.missing_features == "mean":
-            means, value = _means(source, x, columns)
-            stored[gaps] = means[columns]
-        source.note(f"Filled {counted(len(columns), 'missing feature')} with {value}.")
+            fillers, value = _means(source, x, x.shape[0] - missing)
+        if isinstance(x, RowSource):
+            x = ChangedRows(x, partial(_fill, fillers))
+        else:
+            _fill(fillers, x)
+        source.note(f"Filled {counted(missing.sum(), 'missing feature')} with {value}.")
     dataset.features, dataset.columns = x, None
 
 
-def _means(source: Source, x: Any, gaps: np.ndarray) -> tuple[np.ndarray, str]:
-    """`gaps` has the column of each gap, and `x` has 0 there."""
+def _stored(x: Any) -> np.ndarray:
+    return x if isinstance(x, np.ndarray) else x.data
+
+
+def _gaps(x: Any) -> tuple[np.ndarray, ...]:
+    """Their rows and columns."""
+    if not (gaps := ~np.isfinite(_stored(x))).any():
+        return np.empty(0, int), np.empty(0, int)
+    return np.nonzero(gaps) if gaps.ndim == 2 else tuple(own[gaps] for own in x.tocoo().coords)
+
+
+def _fill(fillers: np.ndarray, x: Any) -> None:
+    """`fillers` has a value for each column."""
+    _stored(x)[~np.isfinite(_stored(x))] = fillers[_gaps(x)[1]]
+
+
+def _means(source: Source, x: Any, known: np.ndarray) -> tuple[np.ndarray, str]:
+    """`known` counts the values in each column."""
     if (means := source.trained.feature_means) is not None and len(means) == x.shape[1]:
         return means, "the mean from training"
-    known = x.shape[0] - np.bincount(gaps, minlength=x.shape[1])
-    return x.sum(axis=0, dtype=np.float64) / np.maximum(known, 1), "the mean"
+    sums = np.zeros(x.shape[1])
+    for _, piece in in_pieces(x):
+        gaps = ~np.isfinite(values := _stored(piece))
+        values[gaps] = 0
+        sums += piece.sum(axis=0, dtype=np.float64)
+        values[gaps] = np.nan
+    return sums / np.maximum(known, 1), "the mean"
 
 
 def require_rows(source: Source, dataset: Dataset, rows: int, what: str, hint: str = "") -> None:

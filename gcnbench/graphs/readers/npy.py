@@ -3,11 +3,15 @@
 import io
 import math
 import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.disk_array import LARGE_BYTES, DiskArray, stamp_of
 from gcnbench.graphs.readers.assemble import Edges, from_matrix
 from gcnbench.graphs.readers.numbering import from_ids, number_integers, number_names
 from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
@@ -23,8 +27,7 @@ def load_array(source: Source) -> np.ndarray:
     """An NPY file. NumPy would allocate what the header declares before it finds the data short."""
     stream, npy = io.BytesIO(source.data), np.lib.format
     with source.parsing("the NumPy array"), warnings.catch_warnings(action="ignore"):
-        old = npy.read_magic(stream) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+        shape, _, dtype = _header(stream)
         if dtype.hasobject:
             raise source.error(
                 "the array holds pickled objects, which could run code; save numbers or text"
@@ -35,6 +38,26 @@ def load_array(source: Source) -> np.ndarray:
         stream.seek(0)
         array = npy.read_array(stream, allow_pickle=False)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def large_table(source: Source, path: Path) -> DiskArray | None:
+    """An NPY file of numbers in two dimensions. `load_array` says what is wrong with any other."""
+    with suppress(OSError, ValueError):
+        if not path.is_file() or path.stat().st_size < LARGE_BYTES:
+            return None
+        with path.open("rb") as file, source.parsing("the NumPy array"):
+            shape, by_column, dtype = _header(file)
+            array = DiskArray(path.absolute(), shape, dtype, file.tell(), by_column, stamp_of(file))
+        whole = array.offset + array.nbytes <= path.stat().st_size
+        if whole and len(shape) == 2 and min(shape) > 0 and dtype.kind in "biuf":
+            return array
+    return None
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    old = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
 
 
 def read_edge_array(

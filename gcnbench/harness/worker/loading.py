@@ -12,10 +12,10 @@ from gcnbench.training.group import ProcessGroup
 from gcnbench.training.partition import node_rows
 
 
-def load_rows(file: Path, group: ProcessGroup) -> Dataset:
+def load_rows(file: Path, group: ProcessGroup, pieces: bool = False) -> Dataset:
     """The graph's columns keep the numbers of the whole graph."""
     if group.size == 1:
-        return load_dataset(file)
+        return load_dataset(file, pieces)
     stored = StoredArrays(file)
     nodes, entries = stored.shape("indptr")[0] - 1, stored.shape("indices")[0]
     rows = node_rows(stored.pieces("indptr"), nodes, entries, group)

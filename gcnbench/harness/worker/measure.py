@@ -61,7 +61,8 @@ def _measure(
 ) -> Engine:
     report(phase="setup")
     with collecting_rarely():
-        build = load_engine(engine_for(case) if case.model.own else case.engine)
+        build = load_engine(spec := engine_for(case) if case.model.own else case.engine)
+    pieces = getattr(load_target(spec.target), "reads_pieces", False)
     planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
     share, disk = training_share(case, graph_file), _disk(case, graph_file)
     try:
@@ -90,7 +91,7 @@ def _measure(
     wait = gpu.wait if gpu else lambda: None
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
-    problem = make_problem(case, load_rows(graph_file, group), group=group)
+    problem = make_problem(case, load_rows(graph_file, group, pieces), group=group, pieces=pieces)
     problem = replace(problem, memory_limit=planned, **disk)
     own_nodes = problem.graph.nodes
     evaluator = None if case.inference else Evaluator(problem, case.train, group)

@@ -11,11 +11,13 @@ from gcnbench.graphs.readers.node_tables.arrays import read_array
 from gcnbench.graphs.readers.node_tables.layout import TableLayout
 from gcnbench.graphs.readers.node_tables.table import NodeRows, Wanted, asked_names, read_table
 from gcnbench.graphs.readers.node_tables.text import read_layout
+from gcnbench.graphs.readers.npy import large_table
 from gcnbench.graphs.readers.parquet import parquet_table
 from gcnbench.graphs.readers.source import Expansion, Source, listed
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.readers.text_table.node_clues import IsNode
 from gcnbench.graphs.references import REFERENCE_KEYS, split_reference
+from gcnbench.graphs.row_source import FileRows
 
 _NODE_FILES = "nodes", "node", "vertices"
 
@@ -32,6 +34,9 @@ def read_files(graph: Source, given: Container[str], is_node: IsNode) -> Iterato
             files.setdefault(path, {})[what] = column
     for path, wanted in files.items():
         source = replace(graph, name=path, expansion=Expansion())
+        if wanted == {"features": None} and (array := large_table(source, Path(path))):
+            yield NodeRows(source, len(array), {"features": FileRows(array)})
+            continue
         file = _node_file(open_path(source.with_options(separator=None), Path(path)))
         if isinstance(file, Folder) or file.data.startswith(b"\x93NUMPY"):
             yield from (read_array(file, what, name) for what, name in wanted.items())

@@ -17,6 +17,7 @@ from gcnbench.graphs.readers.node_tables.table import NodeRows
 from gcnbench.graphs.readers.numbering import composed
 from gcnbench.graphs.readers.rows import first, matches, to_numpy
 from gcnbench.graphs.readers.source import counted, shown
+from gcnbench.graphs.row_source import RowSource
 
 INTEGER = "0|-?[1-9][0-9]{0,17}"
 _BY_ROW = "graph.id_column picks another column, and graph.id_column=none joins by row"
@@ -213,6 +214,10 @@ def _check_ids(table: NodeRows, known: pa.Array) -> None:
 
 
 def in_node_order(values: Any, rows: np.ndarray | None, gap: float) -> Any:
+    if isinstance(values, RowSource) and rows is not None:
+        if np.array_equal(rows, np.arange(len(values))):
+            return values
+        values = values.whole()
     if rows is None:
         return values
     values = values[rows]
