@@ -7,8 +7,10 @@ import numpy as np
 from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.pairs import drawn_graph
+from gcnbench.graphs.row_source import FileRows
+from gcnbench.graphs.spool import Spool
 
-ROWS_PER_PASS = 2**16
+CELLS_PER_PASS = 2**20
 
 
 def planted_communities(
@@ -44,13 +46,16 @@ def planted_communities(
 
 def _features(
     rng: np.random.Generator, labels: np.ndarray, classes: int, width: int, noise: float
-) -> np.ndarray:
+) -> np.ndarray | FileRows:
     centres = rng.standard_normal((classes, width), np.float32)
     if width >= classes:  # at right angles, so that no two classes are closer than the others
         centres = np.linalg.qr(centres.T)[0].T
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    x = rng.standard_normal((len(labels), width), np.float32)
-    x *= noise
-    for start in range(0, len(x), ROWS_PER_PASS):
-        x[start : start + ROWS_PER_PASS] += centres[labels[start : start + ROWS_PER_PASS]]
-    return x
+    pieces, step = Spool(), CELLS_PER_PASS // width + 1
+    for start in range(0, len(labels), step):
+        own = labels[start : start + step]
+        piece = rng.standard_normal((len(own), width), np.float32)
+        piece *= noise
+        piece += centres[own]
+        pieces.append(piece)
+    return x if isinstance(x := pieces.array(), np.ndarray) else FileRows(x)

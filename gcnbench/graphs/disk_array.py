@@ -30,7 +30,7 @@ def stamp_of(file: IO[bytes]) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class DiskArray:
     """A slice of its rows is a new array."""
 

@@ -28,7 +28,7 @@ def sorted_distinct(values: np.ndarray) -> np.ndarray:
     values.sort()
     first = np.ones(len(values), bool)
     first[1:] = values[1:] != values[:-1]
-    return values[first]
+    return values if first.all() else values[first]
 
 
 def cells_as_rows(cells: np.ndarray, row_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,13 @@
 """`graph=small_world`: Watts and Strogatz's ring, with some edges rewired."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
 
 from gcnbench.base.keys import Key
 from gcnbench.graphs.dataset import Dataset
-from gcnbench.graphs.pairs import drawn_graph, pair_numbers
-from gcnbench.graphs.sampling import sorted_distinct
+from gcnbench.graphs.pairs import batches, drawn_graph, pair_numbers
 
 
 def small_world_graph(
@@ -19,16 +19,23 @@ def small_world_graph(
 ) -> Dataset:
     """Each node links to its next ones on the ring. A rewired edge keeps its first end."""
     rng = np.random.default_rng(seed)
-    moves = rng.random(edges, np.float32) < rewire
-    rounds, ends = np.divmod(np.flatnonzero(~moves), nodes)
-    ring = pair_numbers(ends, (ends + rounds + 1) % nodes)
-    del rounds, ends
-    loose = np.flatnonzero(moves) % nodes
-    moved = pair_numbers(loose, rng.integers(0, nodes, len(loose)))
-    start = sorted_distinct(np.concatenate([ring, moved]))
+    loose = np.empty(0, np.int32)  # the first ends of the rewired edges
+
+    def start() -> Iterator[np.ndarray]:
+        nonlocal loose
+        moved, done = [loose], 0
+        for size in batches(edges):
+            moves = rng.random(size, np.float32) < rewire
+            rounds, ends = np.divmod(done + np.flatnonzero(~moves), nodes)
+            yield pair_numbers(ends, (ends + rounds + 1) % nodes)
+            moved.append(((done + np.flatnonzero(moves)) % nodes).astype(np.int32))
+            done += size
+        for ends in moved:
+            yield pair_numbers(ends, rng.integers(0, nodes, len(ends)))
+        loose = np.concatenate(moved)
 
     def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
         """For the few whose new place was taken."""
         return rng.choice(loose, count), rng.integers(0, nodes, count)
 
-    return drawn_graph(rng, nodes, edges, weighted, draw, start)
+    return drawn_graph(rng, nodes, edges, weighted, draw, start())

@@ -61,8 +61,10 @@ def make_problem(
     if dataset.labels is None:
         classes = spec.classes if spec.labels == "random" else 1
         labels, split = draws.integers(label_rng, classes, nodes, rows), None
-        train_mask, training = np.zeros(len(labels), bool), max(1, round(spec.train_share * nodes))
-        train_mask[draws.distinct(split_rng, nodes, training, rows, group)] = True
+        training = max(1, round(spec.train_share * nodes))
+        train_mask = np.full(len(labels), training == nodes)
+        if training < nodes:
+            train_mask[draws.distinct(split_rng, nodes, training, rows, group)] = True
     else:
         labels, split = dataset.labels, _split(split_rng, settings, dataset, rows, group)
         train_mask = split == TRAIN

@@ -35,7 +35,10 @@ def read_graph(path: str, weighted: bool = False, **options: Any) -> Dataset:
 
 
 def read_file(source: Source) -> Dataset:
-    return _read(open_path(source, Path(os.path.expanduser(source.name))))
+    from gcnbench.graphs.readers.large_files import read_large  # which waits for Arrow too
+
+    path = Path(os.path.expanduser(source.name))
+    return read_large(source, path) or _read(open_path(source, path))
 
 
 def with_node_data(

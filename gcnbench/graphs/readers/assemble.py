@@ -1,5 +1,6 @@
 """Numbered edges to a simple undirected graph: the last step of every reader."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,14 @@ import scipy.sparse as sp
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.dataset import Dataset
+from gcnbench.graphs.disk_array import pieces_of
 from gcnbench.graphs.graph import Graph
+from gcnbench.graphs.mirror import mirrored
 from gcnbench.graphs.readers.source import Source, counted
 from gcnbench.graphs.readers.weights import checked_weights, merge_weights, note_unused_weights
 from gcnbench.graphs.sizes import MAX_NODES
+from gcnbench.graphs.sorting import sorted_stream
+from gcnbench.graphs.spool import Spool
 
 
 @dataclass
@@ -30,18 +35,48 @@ class Edges:
         return source.error(cause, self.lines[row])
 
 
-class Pairs:
-    """The ends of the edges that are no self-loops, by size."""
+class Triangle:
+    """The distinct edges, as `mirrored` takes them, from pieces of the sources and the targets."""
 
-    def __init__(self, edges: Edges) -> None:
-        self.kept = edges.sources != edges.targets
-        self.high = np.maximum(edges.sources, edges.targets)[self.kept]
-        self.low = np.minimum(edges.sources, edges.targets)[self.kept]
-        self.rising = (edges.sources < edges.targets)[self.kept]
+    def __init__(self, source: Source, nodes: int, ends: Iterable[Any]) -> None:
+        self.source, self.nodes, self.entries = source, nodes, Spool()
+        self.listed, self.directed, self.looped = 0, 0, np.zeros(nodes, bool)
+        last = -1
+        for keys in sorted_stream(self._keys(*piece) for piece in ends):
+            entries = (keys >> np.uint64(1)).view(np.int64)
+            self.entries.append(entries[np.diff(entries, prepend=last) != 0])
+            self.directed, last = self.directed + len(keys), entries[-1]
+        self.self_loops = int(np.count_nonzero(self.looped))
+        if self.self_loops:
+            source.note(f"Dropped {counted(self.self_loops, 'self-loop')}.")
 
-    def pattern(self, nodes: int, rows: np.ndarray | slice = slice(None)) -> sp.csr_array:
-        high, low = self.high[rows], self.low[rows]
-        return sp.csr_array((np.ones(len(low), bool), (high, low)), shape=(nodes, nodes))
+    def _keys(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The entry, and then one bit for the direction."""
+        kept = sources != targets
+        self.looped[sources[~kept]] = True
+        high, low = (own(sources, targets).astype(np.int64) for own in (np.maximum, np.minimum))
+        keys = (high << 33 | low << 1 | (sources < targets))[kept]
+        self.listed += len(keys)
+        return keys.view(np.uint64)
+
+    def dataset(self, ids: Any, undirected: bool, weights: sp.csr_array | None = None) -> Dataset:
+        source, distinct = self.source, len(self.entries)
+        if repeats := self.listed - distinct:
+            source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}.")
+        if weights is None:
+            graph = mirrored(self.nodes, distinct, self.entries.__iter__, source.options.weighted)
+        else:
+            weights.eliminate_zeros()
+            graph = Graph.from_triangle(weights, weighted=True)
+        if zeros := distinct - graph.edges:
+            source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
+        if source.needs_edges and not graph.edges:
+            rest = " but self-loops or edges of weight 0" * bool(distinct or self.self_loops)
+            raise source.error(f"it holds no edges{rest}")
+        one_way = not undirected and self.directed < 2 * distinct
+        return Dataset(
+            graph, self_loops=self.self_loops, notes=source.notes, one_way=one_way, node_ids=ids
+        )
 
 
 @dataclass
@@ -123,27 +158,14 @@ def assemble(source: Source, nodes: int, edges: Edges) -> Dataset:
     if edges.present is not None:
         rows = {name: getattr(edges, name) for name in ("sources", "targets", "weights", "lines")}
         edges = replace(edges, **{k: v[edges.present] for k, v in rows.items() if v is not None})
-    weights, pairs = checked_weights(source, edges), Pairs(edges)
-    if self_loops := len(np.unique(edges.sources[~pairs.kept])):
-        source.note(f"Dropped {counted(self_loops, 'self-loop')}.")
-    if weights is None or not len(pairs.low):
-        triangle = pairs.pattern(nodes)
-    else:
-        triangle = merge_weights(source, edges, pairs, weights, nodes)
-    distinct = triangle.nnz
-    if repeats := len(pairs.low) - distinct:
-        source.note(f"Merged {counted(repeats, 'repeated or reversed edge')}.")
-    one_way = not edges.undirected and (
-        repeats < distinct
-        or any(pairs.pattern(nodes, way).nnz < distinct for way in (pairs.rising, ~pairs.rising))
-    )
-    triangle.eliminate_zeros()
-    if zeros := distinct - triangle.nnz:
-        source.note(f"Dropped {counted(zeros, 'edge')} of weight 0.")
-    if source.needs_edges and not triangle.nnz:
-        rest = " but self-loops or edges of weight 0" if len(edges.sources) else ""
-        raise source.error(f"it holds no edges{rest}")
-    graph = Graph.from_triangle(triangle, weights is not None)
-    return Dataset(
-        graph, self_loops=self_loops, notes=source.notes, one_way=one_way, node_ids=edges.ids
-    )
+    weights = checked_weights(source, edges)
+    ends = zip(pieces_of(edges.sources), pieces_of(edges.targets), strict=True)
+    triangle, merged = Triangle(source, nodes, ends), None
+    if weights is not None and triangle.listed:
+        merged = merge_weights(source, edges, weights, nodes)
+    return triangle.dataset(edges.ids, edges.undirected, merged)
+
+
+def from_pieces(source: Source, ids: Any, ends: Iterable[np.ndarray]) -> Dataset:
+    """`assemble` for edges without weights that come in pieces, each 2 x E."""
+    return Triangle(source, len(ids), ends).dataset(ids, undirected=False)

@@ -18,6 +18,8 @@ from gcnbench.graphs.readers.other_ends import SPREAD_ROWS, refuse_other_ends
 from gcnbench.graphs.readers.source import OtherColumns, Source
 from gcnbench.graphs.readers.weights import note_unused_weights
 
+TRANSPOSED = "Read the array as 2 x E: each column is an edge."
+
 
 def read(source: Source) -> Dataset:
     return read_edge_array(source, load_array(source))
@@ -114,7 +116,7 @@ def _columns(source: Source, array: np.ndarray) -> list[np.ndarray]:
         )
     fractions = width == 3 and array.dtype.kind == "f" and (array != np.floor(array)).any()
     if rows == 2 and width != 2 and not fractions:
-        source.note("Read the array as 2 x E: each column is an edge.")
+        source.note(TRANSPOSED)
         return list(array)
     if width not in (2, 3) or (array.dtype.kind in "iuf" and is_adjacency(array)):
         raise source.error(

@@ -1,6 +1,7 @@
 """Node ids to node numbers: whole numbers in their order, names as they first appear."""
 
 import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnbench.base.progress import tracked
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.readers.assemble import Edges, assemble, from_matrix
 from gcnbench.graphs.readers.rows import to_numpy
 from gcnbench.graphs.readers.source import Source
+from gcnbench.graphs.sorting import sorted_stream
 
 NAMES_PER_GROUP = 2**18
 
@@ -34,6 +37,31 @@ def number_integers(ends: np.ndarray) -> Numbered:
     encoded = pa.array(ends.ravel()).dictionary_encode()
     order = np.argsort(encoded.dictionary.to_numpy())
     return _reordered(encoded.indices.to_numpy().reshape(2, -1), encoded.dictionary, order)
+
+
+def number_pieces(
+    rows: Callable[[], Iterable[np.ndarray]], count: int
+) -> tuple[pa.Array, Callable[[], Iterator[np.ndarray]]]:
+    """`number_integers` for edges that come as pieces of E x 2, as often as they are asked for."""
+    cells = (piece.ravel() for piece in tracked("finding the nodes", rows(), count))
+    ids, table = np.concatenate(list(sorted_stream(cells, "sorting the nodes"))), None
+    span = int(ids[-1]) - int(ids[0]) + 1
+    if len(ids) < span < 8 * len(ids):
+        table = np.zeros(span, np.int32)
+        table[ids - ids[0]] = np.arange(len(ids), dtype=np.int32)
+
+    def numbers(own: np.ndarray) -> np.ndarray:
+        if span < 8 * len(ids):
+            return (own - ids[0]).astype(np.int32) if table is None else table[own - ids[0]]
+        order, found = own.argsort(), np.empty(len(own), np.int32)
+        found[order] = ids.searchsorted(own[order])  # in order, its reads mostly hit the cache
+        return found
+
+    def ends() -> Iterator[np.ndarray]:
+        for piece in tracked("numbering the nodes", rows(), count):
+            yield numbers(piece.T.ravel()).reshape(2, -1)
+
+    return pa.array(ids), ends
 
 
 def number_names(sources: pa.ChunkedArray, targets: pa.ChunkedArray) -> Numbered:

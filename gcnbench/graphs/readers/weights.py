@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from gcnbench.graphs.readers.source import Source, counted, shown
 
 if TYPE_CHECKING:
-    from gcnbench.graphs.readers.assemble import Edges, Pairs
+    from gcnbench.graphs.readers.assemble import Edges
 
 NO_WEIGHTS = "the edges have no weights; give some, or set graph.weighted=false"
 ROUNDING = 1e-5  # the two directions of an edge may have been computed apart
@@ -53,10 +53,19 @@ def checked_weights(source: Source, edges: "Edges") -> np.ndarray | None:
     return weights
 
 
-def merge_weights(
-    source: Source, edges: "Edges", pairs: "Pairs", weights: np.ndarray, nodes: int
-) -> sp.csr_array:
+class _Pairs:
+    """The ends of the edges that are no self-loops, by size."""
+
+    def __init__(self, edges: "Edges") -> None:
+        self.kept = edges.sources != edges.targets
+        self.high = np.maximum(edges.sources, edges.targets)[self.kept]
+        self.low = np.minimum(edges.sources, edges.targets)[self.kept]
+        self.rising = (edges.sources < edges.targets)[self.kept]
+
+
+def merge_weights(source: Source, edges: "Edges", weights: np.ndarray, nodes: int) -> sp.csr_array:
     """The lower triangle, by the rule of `graph.repeated_edges`."""
+    pairs = _Pairs(edges)
     cells = pairs.high.astype(np.int64) * nodes + pairs.low
     order = np.argsort(cells)
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1))

@@ -1,6 +1,7 @@
 """What a child can be asked to do. Each job reads one request, and ends by sending its outcome."""
 
 import os
+import shutil
 import sys
 import time
 import traceback
@@ -11,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from gcnbench.base.atomic import replacing
-from gcnbench.base.errors import UsageError, one_line
+from gcnbench.base.errors import one_line
 from gcnbench.base.resources import usable_cores
 from gcnbench.base.targets import load_target
+from gcnbench.base.units import format_bytes
 from gcnbench.graphs.dataset import as_dataset, describe
 from gcnbench.graphs.encoding import encoding_of
 from gcnbench.graphs.files import content_digest, encoding_digest, load_dataset, save_dataset
+from gcnbench.graphs.spool import HELD_BYTES, no_room, spilling
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.bootstrap import Channel
 from gcnbench.harness.process.outcome import Outcome
@@ -70,10 +73,13 @@ def train(request: dict[str, Any], report: Report) -> None:
 def make_graph(request: dict[str, Any], report: Report) -> None:
     generate = load_target(request["target"])
     report(cap=(request["limit"], usable_cores()))
-    start = time.perf_counter()
-    dataset = as_dataset(generate(**request["arguments"]))
+    file, start = Path(request["file"]), time.perf_counter()
+    # A user's own generator may work on what ours return, so it gets graphs in memory.
+    if ours := request["target"].startswith("gcnbench."):
+        _require_room(file.parent, request["arguments"], request["limit"])
+    with spilling(file.parent if ours else None):
+        dataset = as_dataset(generate(**request["arguments"]))
     report(graph_seconds=time.perf_counter() - start, **describe(dataset))
-    file = Path(request["file"])
     encoding = None
     if request["identify"]:
         encoding = encoding_of(dataset)
@@ -87,10 +93,18 @@ def make_graph(request: dict[str, Any], report: Report) -> None:
             if file.exists():  # another host may have made it too, and be reading it
                 unfinished.unlink()
     except OSError as error:
-        raise UsageError(
-            f"cannot write the graph to {file.parent} ({one_line(error)}); free some space or set "
-            "cache_dir, then run the same command with out= to resume"
-        ) from error
+        raise no_room(file.parent, one_line(error)) from error
+
+
+def _require_room(folder: Path, arguments: dict[str, Any], memory: int) -> None:
+    """On the disk, for a graph that is to be generated, its sorted pairs and their mirror image."""
+    edges = arguments.get("edges", 0)
+    needed, free = edges * (40 if arguments.get("weighted") else 24), shutil.disk_usage(folder).free
+    if 8 * edges > HELD_BYTES and needed > free:
+        cause = f"making it takes {format_bytes(needed)} of disk, and {format_bytes(free)} are free"
+        if 8 * edges > memory:  # a larger disk would not help
+            raise MemoryError(f"the graph takes {format_bytes(8 * edges)}; {cause}")
+        raise no_room(folder, cause)
 
 
 @job

@@ -1,6 +1,7 @@
 """Refuse or note what may be misread, by the signs that show only once every id is known."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class AmbiguityCheck:
             if named:
                 self._check_first_names()
             elif not by_networkx:  # which writes no counts
-                self._check_first_numbers()
+                self._first_row().check_numbers()
 
     def _first_use(self, nodes: np.ndarray) -> tuple[str, int]:
         used = nodes[self.ends]
@@ -93,8 +94,8 @@ class AmbiguityCheck:
                 if within or pc.index(self.ids, cells[1]).as_py() >= 0:
                     raise self.source.error(f"{shown(text)} may be an edge; {keys}", line)
 
-    def _first_is_apart(self) -> bool:
-        return not any((self.ends[:, 1:] == node).any() for node in self.ends[:, 0])
+    def _first_row(self) -> "FirstRow":
+        return FirstRow(self.source, self.layout, self.ids, len(self.lines), lambda: [self.ends])
 
     def _check_first_names(self) -> None:
         """A header of unknown words reads as an edge whose ends appear nowhere else."""
@@ -102,7 +103,7 @@ class AmbiguityCheck:
         wordy = all(re.fullmatch(r"[^\W\d]{2}\D*[12]?", name) for name in names)
         if all(re.fullmatch("[A-Za-z]", name) for name in names):  # `x,y` above longer names
             wordy = matches(self.ids, ".").sum() == 2
-        if not wordy or names[0] == names[1] or not self._first_is_apart():
+        if not wordy or names[0] == names[1] or not self._first_row().is_apart():
             return
         if pc.sum(pc.starts_with(self.ids, names[0][:-1])).as_py() > 2 and names[0][-1].isdigit():
             return  # user1, user2, user3
@@ -114,21 +115,49 @@ class AmbiguityCheck:
             raise self.source.error(f"{cause}; {_HEADER_KEY}", row.line)
         self.source.guess(f"Line {row.line} was read as an edge, but {cause}; {_HEADER_KEY}.")
 
+
+@dataclass
+class FirstRow:
+    """The first edge, which may be none, beside the later ones."""
+
+    source: Source
+    layout: Layout
+    ids: pa.Array
+    rows: int
+    ends: Callable[[], Iterable[np.ndarray]]  # node numbers, in pieces of 2 x E
+
+    def __post_init__(self) -> None:
+        self.first = next(iter(self.ends()))[:, 0]
+
+    def _later(self) -> Iterator[np.ndarray]:
+        pieces = (piece if k else piece[:, 1:] for k, piece in enumerate(self.ends()))
+        return (piece for piece in pieces if piece.size)
+
+    def is_apart(self) -> bool:
+        return not any((piece == node).any() for piece in self._later() for node in self.first)
+
     def _may_be_pandas_header(self) -> bool:
         """`0,1` is also the first edge of many a sorted list, and there it fits the rest."""
-        cells, (sources, targets) = self.layout.rows[0].cells, self.ends[:, 1:]
+        cells = self.layout.rows[0].cells
         if self.layout.separator == " " or cells != list(map(str, range(len(cells)))):
             return False
-        if self._first_is_apart():
+        if self.is_apart():
             return True
-        if len(cells) == 2 and (np.maximum(sources, targets) == 1).any():
-            return False  # the edge is there either way
-        both_ways = np.array_equal(np.bincount(sources), np.bincount(targets))
-        return both_ways or all((np.diff(side) < 0).any() for side in (sources, targets))
+        surplus, falls = np.zeros(len(self.ids), np.int64), np.zeros(2, bool)
+        last = np.zeros((2, 1), np.int32)
+        for piece in self._later():
+            if len(cells) == 2 and (piece.max(axis=0) == 1).any():
+                return False  # the edge is there either way
+            np.add.at(surplus, piece[0], 1)
+            np.subtract.at(surplus, piece[1], 1)
+            falls, last = falls | (np.diff(piece, prepend=last) < 0).any(axis=1), piece[:, -1:]
+        return not surplus.any() or bool(falls.all())
 
-    def _check_first_numbers(self) -> None:
-        row, (one, other) = self.layout.rows[0], self.ids.take(self.ends[:, 0]).to_pylist()
-        edges, top = len(self.lines) - 1, self.ids[int(self.ends[:, 1:].max())].as_py()
+    def check_numbers(self) -> None:
+        row, (one, other) = self.layout.rows[0], self.ids.take(self.first).to_pylist()
+        if (last := len(self.ids) - 1) in self.first:
+            last = max(int(piece.max()) for piece in self._later())
+        edges, top = self.rows - 1, self.ids[last].as_py()
         cause = f"{shown(row.text)} may count the nodes and edges below it; {_HEADER_KEY}"
         beyond = min(one, other) >= top and max(one, other) > top + 1
         counting = edges in (one, other) and 0 <= len(self.ids) - (one + other - edges) <= 2

@@ -21,14 +21,14 @@ class Declared:
     shape: tuple[int, int] | None = None
     line: int = 0
 
-    def check_count(self, source: Source, found: int) -> None:
+    def check_count(self, source: Source, found: int, last_line: int | None = None) -> None:
         # SNAP counts some graphs' edges in both directions.
         if found < self.edges and (self.shape or 2 * found != self.edges):
             sides = " graph.bipartite=true" * (self.kind == "bip")
             raise source.error(
                 f"it is truncated: line {self.line} declares {self.edges:,} edges, and it holds "
                 f"{found:,}; if that is meant, set graph.skip_lines={self.line}{sides}",
-                source.last_line(),
+                last_line or source.last_line(),
             )
 
     def merge_repeats(self, source: Source, edges: Edges, times: np.ndarray | None) -> None:

@@ -21,16 +21,16 @@ def number_ids(
     source: Source, sides: tuple[pa.ChunkedArray, pa.ChunkedArray], lines: np.ndarray
 ) -> Numbered:
     if not source.options.names:
-        if (ends := _integers(sides)) is not None:
+        if (ends := plain_integers(sides)) is not None:
             return number_integers(ends)
         if all(matches(chunk, NUMBER).all() for side in sides for chunk in side.chunks):
             sides = respelt(source, sides[0], lines), respelt(source, sides[1], lines)
-            if (ends := _integers(sides)) is not None:
+            if (ends := plain_integers(sides)) is not None:
                 return number_integers(ends)
     return number_names(*sides)
 
 
-def _integers(sides: tuple[pa.ChunkedArray, pa.ChunkedArray]) -> np.ndarray | None:
+def plain_integers(sides: tuple[pa.ChunkedArray, pa.ChunkedArray]) -> np.ndarray | None:
     """None unless every id is a 64-bit integer in its one plain spelling."""
     for dtype in (np.int64, np.uint64):
         ends = np.empty((2, len(sides[0])), dtype)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from gcnbench.graphs.dataset import UNLABELLED, UNUSED, Dataset, ids_of
+from gcnbench.graphs.disk_array import pieces_of
 from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.readers.classes import Labels
 from gcnbench.graphs.readers.features import require_rows
@@ -18,6 +20,7 @@ from gcnbench.graphs.readers.numbering import composed
 from gcnbench.graphs.readers.rows import first, matches, to_numpy
 from gcnbench.graphs.readers.source import counted, shown
 from gcnbench.graphs.row_source import RowSource
+from gcnbench.graphs.spool import Spool
 
 INTEGER = "0|-?[1-9][0-9]{0,17}"
 _BY_ROW = "graph.id_column picks another column, and graph.id_column=none joins by row"
@@ -177,7 +180,9 @@ class Nodes:
             return grown
 
         indptr = np.append(0, spread(np.diff(graph.indptr), 0).cumsum())
-        dataset.graph = Graph(indptr, places.astype(np.int32)[graph.indices], graph.weights)
+        places = places.astype(np.int32)
+        indices = Spool(chain([places[:0]], map(places.take, pieces_of(graph.indices))))
+        dataset.graph = Graph(indptr, indices.array(), graph.weights)
         dataset.labels = spread(dataset.labels, UNLABELLED)
         dataset.split, dataset.node_ids = spread(dataset.split, UNUSED), every
 
