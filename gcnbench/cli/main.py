@@ -5,9 +5,11 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, NoReturn
 
 from gcnbench.base.errors import HungUp, UsageError, one_line, suggestion
+from gcnbench.base.progress import Line, showing
 from gcnbench.cli.arguments import make_parsers
 from gcnbench.cli.help import epilog
 from gcnbench.cli.streams import dispensable_streams
@@ -96,7 +98,8 @@ def _run(arguments: Sequence[str], launcher: "RankLauncher | None") -> int:
         except SystemExit:  # after --help or --version
             return 0
         options.launcher = launcher
-        return _command(options.command)(options)
+        with closing(Line()) as line, showing(line.show):
+            return _command(options.command)(options)
     except UsageError as error:
         print(f"gcnbench: {one_line(str(error), 1000)}", file=sys.stderr)
         return 2

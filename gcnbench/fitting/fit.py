@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gcnbench.base.errors import Diverged, Unsupported, UsageError
+from gcnbench.base.progress import Line, showing
 from gcnbench.fitting.data import read_data
 from gcnbench.fitting.fitted import FittedModel
 from gcnbench.fitting.in_process import fused_engine, held_bytes, working_copy
@@ -45,7 +46,7 @@ def fit(
     `precision`, `memory`, `disk` and the last words of the `model.*` and `train.*` keys, such as
     `hidden=256`. docs/fit.md has the rest.
     """
-    with Interrupt() as interrupt:
+    with Interrupt() as interrupt, closing(Line(quiet)) as line, showing(line.show):
         settings = read_keywords(model, recipe, keys, inspect.signature(fit).parameters)
         given = {"features": features, "labels": labels}
         given |= {"train": train, "validation": validation, "test": test}

@@ -11,6 +11,7 @@ from typing import Any
 
 from gcnbench.base.errors import means_out_of_memory, one_line
 from gcnbench.base.procfs import oom_kills
+from gcnbench.base.progress import tell
 from gcnbench.base.resources import available_memory
 from gcnbench.base.units import format_bytes
 from gcnbench.harness.process.allocation_cap import AllocationCap
@@ -117,6 +118,8 @@ class _Monitor:
 
     def _take_report(self, report: dict[str, Any]) -> None:
         usage = self.usage
+        if "progress" in report:
+            tell(report.pop("progress"))
         if "pid" in report:
             usage.follow(report.pop("pid"))
         if "cap" in report:  # its limit and threads, or None to lift it

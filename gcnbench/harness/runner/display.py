@@ -12,6 +12,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from gcnbench.base import procfs
+from gcnbench.base.progress import showing
 from gcnbench.base.resources import memory_limit, memory_room, usable_cores
 from gcnbench.base.units import format_bytes, format_count, format_seconds
 from gcnbench.graphs.dataset import Guess
@@ -117,7 +118,12 @@ class Display:
             yield ignore
             return
         with Live(console=self.out, auto_refresh=False, transient=True) as live:
-            yield lambda phase: live.update(Text(plain(f"{label}  {phase}…")), refresh=True)
+
+            def show(phase: str) -> None:
+                live.update(Text(plain(f"{label}  {phase}…")), refresh=True)
+
+            with showing(show):
+                yield show
 
     def finished(self, label: str, result: Result) -> None:
         if result.status == "ok":

@@ -13,6 +13,7 @@ from typing import Any
 
 from gcnbench.base.atomic import replacing
 from gcnbench.base.errors import one_line
+from gcnbench.base.progress import showing
 from gcnbench.base.resources import usable_cores
 from gcnbench.base.targets import load_target
 from gcnbench.base.units import format_bytes
@@ -38,16 +39,25 @@ def job(work: Callable[[dict[str, Any], Report], None]) -> Callable[[Channel], N
     raising, and the exception's class gives the cause: see `Outcome.from_exception`."""
 
     def run(channel: Channel) -> None:
+        phase = None
+
         def report(**fields: Any) -> None:
+            nonlocal phase
+            phase = fields.get("phase", phase)
             channel.send(**fields)
             channel.receive()  # the parent finishes its own work before we go on to time ours
+
+        def show(text: str) -> None:
+            if phase not in ("train", "profile"):  # an epoch must not wait for the parent
+                report(progress=text)
 
         volunteer_for_the_oom_killer()
         request = channel.receive()
         sys.path.extend(request.get("import_paths", []))
         report(pid=os.getpid())
         try:
-            work(request, report)
+            with showing(show):
+                work(request, report)
         except Exception as error:
             traceback.print_exc()
             outcome = Outcome.from_exception(error)
