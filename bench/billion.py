@@ -19,7 +19,7 @@ from gcnbench.results.report.tables import Table
 
 MOST_OVER_FLOOR, MEMORY, DISK = 2, 20 * 2**30, 45 * 10**9
 NOTE = (
-    "The graphs are uniformly random, so they have neither the hubs nor the locality of a real one. "
+    "The graphs are random, so they have neither the hubs nor the locality of a real one. "
     "The floor is the time to move an epoch's bytes at this machine's best rates, on tables as "
     "large as those of the case."
 )
@@ -40,7 +40,9 @@ def make_largest(card: Scorecard, keys: list[str]) -> None:
     disk = max(max(used) - used[0], cache.file(case).stat().st_size)
     what = f"Making {format_count(case.graph.edges)} edges"
     card.add(f"{what}: peak memory", format_bytes(peak), "at most 20 GiB", peak <= MEMORY)
-    card.add(f"{what}: disk, read each second", f"{disk / 1e9:.1f} GB", "at most 45 GB", disk <= DISK)
+    card.add(
+        f"{what}: disk, read each second", f"{disk / 1e9:.1f} GB", "at most 45 GB", disk <= DISK
+    )
     card.report(f"{what}: time", format_seconds(made.measurements["graph_seconds"]))
 
 

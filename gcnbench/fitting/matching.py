@@ -44,8 +44,8 @@ def _are_own_numbers(ids: np.ndarray | None) -> bool:
 
 def _with_columns(dataset: Dataset, known: dict[str, int] | None) -> Dataset:
     """A table's were picked as it was read. Those of a graph's attributes were not."""
-    own, x = dataset.columns, dataset.features
-    assert x is not None
+    own = dataset.columns
+    x: Any = dataset.features
     if not known or (own and list(own.items()) == list(known.items())):
         return dataset
     if not own:

@@ -83,7 +83,9 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 def _nonzero(features: Any) -> int:
-    return sum(int(np.count_nonzero(x.data if sp.issparse(x) else x)) for _, x in in_pieces(features))
+    return sum(
+        int(np.count_nonzero(x.data if sp.issparse(x) else x)) for _, x in in_pieces(features)
+    )
 
 
 def provenance(description: dict[str, Any]) -> list[str]:

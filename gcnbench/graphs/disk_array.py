@@ -68,7 +68,9 @@ class DiskArray:
         return out
 
     def _read(self, runs: dict[int, np.ndarray]) -> None:
-        opened: Any = self.file.open("rb") if isinstance(self.file, Path) else nullcontext(self.file)
+        opened: Any = (
+            self.file.open("rb") if isinstance(self.file, Path) else nullcontext(self.file)
+        )
         with opened as file:
             for first, run in runs.items():
                 start = file.seek(self.offset + first * self.dtype.itemsize)

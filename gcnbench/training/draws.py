@@ -32,7 +32,7 @@ def uniform(
 
 
 class UniformRows(RowSource):
-    """The `rows` that `uniform` gives on [-1, 1), drawn anew for each read. `rng` stays as it is."""
+    """The `rows` that `uniform` gives on [-1, 1), drawn anew from `rng` for each read."""
 
     def __init__(self, rng: np.random.Generator, width: int, rows: slice) -> None:
         self.rng, self.first, self.shape = rng, rows.start, (rows.stop - rows.start, width)

@@ -113,7 +113,12 @@ def _initial(rng: np.random.Generator, parameter: Parameter, rows: slice) -> np.
 
 
 def _random_features(
-    rng: np.random.Generator, spec: GraphSpec, nodes: int, rows: slice, group: ProcessGroup, pieces: bool
+    rng: np.random.Generator,
+    spec: GraphSpec,
+    nodes: int,
+    rows: slice,
+    group: ProcessGroup,
+    pieces: bool,
 ) -> np.ndarray | sp.csr_array | RowSource:
     width = spec.features
     if spec.feature_density == 1:

@@ -23,11 +23,11 @@ from tests.helpers import MIB, bundled, sweep
 # Of (300 nodes, 2,000 edges), weighted, and of the dense (40, 770), at seed 3. Stored results stand
 # for these graphs, so a generator that gives others needs a new identity.
 DIGESTS = {
-    "random": ("", ""),
-    "power_law": ("", ""),
-    "rmat": ("", ""),
-    "small_world": ("", ""),
-    "blocks": ("", ""),
+    "random": ("4ee7b3e49840d4e7", "40cf7f2343952be1"),
+    "power_law": ("6f87701d8b3334b3", "4c6ea1451c1cf2b1"),
+    "rmat": ("97667c4411538aa6", "1b0881827e43a9db"),
+    "small_world": ("d8b2dedc658cf5ee", "e900a6994790b300"),
+    "blocks": ("0c1e4741136908ee", "ec8173ba2d342026"),
 }
 
 
@@ -145,7 +145,7 @@ def test_features_add_isolated_nodes_to_a_graph_on_disk():
         ("time;from;to\n", "17;{};{}\n", "", True),
         ("0,1\n", "1{},1{}\n", "", True),
         ("0,1\n", "{},{}\n", "", True),
-        ("900 900\n", "{} {}\n", "", True),
+        ("901 901\n", "{} {}\n", "", True),
         ("50 400\n", "{} {}\n", "", False),
         ("% sym\n% 400 50 50\n", "{} {}\n", "", False),
         ("", "{} {}\n", "007 8\n", False),

@@ -116,7 +116,10 @@ def _excerpt(file: IO[bytes], size: int) -> bytes:
 
 def _layout(excerpt: Source) -> tuple[Layout, Callable[[int, int], None]]:
     """And the check of a count of edges that its comments declare."""
-    if text_reader(excerpt) not in (edge_list.read, metis.read) or excerpt.options.format == "metis":
+    if (
+        text_reader(excerpt) not in (edge_list.read, metis.read)
+        or excerpt.options.format == "metis"
+    ):
         raise NotPlain
     sample = read_sample(excerpt)
     declared, counts = read_declared(sample.comments), count_line(excerpt, sample)
