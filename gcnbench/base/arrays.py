@@ -5,14 +5,14 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-CACHE_LINE = 64
+CACHE_LINE, PAGE = 64, 4096
 
 
-def aligned_empty(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+def aligned_empty(*shape: int, dtype: DTypeLike = np.float32, to: int = CACHE_LINE) -> np.ndarray:
     """An array that starts on a cache line. NumPy asks for huge pages from 4 MiB up."""
     size = np.dtype(dtype).itemsize * math.prod(shape)
-    raw = np.empty(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
+    raw = np.empty(size + to, np.uint8)
+    start = -raw.ctypes.data % to
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

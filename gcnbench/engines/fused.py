@@ -11,6 +11,7 @@ from gcnbench.training.problem import Problem
 
 class FusedEngine:
     precisions = ("float32", "bfloat16")
+    reads_pieces = True
 
     def __init__(self, problem: Problem) -> None:
         self.network = self.make_network(problem)
@@ -23,6 +24,18 @@ class FusedEngine:
     @property
     def implementation(self) -> str:
         return self.network.implementation
+
+    @property
+    def computed_share(self) -> float | None:
+        return getattr(self.network, "computed_share", None)
+
+    @property
+    def peak_disk_bytes(self) -> int | None:
+        return getattr(self.network, "peak_disk_bytes", None)
+
+    @property
+    def disk_bytes_per_epoch(self) -> int | None:
+        return getattr(self.network, "disk_bytes_per_epoch", None)
 
     def step(self, lap: Lap) -> float:
         return self.network.step(lap)

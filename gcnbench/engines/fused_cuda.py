@@ -26,6 +26,8 @@ def takes_shortcut(problem: Problem) -> bool:
 
 
 class FusedCudaEngine(FusedEngine):
+    reads_pieces = False
+
     def make_network(self, problem: Problem) -> Any:
         if problem.device == "cpu" and not INTERPRETED:
             raise Unsupported("the Triton kernels run on the CPU only with TRITON_INTERPRET=1")

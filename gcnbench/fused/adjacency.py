@@ -1,6 +1,4 @@
-"""The graph as the gathers read it: whole, cut down to the training nodes, or in blocks."""
-
-from typing import Any
+"""The graph as the gathers read it: whole, cut down to its first nodes, or in blocks."""
 
 import numpy as np
 
@@ -18,11 +16,9 @@ class Adjacency:
     def __init__(self, whole: Sparse, threads: int) -> None:
         self.whole, self.threads, self.nodes = whole, threads, len(whole.indptr) - 1
 
-    def blocks(self, part: str, shift: int, labels: Any) -> list[Sparse]:
-        """`labels` are -1 outside the training nodes. Only a `part` of the edges needs them."""
-        every = np.ones(self.nodes, bool)
-        rows = labels >= 0 if part == "to training" else every
-        columns = labels >= 0 if part == "from training" else every
+    def blocks(self, receivers: int, senders: int, shift: int) -> list[Sparse]:
+        """Of the edges between that many of the first nodes."""
+        rows, columns = min(receivers, self.nodes), min(senders, self.nodes)
         return column_blocks(self.whole, rows, columns, shift, self.threads)
 
     def degrees(self, weighted: bool = True) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from gcnbench.graphs.graph import Graph
 
 MOST_REACHED = 0.92  # of the nodes; leaving out fewer than the rest saves too little
-ENTRIES_PER_PASS = 2**18
+MOST_HOPS, ENTRIES_PER_PASS = 255, 2**18
 
 
 class Reach(NamedTuple):
@@ -25,34 +25,27 @@ class Reach(NamedTuple):
         return order
 
 
-def reach_of(graph: Graph, training: np.ndarray, most: int, multiple: int = 1) -> Reach:
-    """With at most `most` counts. Further nodes are taken in to make each count a `multiple`."""
+def reach_of(graph: Graph, training: np.ndarray, most: int) -> Reach:
+    """With at most `most` counts."""
     hops, counts = np.zeros(graph.nodes, np.uint8), list[int]()
     reached = np.array(training, bool)
-    while len(counts) < min(most, np.iinfo(np.uint8).max):
+    while len(counts) < min(most, MOST_HOPS):
         if counts:
             _add_neighbours(graph, np.flatnonzero(hops == len(counts) - 1), reached)
-        count = np.count_nonzero(reached)
-        if (rounded := count + -count % multiple) > MOST_REACHED * graph.nodes:
+        if not 0 < (count := int(np.count_nonzero(reached))) <= MOST_REACHED * graph.nodes:
             break
-        reached[np.flatnonzero(~reached[:rounded])[: rounded - count]] = True
         hops += ~reached
-        counts.append(int(rounded))
+        counts.append(count)
     return Reach(hops, tuple(counts))
 
 
-def expected_counts(
-    nodes: int, edges: int, share: float, most: int, multiple: int = 1
-) -> tuple[int, ...]:
+def expected_counts(nodes: int, edges: int, share: float, most: int) -> tuple[int, ...]:
     """`Reach.counts` on a uniform random graph."""
-    counts, degree = list[int](), 2 * edges / nodes
-    while len(counts) < most:
-        count = max(round(share * nodes), 1)
-        if (count := count + -count % multiple) > MOST_REACHED * nodes:
-            break
-        newest = (count - (counts[-1] if counts else 0)) / nodes
-        share = 1 - (1 - count / nodes) * math.exp(-degree * newest)
-        counts.append(count)
+    counts, newest = list[int](), share
+    while len(counts) < min(most, MOST_HOPS) and share <= MOST_REACHED:
+        counts.append(max(round(share * nodes), 1))
+        newest = (1 - share) * -math.expm1(-2 * edges / nodes * newest)
+        share += newest
     return tuple(counts)
 
 

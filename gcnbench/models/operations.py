@@ -67,7 +67,6 @@ class Aggregate(Value):
     matrix: Propagation
     log_self_loop: Parameter | None = None  # learnt, in place of a symmetric matrix's own
     transposed: bool = False
-    for_loss: bool = False  # only the training nodes' rows are needed, or have a gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,6 @@ class Attend(Value):
     bias: Parameter | None
     drops_messages: bool
     masks: tuple[int | None, int | None] = (None, None)  # of the messages, and of the attention
-    for_loss: bool = False
 
 
 @dataclass(frozen=True, eq=False)

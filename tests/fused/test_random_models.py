@@ -1,6 +1,7 @@
 """Models drawn from the operations, against the same operations in torch's float64."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from torch.nn import functional
 
 from gcnbench import Graph, Problem
 from gcnbench.engines.fused import FusedEngine
+from gcnbench.graphs.row_source import RowSource
 from gcnbench.models import operations as op
 from gcnbench.models.layers import Layer, Network, Parameters, Widths
 from gcnbench.models.model import Model
@@ -99,6 +101,14 @@ class Drawn(Model):
         return Network(logits, None, parameters.all())
 
 
+class InPieces(RowSource):
+    def __init__(self, rows):
+        self.rows, self.shape = rows, rows.shape
+
+    def read(self, start, stop):
+        return self.rows[start:stop].copy()
+
+
 def draw_problem(seed):
     """Two hubs, isolated nodes, and a last tile that is not full."""
     rng = np.random.default_rng([seed, 1])
@@ -122,7 +132,7 @@ def draw_problem(seed):
         graph,
         {"dense": x, "sparse": sp.csr_array(x), "identity": None}[form],
         rng.integers(classes, size=nodes, dtype=np.int32),
-        rng.random(nodes) < rng.choice([0.3, 1]),
+        rng.random(nodes) < rng.choice([0.01, 0.05, 0.3, 1]),
         [weight.astype(np.float32) for weight in weights],
         widths,
         model,
@@ -131,6 +141,11 @@ def draw_problem(seed):
         memory_limit=rng.choice([None, 1]),
         stands_for=STANDS_FOR[rng.integers(3)],
     )
+    problem.train_mask[rng.integers(nodes)] = True
+    if problem.memory_limit and problem.stands_for and rng.random() < 0.7:
+        problem.disk_limit, problem.disk_folder = 2**50, Path("spilled")
+    if form == "dense" and rng.random() < 0.5:
+        problem.features = InPieces(x)
     return problem, network.logits
 
 
@@ -143,6 +158,7 @@ class Float64:
             problem.dropout,
         )
         x = np.eye(len(self.a)) if problem.features is None else problem.features
+        x = getattr(x, "rows", x)
         self.x = torch.tensor(x.toarray() if sp.issparse(x) else x).double()
         self.names, self.running = problem.names, {}
 

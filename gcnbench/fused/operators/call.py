@@ -93,7 +93,7 @@ def _forward(result: Value, sizes: Sizes) -> Program:
 
 @functools.lru_cache(MOST_PLANS)
 def _backward(result: Value, sizes: Sizes, dtype: Any, wanted: frozenset[str]) -> Program:
-    gradient = Read((), result.width, result.width, dtype=dtype, name="gradient")
+    gradient = Read((), result.width, dtype=dtype, name="gradient")
     backward = Backward(wanted).run(result, gradient)
     writes = [Write((own,), x.width, x.dtype, name=x.name) for x, own in backward.of_inputs.items()]
     effects = fused([*backward.effects, *writes], sizes)

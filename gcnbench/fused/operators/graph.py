@@ -1,7 +1,7 @@
 """From an edge list as PyG takes it, directed and with repeats, to the matrix of a layer."""
 
 import functools
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,10 +22,10 @@ class DirectedAdjacency(Adjacency):
         self.matrix = Propagation(kind, loop)
         self._blocks: dict[int, list[Sparse]] = {}
 
-    def blocks(self, part: str, shift: int, labels: Any) -> list[Sparse]:
+    def blocks(self, receivers: int, senders: int, shift: int) -> list[Sparse]:
         """Kept for later calls, which all take all the edges."""
         if shift not in self._blocks:
-            self._blocks[shift] = super().blocks(part, shift, labels)
+            self._blocks[shift] = super().blocks(receivers, senders, shift)
         return self._blocks[shift]
 
     def scale(self, matrix: Propagation) -> np.ndarray:

@@ -131,7 +131,7 @@ def _read(arrays: dict[str, Any], name: str) -> Read | None:
 
 @_described
 def _dense(name: str, width: int, dtype: Any, density: float = 1.0) -> Read:
-    return Read((), width, width, density, dtype, name=name)
+    return Read((), width, density, dtype, name=name)
 
 
 def _parameters(arrays: dict[str, Any], *names: str) -> list[Parameter | None]:

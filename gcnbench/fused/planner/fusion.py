@@ -50,7 +50,7 @@ class _Fusion:
         x = inputs[0] if inputs else None
         match value:
             case op.Input(form="dense"):
-                return Read((), width, width, value.density, name=name)
+                return Read((), width, value.density, name=name)
             case op.Input():
                 return SparseInput((), width, value)
             case op.Aggregate():

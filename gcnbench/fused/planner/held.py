@@ -1,7 +1,7 @@
 """The arrays that all programs of a plan share, of which the graph's are here."""
 
 from collections.abc import Callable, Hashable
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from gcnbench.fused.adjacency import UNBLOCKED
 from gcnbench.fused.kernels.cpu.steps.dropout import NO_DROPOUT, Dropout, dropout_of
 from gcnbench.fused.kernels.cpu.steps.passes import schedule_of
 from gcnbench.fused.kernels.cpu.steps.tiles import TILE
-from gcnbench.fused.planner.sizes import Part, Sizes
+from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
 
 T = TypeVar("T")
@@ -22,12 +22,12 @@ class Held:
         self.made: dict[Hashable, Any] = {}
         nodes = sizes.nodes
         self.graph = Array(
-            "graph", (self._matrix_bytes(1, 4, 1),), np.uint8, contents=Given("graph")
+            "graph", (self._matrix_bytes(nodes, 4, 1),), np.uint8, contents=Given("graph")
         )
         self.order = Array("order of the nodes", (nodes,), np.int32, contents=Given("order"))
         self.labels = Array("labels", (nodes,), np.int32, contents=Given("labels", taken=True))
         self.nodes = Given("nodes")  # `sizes` may have more, so that one plan serves several graphs
-        self.schedule = self.schedule_over(self.edges("all"), nodes)
+        self.schedule = self.schedule_to(nodes)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self.made:
@@ -35,36 +35,48 @@ class Held:
         made: T = self.made[key]
         return made
 
-    def schedule_over(self, matrix: Symbol, rows: int) -> Array:
-        tiles = Derived(lambda own, n: schedule_of(own.indptr, n), matrix, self.sizes.threads)
-        return Array("tiles of each thread", (-(-rows // TILE), 2), np.int64, contents=tiles)
+    def schedule_over(self, matrix: Symbol, *cuts: int) -> Array:
+        threads, count = self.sizes.threads, -(-(cuts[-1] - cuts[0]) // TILE)
+        tiles = Derived(lambda own: schedule_of(own.indptr, threads, cuts), matrix)
+        return Array("tiles of each thread", (count, 2), np.int64, contents=tiles)
+
+    def schedule_to(self, last: int, first: int = 0) -> Array:
+        """Over those nodes."""
+        cuts = self.sizes.cuts(first, last)
+        return self.once(("tiles", cuts), lambda: self.schedule_over(self.edges(), *cuts))
 
     def dropout(self, mask: int | None) -> Dropout:
         return NO_DROPOUT if mask is None else dropout_of(self.sizes.dropout, Given("keys")[mask])
 
-    def edges(self, part: Part, transposed: bool = False) -> Symbol:
-        return self.blocks(part, transposed, UNBLOCKED)[0]
+    def edges(self, transposed: bool = False) -> Symbol:
+        return Derived(attrgetter("whole"), self._graph(transposed))
 
-    def blocks(self, part: Part, transposed: bool, shift: int) -> list[Symbol]:
+    def edges_from(self, senders: int, receivers: int) -> Symbol:
+        """For the way back, where only the first nodes have a gradient to send."""
+        if senders == self.sizes.nodes:
+            return self.edges(transposed=True)
+        return self.blocks(receivers, senders, True, UNBLOCKED)[0]
+
+    def blocks(self, receivers: int, senders: int, transposed: bool, shift: int) -> list[Symbol]:
         """A matrix for every 2^shift senders."""
-        count = (self.sizes.nodes - 1 >> shift) + 1
-        transposed = transposed and self.sizes.directed
-        graph = Derived(attrgetter("transposed"), self.graph) if transposed else self.graph
-        if (part, shift) == ("all", UNBLOCKED):
-            return [Derived(attrgetter("whole"), graph)]
+        count, share = (senders - 1 >> shift) + 1, self.sizes.entries(receivers, senders)
 
         def cut() -> Array:
-            labels, share = (None, 1) if part == "all" else (self.labels, self.sizes.train_share)
-            name = "edges" if part == "all" else f"edges {part} nodes"
-            size = self._matrix_bytes(count, 2 if shift <= 16 else 4, share)
-            contents = Derived(lambda own, labels: own.blocks(part, shift, labels), graph, labels)
+            name = "edges" if share == 1 else "edges near the training nodes"
+            size = self._matrix_bytes(count * receivers, 2 if shift <= 16 else 4, share)
+            cutting = methodcaller("blocks", receivers, senders, shift)
+            contents = Derived(cutting, self._graph(transposed))
             return Array(
                 name if count == 1 else f"{name} in blocks", (size,), np.uint8, "held", contents
             )
 
-        blocks = self.once((part, transposed, shift), cut)
+        blocks = self.once((receivers, senders, transposed and self.sizes.directed, shift), cut)
         return [blocks[k] for k in range(count)]
 
-    def _matrix_bytes(self, blocks: int, index_bytes: int, share: float) -> int:
+    def _graph(self, transposed: bool) -> Symbol:
+        turned = transposed and self.sizes.directed
+        return Derived(attrgetter("transposed"), self.graph) if turned else self.graph
+
+    def _matrix_bytes(self, rows: int, index_bytes: int, share: float) -> int:
         entries = round(2 * self.sizes.edges * share)
-        return 8 * blocks * self.sizes.nodes + entries * (index_bytes + 4 * self.sizes.weighted)
+        return 8 * rows + entries * (index_bytes + 4 * self.sizes.weighted)

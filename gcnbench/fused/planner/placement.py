@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from gcnbench.base.arrays import PAGE
 from gcnbench.fused.planner.symbols import Array, Symbol, arrays_in
 
 Moment = tuple[int, float]  # a pass, and a step of it
@@ -17,14 +19,17 @@ class Life(NamedTuple):
 
     def ends_before(self, other: "Life") -> bool:
         """Within a pass, tiles are at different steps, so only rows that lie alike can follow."""
-        alike = (self.array.life, self.array.nbytes) == (other.array.life, other.array.nbytes)
+        a, b = self.array, other.array
+        alike = (a.life, a.shape[0], a.nbytes) == (b.life, b.shape[0], b.nbytes)
         return self.last < other.first if alike else self.last[0] < other.first[0]
 
 
-def _lives(items: Sequence[Any], results: Iterable[Symbol]) -> list[Life]:
+def lives_of(items: Sequence[Any], results: Iterable[Symbol]) -> list[Life]:
     first: dict[Array, Moment] = {}
     last: dict[Array, Moment] = {}
     for number, item in enumerate(items):
+        for array in item.traffic.memory if item.traffic else ():
+            first[array], last[array] = (number, 0), (number, math.inf)
         for index, step in enumerate(item.steps):
             gathered = set(arrays_in(step.gathers))
             for array in arrays_in(step.arguments):
@@ -35,10 +40,10 @@ def _lives(items: Sequence[Any], results: Iterable[Symbol]) -> list[Life]:
     return [Life(first[array], last[array], array) for array in first if array.life != "held"]
 
 
-def place(items: Sequence[Any], results: Iterable[Symbol]) -> list[list[Life]]:
+def place(lives: Iterable[Life]) -> list[list[Life]]:
     """What each buffer holds, in the order of time. The largest buffers come first."""
     found: list[list[Life]] = []
-    for life in sorted(_lives(items, results), key=lambda life: (-life.array.nbytes, life.first)):
+    for life in sorted(lives, key=lambda life: (-life.array.nbytes, life.first)):
         for buffer in reversed(found):
             gap = bisect_left(buffer, life.first, key=lambda other: other.first)
             follows = not gap or buffer[gap - 1].ends_before(life)
@@ -50,13 +55,15 @@ def place(items: Sequence[Any], results: Iterable[Symbol]) -> list[list[Life]]:
     return found
 
 
+def in_pages(size: int) -> int:
+    return -(-size // PAGE) * PAGE
+
+
 def size_of(buffer: list[Life]) -> int:
     return max(life.array.nbytes for life in buffer)
 
 
-def reused(wanted: Iterable[int], existing: Sequence[int]) -> Iterator[int | None]:
-    """For each wanted size, the smallest of another program's buffers that is free and will do."""
-    free = sorted(range(len(existing)), key=existing.__getitem__)
-    for size in wanted:
-        gap = bisect_left(free, size, key=existing.__getitem__)
-        yield free.pop(gap) if gap < len(free) else None
+def shared_size(*programs: list[list[Life]]) -> int:
+    """Programs take turns at the same buffers: each one's largest is the same, and so on."""
+    sizes = (map(size_of, buffers) for buffers in programs)
+    return sum(map(max, zip_longest(*sizes, fillvalue=0)))

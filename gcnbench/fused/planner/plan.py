@@ -25,6 +25,8 @@ class Plan:
     first_moments: dict[str, list[Symbol]] = field(default_factory=dict)
     statistics: list[Symbol] = field(default_factory=list)  # of each batch norm
     masks: Sequence[Value] = field(default_factory=list)  # the operations that drop
+    computed_share: float = 1.0  # of the rows, in the mean over the layers
+    near: int = 0  # the nodes that have to come first, in the order of their hops
 
     @property
     def program(self) -> Program:
@@ -51,32 +53,47 @@ class Plan:
 
     @property
     def set_up_bytes(self) -> int:
-        spans = self.set_up_spans().items()
+        spans, sizes = self.set_up_spans().items(), self.held.sizes
         moments = range(len(self.set_up.items))
-        return max((sum(a.nbytes for a, span in spans if k in span) for k in moments), default=0)
+        peaks = [sum(a.memory_bytes for a, span in spans if k in span) for k in moments]
+        if self.near:  # putting those nodes first copies their rows of the graph
+            arrays = {*self.set_up.arrays(), *self.lasting}
+            given = sum(array.nbytes for array in arrays if isinstance(array.contents, Given))
+            peaks.append(given + 8 * sizes.edges * self.near // sizes.nodes)
+        return max(peaks, default=0)
 
     @property
     def running_bytes(self) -> int:
-        shared = sum(map(placement.size_of, self.program.buffers))
-        return shared + sum(array.nbytes for array in self.lasting)
+        lasting = sum(array.memory_bytes for array in self.lasting)
+        return lasting + placement.shared_size(self.program.buffers)
 
     @property
     def evaluation_bytes(self) -> int:
         """What the first evaluation adds to a plan for training."""
-        if self.epoch is None:
-            return 0
-        wanted, existing = (
-            [*map(placement.size_of, p.buffers)] for p in (self.evaluation, self.epoch)
-        )
-        places = zip(wanted, placement.reused(wanted, existing), strict=True)
         held = {array for array in self.evaluation.arrays() if array.life == "held"}
-        own = sum(array.nbytes for array in held.difference(self.lasting))
-        return own + sum(size for size, place in places if place is None)
+        own = sum(array.memory_bytes for array in held.difference(self.lasting))
+        both = placement.shared_size(self.program.buffers, self.evaluation.buffers)
+        return own + both - placement.shared_size(self.program.buffers)
+
+    @property
+    def training_bytes(self) -> int:
+        """The peak before any evaluation."""
+        return max(self.set_up_bytes, self.running_bytes)
 
     @property
     def peak_bytes(self) -> int:
         """Of the plan's own arrays, with the graph and the features."""
         return max(self.set_up_bytes, self.running_bytes + self.evaluation_bytes)
+
+    @property
+    def disk_bytes(self) -> int:
+        held = sum(placement.in_pages(array.nbytes) for array in self.lasting if array.on_disk)
+        return held + max(self.program.disk_bytes, self.evaluation.disk_bytes)
+
+    @property
+    def disk_bytes_per_epoch(self) -> int:
+        """Read and written."""
+        return sum(item.traffic.nbytes for item in self.program.items if item.traffic)
 
     def __repr__(self) -> str:
         return as_text(self)

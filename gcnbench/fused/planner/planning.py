@@ -1,15 +1,17 @@
 """A model's plan for training or for inference."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 
 from gcnbench.fused.kernels.cpu.steps import amx
 from gcnbench.fused.kernels.cpu.steps.tiles import padded
-from gcnbench.fused.planner import rewriting
+from gcnbench.fused.planner import reach, rewriting
 from gcnbench.fused.planner.fusion import fused
 from gcnbench.fused.planner.gradients import Backward
 from gcnbench.fused.planner.held import Held
-from gcnbench.fused.planner.nodes.aggregation import set_up_of
+from gcnbench.fused.planner.nodes.fixed import set_up_of
 from gcnbench.fused.planner.nodes.inputs import Restore
 from gcnbench.fused.planner.nodes.loss import CrossEntropy
 from gcnbench.fused.planner.nodes.norms import BatchState, NormGradient, Standardised
@@ -19,27 +21,65 @@ from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.program import Program
 from gcnbench.fused.planner.scheduler import Node, Scheduler
 from gcnbench.fused.planner.sizes import Sizes
+from gcnbench.fused.planner.spilling import spilled
 from gcnbench.fused.planner.two_layer import TwoLayer, is_two_layer
 from gcnbench.fused.planner.weights import Weight
+from gcnbench.graphs.reach import expected_counts
 from gcnbench.models import operations as op
 from gcnbench.models.operations import Value
 
 TIGHT = 0.8  # of the memory limit; from there on, memory matters more than time
+ROOM, RESERVE = 0.94, 2**24  # of the limit, less some bytes; the rest is for labels and pieces
+DISK_PANELS = 64, 32, 16  # columns
+TWO_LAYER = "Numba two-layer"
 RECOMPUTED_FROM = 2**30  # bytes of the first layer
 CHEAPER_THAN_MEMORY = 16  # terms of each of its values
 REMADE_FROM = 4  # a gradient that many times as wide as the next layer is made twice, not kept
 
 
 def make_plan(
-    describe: Callable[[int], Value], sizes: Sizes, training: bool, memory_limit: int | None = None
+    describe: Callable[[int], Value],
+    sizes: Sizes,
+    training: bool,
+    memory_limit: int | None = None,
+    disk_limit: int = 0,
 ) -> Plan:
-    """To train with the cross-entropy of `describe(nodes)`, or only to compute that value."""
-    nodes, edges = sizes.planned
-    plan = _plan(describe(nodes), replace(sizes, nodes=nodes, edges=edges), training, thrifty=False)
-    thrifty = memory_limit is not None and plan.peak_bytes > TIGHT * memory_limit
-    if thrifty or (nodes, edges) != (sizes.nodes, sizes.edges):
-        return _plan(describe(sizes.nodes), sizes, training, thrifty)
+    """To train with the cross-entropy of `describe(nodes)`, or only to compute that value.
+
+    It is the plan that comes nearest to the limits, whether or not it meets them.
+    """
+
+    def plan_for(own: Sizes, thrifty: bool, disk_panel: int | None = None) -> Plan:
+        return _plan(describe(own.nodes), replace(own, disk_panel=disk_panel), training, thrifty)
+
+    (nodes, edges), real = sizes.planned, sizes
+    if (nodes, edges) != (sizes.nodes, sizes.edges):
+        real = replace(sizes, nodes=nodes, edges=edges, reach=None)
+    plan = plan_for(real, thrifty := False)
+    if memory_limit is not None and plan.peak_bytes > TIGHT * memory_limit:
+        plan = plan_for(real, thrifty := True)
+    if memory_limit is not None and disk_limit and plan.implementation != TWO_LAYER:
+        room = int(ROOM * memory_limit) - RESERVE
+        options = [(_merit(plan, room, disk_limit), plan, thrifty)]
+        for panel in DISK_PANELS:
+            if min(merit for merit, *_ in options)[:3] == (0, False, False):
+                break
+            for thrifty in True, False:
+                plan = spilled(plan_for(real, thrifty, panel), room)
+                options.append((_merit(plan, room, disk_limit), plan, thrifty))
+        _, plan, thrifty = min(options, key=itemgetter(0))
+    if real is not sizes:
+        plan = plan_for(sizes, thrifty, disk_panel := plan.held.sizes.disk_panel)
+        plan = spilled(plan, 0) if disk_panel else plan
+    plan.implementation += ", with disk" * bool(plan.disk_bytes)
     return plan
+
+
+def _merit(plan: Plan, room: int, disk_limit: int) -> tuple[int, bool, bool, int, int]:
+    """The lower, the better. Narrow panels gather more slowly."""
+    too_large = max(plan.training_bytes - room, 0), plan.disk_bytes > disk_limit
+    panel = plan.held.sizes.disk_panel or sys.maxsize
+    return *too_large, plan.peak_bytes > room, -panel, plan.disk_bytes_per_epoch
 
 
 def hold_for(result: Value, sizes: Sizes) -> Held:
@@ -55,12 +95,18 @@ def _plan(result: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
         result = rewriting.without_dropout(result)
     values, features = op.ordered([result]), rewriting.features_of(result)
     weighted = any(isinstance(value, op.Aggregate) and value.matrix.weighted for value in values)
-    held = hold_for(result, replace(sizes, weighted=sizes.weighted and weighted))
-    if sizes.precision == "float32" and is_two_layer(result):
+    two_layer, counts = sizes.precision == "float32" and is_two_layer(result), sizes.reach
+    if counts is None:
+        most = reach.most_hops(result) + 1
+        counts = expected_counts(sizes.nodes, sizes.edges, sizes.train_share, most)
+    # The two-layer pattern's last layer is too narrow to pay for a new order on its own.
+    counts = counts if training and len(counts) > two_layer else ()
+    held = hold_for(result, replace(sizes, weighted=sizes.weighted and weighted, reach=counts))
+    if two_layer:
         return _two_layer_plan(held, result, features, training, thrifty)
     masks = [value for value in values if isinstance(value, op.Drop | op.Attend) and sizes.dropout]
     result = rewriting.cheapest(result, features, sizes, training)
-    epoch, remade = _epoch(held, result, thrifty) if training else (None, [])
+    epoch, remade, rows = _epoch(held, result, thrifty) if training else (None, [], {})
 
     s, evaluated = Scheduler(held), rewriting.for_evaluation(result)
     s.schedule(fused([Restore((evaluated,), result.width, name=evaluated.name)], sizes))
@@ -72,6 +118,9 @@ def _plan(result: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
         _name(sizes, remade), held, features, set_up_of(held).finish("set-up"), epoch, evaluation
     )
     plan.masks = masks
+    if rows:
+        plan.computed_share = reach.computed_share(rows, sizes)
+        plan.near = max((count for count in rows.values() if count < sizes.nodes), default=0)
     plan.statistics = [own.running[:, : own.width] for own in made if isinstance(own, BatchState)]
     for weight in weights:
         plan.weights.setdefault(weight.parameter.name, []).append(weight.unpadded(weight.value))
@@ -87,21 +136,23 @@ def _two_layer_plan(
 ) -> Plan:
     own = TwoLayer(held, logits, thrifty)
     epoch = own.epoch() if training else None
-    plan = Plan("Numba two-layer", held, features, Program({}), epoch, own.evaluation())
+    plan = Plan(TWO_LAYER, held, features, Program({}), epoch, own.evaluation())
     plan.weights, plan.first_moments = own.weights(), own.first_moments()
+    if counts := (held.sizes.reach or ())[:2]:
+        plan.near, plan.computed_share = counts[1], sum(counts) / 2 / held.sizes.nodes
     return plan
 
 
-def _epoch(held: Held, logits: Value, thrifty: bool) -> tuple[Program, list[Node]]:
-    logits = rewriting.for_loss(logits)
+def _epoch(held: Held, logits: Value, thrifty: bool) -> tuple[Program, list[Node], dict[Node, int]]:
     loss = CrossEntropy((logits,), logits.width, name=f"gradient of {logits.name}")
     names = {own.name for value in op.ordered([logits]) for own in value.parameters}
     effects = fused([loss, *Backward(names).run(logits, loss).effects], held.sizes)
     nodes = op.ordered(effects)
     recomputed = _first_layers(nodes, held.sizes, thrifty)
-    s = Scheduler(held, {*recomputed, *_narrow_gradients(nodes, held)})
+    rows = reach.rows_of(nodes, held.sizes)
+    s = Scheduler(held, {*recomputed, *_narrow_gradients(nodes, held)}, rows=rows)
     s.schedule(effects)
-    return s.finish("backward"), [node for node in recomputed if s.was_remade(node)]
+    return s.finish("backward"), [node for node in recomputed if s.was_remade(node)], rows
 
 
 def _first_layers(nodes: list[Node], sizes: Sizes, thrifty: bool) -> list[Node]:

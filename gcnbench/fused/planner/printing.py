@@ -9,6 +9,7 @@ import numpy as np
 
 from gcnbench.base.units import format_bytes
 from gcnbench.fused.planner.program import Call, Pass, Program
+from gcnbench.fused.planner.symbols import Array
 
 LEAST_SHARE = 0.005  # of the peak; smaller arrays are listed together
 
@@ -18,7 +19,7 @@ def as_text(plan: Any) -> str:
     lines = [f"{plan.implementation}: {sizes.nodes:,} nodes and {sizes.edges:,} edges", ""]
     set_up = Counter(map(_steps, filter(_is_listed, plan.set_up.items)))
     lines += ["set-up"] * bool(set_up) + [f"  {n:>5} ×  {steps}" for steps, n in set_up.items()]
-    lines += [*_passes(plan.program), "", "arrays, and the passes that need them"]
+    lines += [*_passes(plan.program, sizes.nodes), "", "arrays, and the passes that need them"]
     rows = list(_arrays(plan))
     width = max(len(name) for name, _, _ in rows)
     lines += [
@@ -29,7 +30,11 @@ def as_text(plan: Any) -> str:
         peaks.append(f"{format_bytes(plan.running_bytes + plan.evaluation_bytes)} once evaluated")
     if plan.set_up.items:
         peaks.append(f"{format_bytes(plan.set_up_bytes)} during the set-up")
-    return "\n".join([*lines, "", f"peak: {', '.join(peaks)}"])
+    lines += ["", f"peak: {', '.join(peaks)}"]
+    if plan.disk_bytes:
+        space, traffic = map(format_bytes, (plan.disk_bytes, plan.disk_bytes_per_epoch))
+        lines.append(f"disk: {space}, with {traffic} read and written in each epoch")
+    return "\n".join(lines)
 
 
 def _numbers(program: Program) -> list[int]:
@@ -41,14 +46,14 @@ def _is_listed(item: Pass | Call) -> bool:
     return isinstance(item, Pass) or item.is_kernel
 
 
-def _passes(program: Program) -> Iterator[str]:
+def _passes(program: Program, nodes: int) -> Iterator[str]:
     numbers = iter(_numbers(program))
     for part, items in program.parts.items():
         listed = [
             (number, item) for item, number in zip(items, numbers, strict=False) if _is_listed(item)
         ]
         yield from [part] * bool(listed)
-        for steps, run in groupby(listed, lambda pair: _steps(pair[1])):
+        for steps, run in groupby(listed, lambda pair: _steps(pair[1]) + _rows(pair[1], nodes)):
             own = [number for number, _ in run]
             yield f"  {_span(own[0], own[-1]):>7}  {steps}"
 
@@ -56,6 +61,14 @@ def _passes(program: Program) -> Iterator[str]:
 def _steps(item: Pass | Call) -> str:
     runs = [(name, len(list(run))) for name, run in groupby(step.name for step in item.steps)]
     return ", ".join(name + f" ×{times}" * (times > 1) for name, times in runs)
+
+
+def _rows(item: Pass | Call, nodes: int) -> str:
+    return f" (on {item.rows:,} rows)" if isinstance(item, Pass) and item.rows != nodes else ""
+
+
+def _name(array: Array) -> str:
+    return array.name + ", on disk" * array.on_disk
 
 
 def _span(first: int, last: int) -> str:
@@ -68,11 +81,17 @@ def _arrays(plan: Any) -> Iterator[tuple[str, int, str]]:
     held, tables = Counter[str](), Counter[str]()
     passes: dict[str, list[int]] = defaultdict(list)
     for array in plan.lasting:
-        held[array.name] += array.nbytes
-    lives = (life for own in plan.program.buffers for life in own if life.array.life == "table")
+        held[_name(array)] += array.nbytes
+    turns = (item.traffic.memory for item in plan.program.items if item.traffic)
+    in_turn = {array: sum(own.nbytes for own in arrays) for arrays in turns for array in arrays}
+    lives = (life for life in plan.program.lives if life.array.life == "table")
     for first, last, array in sorted(lives, key=lambda life: life.first):
-        tables[array.name] += array.nbytes
-        passes[array.name] += numbers[first[0]], numbers[min(last[0], len(numbers) - 1)]
+        if array in in_turn:  # one of these exists at a time
+            name = "windows and copies"
+            tables[name] = max(tables[name], in_turn[array])
+        else:
+            tables[name := _name(array)] += array.nbytes
+        passes[name] += numbers[first[0]], numbers[min(last[0], len(numbers) - 1)]
     rows = [(name, size, "all") for name, size in held.items()]
     for name, size in tables.items():
         rows.append((name, size, _span(min(passes[name]), max(passes[name]))))

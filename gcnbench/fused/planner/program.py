@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gcnbench.fused.planner.placement import Life, place
+from gcnbench.fused.planner.placement import Life, in_pages, lives_of, place, size_of
 from gcnbench.fused.planner.symbols import Array, Symbol, arrays_in
 
 
@@ -13,10 +13,41 @@ class Step(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     gathers: tuple[Any, ...] = ()  # those of which it reads other rows than its tile's own
+    rows: range = range(0)  # that it runs on, within a pass
+    replaces: tuple[Any, ...] = ()  # held arrays whose rows it writes anew
 
     @property
     def name(self) -> str:
         return self.function.__name__
+
+
+class Chunk(NamedTuple):
+    rows: range
+    schedule: Symbol
+
+
+class Traffic(NamedTuple):
+    """How a pass reaches the arrays that are on disk.
+
+    One that it gathers is loaded whole. The others go through two windows each: the steps work in
+    one while the disk fills the other with the next chunk, or empties it of the last.
+    """
+
+    loaded: dict[Array, Array]  # each with its copy in memory
+    read: dict[Array, int]  # each with the rows that the pass needs
+    written: dict[Array, int]
+    windows: Array  # two rows of bytes, with a window for each array in each
+    window_rows: int
+    chunks: list[Chunk]
+
+    @property
+    def memory(self) -> list[Array]:
+        return [self.windows, *self.loaded.values()]
+
+    @property
+    def nbytes(self) -> int:
+        moved = (self.read | self.written).items()
+        return sum(a.nbytes for a in self.loaded) + sum(a.row_bytes * rows for a, rows in moved)
 
 
 class Pass(NamedTuple):
@@ -24,12 +55,18 @@ class Pass(NamedTuple):
 
     steps: list[Step]
     schedule: Symbol
+    traffic: Traffic | None = None
+
+    @property
+    def rows(self) -> int:
+        return max(step.rows.stop for step in self.steps)
 
 
 class Call(NamedTuple):
     """A function of Python's, or a kernel with a loop of its own."""
 
     step: Step
+    traffic: None = None
 
     @property
     def steps(self) -> list[Step]:
@@ -55,7 +92,20 @@ class Program:
 
     @functools.cached_property
     def buffers(self) -> list[list[Life]]:
-        return place(self.items, self.results.values())
+        return place(life for life in self.lives if not life.array.on_disk)
+
+    @functools.cached_property
+    def extents(self) -> list[list[Life]]:
+        """The same on disk."""
+        return place(life for life in self.lives if life.array.on_disk)
+
+    @property
+    def disk_bytes(self) -> int:
+        return sum(in_pages(size_of(extent)) for extent in self.extents)
+
+    @functools.cached_property
+    def lives(self) -> list[Life]:
+        return lives_of(self.items, self.results.values())
 
     def arrays(self) -> list[Array]:
         return list(dict.fromkeys(array for item in self.items for array in arrays_of(item)))
@@ -63,8 +113,9 @@ class Program:
 
 def arrays_of(item: Pass | Call) -> Iterator[Array]:
     """With those that they are made from."""
-    schedule = [item.schedule] if isinstance(item, Pass) else []
-    unread = [*arrays_in((*schedule, *(step.arguments for step in item.steps)))][::-1]
+    own = [item.schedule] if isinstance(item, Pass) else []
+    own += item.traffic.memory if item.traffic else ()
+    unread = [*arrays_in((*own, *(step.arguments for step in item.steps)))][::-1]
     while unread:
         yield (array := unread.pop())
         unread += arrays_in(array.contents)

@@ -7,7 +7,7 @@ from typing import Any
 from gcnbench.base.errors import Unsupported
 from gcnbench.fused.kernels.cpu.steps.tiles import stored
 from gcnbench.fused.planner.fusion import readers_of
-from gcnbench.fused.planner.nodes.aggregation import Fixed
+from gcnbench.fused.planner.nodes.fixed import Fixed
 from gcnbench.fused.planner.nodes.inputs import Read
 from gcnbench.fused.planner.nodes.products import MARKED_COST, is_worth_marking
 from gcnbench.fused.planner.sizes import Sizes
@@ -55,21 +55,6 @@ def for_evaluation(result: Value) -> Value:
     return op.rewritten([without_dropout(result)], rule)[0]
 
 
-def for_loss(logits: Value) -> Value:
-    """Aggregate only into the training nodes, where no other row reaches the loss."""
-    whole: set[Value] = set()
-    for value in reversed(op.ordered([logits])):
-        batch = isinstance(value, op.Norm) and value.kind == "batch"
-        if value in whole or batch or isinstance(value, op.Aggregate | op.Attend):
-            whole.update(value.inputs)
-
-    def rule(value: Any, original: Value) -> Value:
-        narrows = isinstance(value, op.Aggregate | op.Attend) and original not in whole
-        return replace(value, for_loss=True) if narrows else value
-
-    return op.rewritten([logits], rule)[0]
-
-
 def features_of(result: Value) -> op.Input:
     """In the form that the steps will read them."""
     values = op.ordered([result])
@@ -93,13 +78,14 @@ def cheapest(result: Value, features: op.Input, sizes: Sizes, training: bool) ->
     that the model itself applies to them.
     """
     readers, learning = readers_of([result]), set[Value]()
-    read = Read((), features.width, features.width, features.density, name=features.name)
+    read = Read((), features.width, features.density, name=features.name)
     halved = sizes.precision == "bfloat16"
-    own = Fixed((), read.width, read, (), name="features in bfloat16") if halved else read
+    copy = Fixed((), read.width, read, (), name="features in bfloat16" if halved else "features")
+    own = copy if halved or sizes.disk_panel else read
 
     def fixed(x: Any, matrix: op.Propagation) -> Fixed:
         return Fixed(
-            (), x.width, read, (*getattr(x, "hops", ()), matrix), name="aggregated features"
+            (), x.width, read, (*getattr(x, "matrices", ()), matrix), name="aggregated features"
         )
 
     def rule(value: Any, original: Value) -> Value:

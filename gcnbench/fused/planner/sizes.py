@@ -1,7 +1,7 @@
 """All that the planner knows of the data and the machine, and how it fits gathers to the cache."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from gcnbench.fused.kernels.cpu.bfloat16 import has_instructions
 from gcnbench.fused.kernels.cpu.features import has_feature
 from gcnbench.fused.kernels.cpu.steps import amx
 
-Part = Literal["all", "to training", "from training"]  # of the edges
-
 PANEL_BYTES = 12 * 2**20  # of the level-3 cache
 BLOCK_SHIFT, BLOCK_COLUMNS, BLOCK_BYTES = 15, 64, 2**23  # 2^15 rows of 64 columns take 8 MiB
 FEWEST_PER_BLOCK = 8  # entries of a row; with fewer, carrying the sums costs more than it saves
-MOST_TRAINING = 0.92  # of the nodes; with more, a copy of their edges saves too little
 
 
 def pairs_are_faster() -> bool:
@@ -35,6 +32,9 @@ class Sizes:
     stands_for: tuple[int, int] | None = None  # the nodes and edges to make every choice for
     directed: bool = False
     has_blocks: bool = True
+    reach: tuple[int, ...] | None = None  # `Reach.counts`; by default, those of a uniform graph
+    features_in_pieces: bool = False
+    disk_panel: int | None = None  # in a plan that uses the disk, the most columns to gather
 
     @property
     def storage(self) -> Any:
@@ -61,29 +61,38 @@ class Sizes:
         small = max(self.nodes.bit_length() - 2, 1)
         return BLOCK_SHIFT if self.planned[0] == self.nodes else min(BLOCK_SHIFT, small)
 
-    def part(self, for_loss: bool, transposed: bool) -> Part:
-        if not for_loss or self.train_share > MOST_TRAINING:
-            return "all"
-        return "from training" if transposed else "to training"
+    def within(self, hops: float) -> int:
+        """The nodes that are so near a training node. They come before all others."""
+        return self.reach[int(hops)] if self.reach and hops < len(self.reach) else self.nodes
+
+    def cuts(self, first: int, last: int) -> tuple[int, ...]:
+        """Those rows, and the ones between them at which a step may begin or end."""
+        return tuple(sorted({first, last, *(n for n in self.reach or () if first < n < last)}))
 
     def panel(self, widest: int) -> int | None:
         """The columns to gather at a time, or None for whole rows.
 
         Panels cost two copies, which rows of two cache lines do not earn back.
         """
-        if self._is_dense("all"):
+        if self._is_dense(self.nodes, self.nodes):
             return BLOCK_COLUMNS
         lines = PANEL_BYTES // (self.planned[0] * CACHE_LINE)
         columns = CACHE_LINE // np.dtype(self.storage).itemsize
-        return columns << lines.bit_length() - 1 if lines and widest > 2 * columns else None
+        cached = columns << lines.bit_length() - 1 if lines and widest > 2 * columns else None
+        return min(filter(None, (cached, self.disk_panel)), default=None)
 
-    def in_blocks(self, row_bytes: int, part: Part) -> bool:
-        return self.planned[0] * row_bytes > BLOCK_BYTES and self._is_dense(part)
+    def in_blocks(self, row_bytes: int, receivers: int, senders: int) -> bool:
+        large = self.planned[0] * senders / self.nodes * row_bytes > BLOCK_BYTES
+        return large and self._is_dense(receivers, senders)
 
-    def _is_dense(self, part: Part) -> bool:
+    def entries(self, receivers: int, senders: int) -> float:
+        """The share of the edges that is left. One side has all the neighbours of the other."""
+        return min(receivers, senders) / self.nodes
+
+    def _is_dense(self, receivers: int, senders: int) -> bool:
         """Whether there are several blocks, and a row has enough entries in each."""
         nodes, edges = self.planned
-        share = self.train_share if part == "from training" else 1
-        blocks = (nodes >> BLOCK_SHIFT) + 1
-        dense = blocks > 1 and 2 * edges * share / nodes / blocks >= FEWEST_PER_BLOCK
-        return dense and self.has_blocks
+        blocks = (nodes * senders // self.nodes >> BLOCK_SHIFT) + 1
+        degree = 2 * edges / nodes * min(senders / receivers, 1)
+        dense = blocks > 1 and degree / blocks >= FEWEST_PER_BLOCK
+        return dense and self.has_blocks and not self.disk_panel

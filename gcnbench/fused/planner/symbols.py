@@ -52,10 +52,20 @@ class Array(Symbol):
     dtype: Any = np.float32
     life: Literal["tile", "table", "held"] = "held"
     contents: Symbol | None = None
+    may_spill: bool = False  # it has a row for each node, and one pass writes all of a row
+    on_disk: bool = False
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    @property
+    def row_bytes(self) -> int:
+        return self.nbytes // self.shape[0]
+
+    @property
+    def memory_bytes(self) -> int:
+        return 0 if self.on_disk else self.nbytes
 
 
 def arrays_in(value: Any) -> Iterator[Array]:

@@ -18,7 +18,7 @@ from gcnbench.fused.planner.held import Held
 from gcnbench.fused.planner.nodes.aggregation import ONCE, Edges, add_gather
 from gcnbench.fused.planner.nodes.inputs import restore
 from gcnbench.fused.planner.program import Program, call
-from gcnbench.fused.planner.scheduler import Scheduler
+from gcnbench.fused.planner.scheduler import SPARE_ROWS, Scheduler
 from gcnbench.fused.planner.sizes import BLOCK_COLUMNS
 from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
 from gcnbench.fused.planner.weights import adam_call, adam_for
@@ -53,7 +53,7 @@ class TwoLayer:
         self.hidden, self.classes = hidden, classes = second.weight.shape
         if (loop := aggregate.matrix.self_loop) != 1:
             held.graph.contents = Derived(_with_unit_loops, Given("graph"), loop)
-        self.matrix = Derived(lambda own: own._replace(loops=True), held.edges("all"))
+        self.matrix = Derived(lambda own: own._replace(loops=True), held.edges())
         scale = Derived(Adjacency.scale, held.graph, op.RENORMALISED)
         contents = Derived(np.pad, scale, (0, loss.NODES))
         self.scale = Array("factors of the degrees", (nodes + loss.NODES,), contents=contents)
@@ -74,15 +74,16 @@ class TwoLayer:
             self.scale,
             self.held.sizes.threads,
         )
-        scores, records = self._project(s)
-        gradient = self._table(s, "gradient of aggregate 1", self.classes)
+        last, first = map(s.sizes.within, (0, 1))  # the rows of each layer
+        scores, records = self._project(s, first)
+        gradient = self._table(s, "gradient of aggregate 1", self.classes, last)
         contents = Derived(_padded_labels, Given("labels", taken=True))
         labels = Array("labels", scale.shape, contents=contents)
         targets = loss.Targets(labels, scale, s.sizes.node_weight)
         scratch = Array("tile", (threads, 2, RUN * self.classes))
         s.results["loss"] = total = Array("loss", (1,), np.float64)
         s.after_pass(
-            loss.loss_of_product, self._bounds(matrix, 2), matrix, scores, targets, gradient,
+            loss.loss_of_product, self._bounds(matrix, last, 2), matrix, scores, targets, gradient,
             scratch, total, Static(self.classes), lanes_for(self.classes),
         )  # fmt: skip
         s.end_part("forward")
@@ -90,11 +91,11 @@ class TwoLayer:
         partials = Array("gradient of weight 1", (threads, self.classes * self.hidden))
         program.parts["backward and step"] = [
             call(
-                two_layer.record_gradients, self._bounds(matrix), matrix, scale, gradient, records,
+                two_layer.record_gradients, self._bounds(matrix, first), matrix, scale, gradient, records,
                 *self.widths[1:],
             ),
             call(
-                two_layer.update_first, self._bounds(matrix, 4), matrix, scale, self.first,
+                two_layer.update_first, self._bounds(matrix, s.rows, 4), matrix, scale, self.first,
                 self.second, records, self.adams[0], partials, *self.widths,
             ),
             adam_call(self.second, partials, self.adams[1]),
@@ -102,10 +103,10 @@ class TwoLayer:
         return program
 
     def evaluation(self) -> Program:
-        scores, _ = self._project(s := Scheduler(self.held))
+        scores, _ = self._project(s := Scheduler(self.held), s.rows)
         logits = s.table("aggregate 1", self.classes)
         rows = logits._replace(data=scores.reshape(-1))
-        add_gather(s, Edges(), rows, ONCE, self.scale, logits)
+        add_gather(s, Edges(s.rows), rows, ONCE, self.scale, logits)
         restore(s, logits)
         return s.finish("forward")
 
@@ -120,38 +121,39 @@ class TwoLayer:
         found = Derived(restored, first, self.held.order), Derived(np.transpose, second)
         return {own.name: [array] for own, array in zip(self.parameters, found, strict=True)}
 
-    def _project(self, s: Scheduler) -> tuple[Symbol, Symbol]:
+    def _project(self, s: Scheduler, count: int) -> tuple[Symbol, Symbol]:
         """The scores that the last layer aggregates, and the records with the ReLU's signs."""
         rows: Any = self.first
         left: Any = self.matrix
-        in_blocks = s.sizes.in_blocks(4 * self.hidden, "all") and not self.hidden % PIECE
+        in_blocks = s.sizes.in_blocks(4 * self.hidden, s.rows, s.rows) and not self.hidden % PIECE
         if in_blocks and not self.thrifty:  # the sums are made first, and no edges are left
             sums = s.table("aggregate 0", self.hidden)
             panels = (own.panels(BLOCK_COLUMNS) for own in (per_node(self.first), sums))
             for x, out in zip(*panels, strict=True):
-                add_gather(s, Edges(), x, ONCE, NOTHING, out)
+                add_gather(s, Edges(s.rows), x, ONCE, NOTHING, out)
             rows = sums.data.reshape(-1, self.hidden)
             indptr = s.held.once(
                 "no edges", lambda: Array("no edges", (s.sizes.nodes + 1,), np.int64)
             )
             left = Derived(lambda own, zeros: own._replace(indptr=zeros), left, indptr)
-        scores = self._table(s, "product 1", self.classes)
-        records = self._table(s, "signs and gradients", self.widths[3])
+        scores = self._table(s, "product 1", self.classes, s.rows)
+        records = self._table(s, "signs and gradients", self.widths[3], count)
         s.after_pass(
-            two_layer.project, self._bounds(left), left, self.scale, rows, self.second, scores,
+            two_layer.project, self._bounds(left, count), left, self.scale, rows, self.second, scores,
             records, *self.widths,
         )  # fmt: skip
         s.barrier()
         return scores, records
 
-    def _table(self, s: Scheduler, name: str, width: int) -> Symbol:
+    def _table(self, s: Scheduler, name: str, width: int, written: int) -> Symbol:
+        """The rows that are not written have to stay zero."""
+        if written < s.rows:
+            return Array(name, (s.rows + SPARE_ROWS, width))
         return s.table(name, width).data.reshape(-1, width)
 
-    def _bounds(self, matrix: Symbol, row_costs: int = 1) -> Symbol:
-        threads = self.held.sizes.threads
-        return Derived(
-            lambda own: balanced_bounds(own.indptr, threads, row_costs * ROW_COST), matrix
-        )
+    def _bounds(self, matrix: Symbol, rows: int, row_costs: int = 1) -> Symbol:
+        threads, cost = self.held.sizes.threads, row_costs * ROW_COST
+        return Derived(lambda own: balanced_bounds(own.indptr[: rows + 1], threads, cost), matrix)
 
 
 def _with_unit_loops(graph: Adjacency, loop: float) -> Adjacency:

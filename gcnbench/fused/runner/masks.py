@@ -55,7 +55,7 @@ class _Reader:
 
     def of_attention(self, attend: Attend) -> np.ndarray:
         """A row for each entry of A + I."""
-        (indptr, indices, *_), order = self.value(self.held.edges("all")), self.order
+        (indptr, indices, *_), order = self.value(self.held.edges()), self.order
         edges = csr(np.ones(len(indices)), indices, indptr, len(order))
         looped = (edges + sp.eye_array(len(order), format="csr")).tocsr()
         matrix = Sparse(

@@ -1,6 +1,7 @@
 """A problem's model on our Numba kernels, with the interface of an engine."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,23 +10,25 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
 from threadpoolctl import threadpool_limits
 
-from gcnbench.fused.adjacency import Adjacency
-from gcnbench.fused.kernels.cpu import reordering
 from gcnbench.fused.kernels.cpu.adam import step_rates
-from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.planning import make_plan
+from gcnbench.fused.planner.reach import most_hops
 from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.fused.planner.symbols import Symbol
+from gcnbench.fused.runner.disk import Disk
 from gcnbench.fused.runner.masks import read_masks
+from gcnbench.fused.runner.ordering import in_our_order
 from gcnbench.fused.runner.runner import Bound, Runner, run
+from gcnbench.graphs.reach import Reach, reach_of
+from gcnbench.graphs.row_source import RowSource
 from gcnbench.models.layers import Widths
 from gcnbench.models.model import Model
 from gcnbench.models.operations import Input, Value
 from gcnbench.training.engine import BETA1, BETA2, EPSILON, Lap
 from gcnbench.training.problem import Problem
 
-SAMPLED_ROWS = 1000
+SAMPLED_ROWS, SAMPLED_RUNS, RUN_ROWS = 1000, 16, 16
 LAPS = "forward", "backward", "step"
 
 Run = Callable[[list[Bound]], None]  # `run`, or a profiler's stand-in
@@ -38,6 +41,7 @@ def plan_model(
     sizes: Sizes,
     inference: bool,
     memory_limit: int | None = None,
+    disk_limit: int = 0,
     embedding: bool = False,
 ) -> Plan:
     """With `embedding`, its result is the last hidden layer, where the model has one."""
@@ -46,16 +50,24 @@ def plan_model(
         network = model.describe(features or Input((), nodes, "identity"), widths)
         return (embedding and network.embedding) or network.logits
 
-    return make_plan(describe, sizes, not inference, memory_limit)
+    return make_plan(describe, sizes, not inference, memory_limit, disk_limit)
 
 
-def _plan_of(problem: Problem, embedding: bool) -> Plan:
-    graph, x, features = problem.graph, problem.features, None
+def _features_of(x: Any) -> Input | None:
+    if isinstance(x, RowSource):
+        firsts = range(0, len(x), len(x) // SAMPLED_RUNS + 1)
+        x = np.vstack([x.read(first, min(first + RUN_ROWS, len(x))) for first in firsts])
     if isinstance(x, np.ndarray):
         sample = x[:: len(x) // SAMPLED_ROWS + 1]
-        features = Input((), x.shape[1], "dense", np.count_nonzero(sample) / sample.size)
-    elif x is not None:
-        features = Input((), x.shape[1], "sparse", x.nnz / (x.shape[0] * x.shape[1]))
+        return Input((), x.shape[1], "dense", np.count_nonzero(sample) / sample.size)
+    return None if x is None else Input((), x.shape[1], "sparse", x.nnz / math.prod(x.shape))
+
+
+def _plan_of(problem: Problem, embedding: bool) -> tuple[Plan, Reach]:
+    graph, model, widths = problem.graph, problem.model, problem.widths
+    features = _features_of(problem.features)
+    logits = model.describe(features or Input((), graph.nodes, "identity"), widths).logits
+    reach = reach_of(graph, problem.train_mask, 0 if problem.inference else most_hops(logits) + 1)
     sizes = Sizes(
         graph.nodes,
         graph.edges,
@@ -65,9 +77,11 @@ def _plan_of(problem: Problem, embedding: bool) -> Plan:
         np.count_nonzero(problem.train_mask) / graph.nodes,
         graph.weights is not None,
         problem.stands_for,
+        reach=reach.counts,
+        features_in_pieces=isinstance(problem.features, RowSource),
     )
-    options = problem.inference, problem.memory_limit, embedding
-    return plan_model(problem.model, problem.widths, features, sizes, *options)
+    options = problem.inference, problem.memory_limit, problem.disk_limit, embedding
+    return plan_model(model, widths, features, sizes, *options), reach
 
 
 class PlannedNetwork:
@@ -78,21 +92,37 @@ class PlannedNetwork:
     def __init__(self, problem: Problem, embedding: bool = False) -> None:
         numba.set_num_threads(problem.threads)
         threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
-        self.plan = plan = _plan_of(problem, embedding)
-        self.implementation = plan.implementation
+        plan, reach = _plan_of(problem, embedding)
+        self.plan, self.implementation = plan, plan.implementation
+        self.computed_share = plan.computed_share
+        self._disk = Disk(problem.disk_folder, problem.disk_limit) if plan.disk_bytes else None
+        self.disk_bytes_per_epoch: int | None = None
         self._shapes = dict(zip(problem.names, map(np.shape, problem.weights), strict=True))
         self._lr, self._steps, self._rng = problem.lr, 0, np.random.default_rng([problem.seed, 5])
         self._rates = np.zeros(len(step_rates(1, 0, 0, 0, 0)), np.float32)
         self._keys = np.zeros((2 * len(plan.masks), 2), np.uint32)
-        given = _in_our_order(problem, plan) | {"rates": self._rates, "keys": self._keys}
-        self._runner = runner = Runner(given, problem.threads)
+        given = in_our_order(problem, plan, reach) | {"rates": self._rates, "keys": self._keys}
+        del reach
+        self._runner = runner = Runner(given, problem.threads, self._disk)
         runner.set_up(plan)
         if plan.epoch:
-            self._epoch = runner.bind(plan.epoch)
+            _ = self._epoch
             self._loss = runner.value(plan.epoch.results["loss"])
         else:
             _ = self._evaluation  # bound now, so that no timed pass pays for it
         del given["parameters"]  # the plan's arrays have them now
+
+    @property
+    def peak_disk_bytes(self) -> int | None:
+        return self._disk.size if self._disk else None
+
+    def _count_traffic(self, before: int | None) -> None:
+        if self._disk:
+            self.disk_bytes_per_epoch = self._disk.moved - (before or 0)
+
+    @functools.cached_property
+    def _epoch(self) -> dict[str, list[Bound]]:
+        return self._runner.bind(self.plan.program)
 
     @np.errstate(all="ignore")  # a run that diverges shows it in its loss
     def step(self, lap: Lap, run: Run = run) -> float:
@@ -100,21 +130,29 @@ class PlannedNetwork:
         self._rates[:] = step_rates(self._steps, self._lr, BETA1, BETA2, EPSILON)
         if len(self._keys):
             self._keys[:] = self._rng.integers(2**32, size=self._keys.shape, dtype=np.uint32)
+        before = self._disk and self._disk.moved
         for part, calls in self._epoch.items():
             run(calls)
             if part in LAPS:
                 lap(part)
+        self._count_traffic(before)
         return float(self._loss[0])
 
     @functools.cached_property
     def _evaluation(self) -> tuple[list[Bound], np.ndarray]:
         program = self.plan.evaluation
-        return self._runner.bind(program)["forward"], self._runner.value(program.results["result"])
+        trains = vars(self).pop("_epoch", None) is not None  # its buffers may have to grow
+        found = self._runner.bind(program)["forward"], self._runner.value(program.results["result"])
+        _ = trains and self._epoch
+        return found
 
     @np.errstate(all="ignore")
     def infer(self, run: Run = run) -> np.ndarray:
         calls, result = self._evaluation
+        before = self._disk and self._disk.moved
         run(calls)
+        if not self.plan.epoch:
+            self._count_traffic(before)
         return result
 
     def logits(self) -> np.ndarray:
@@ -138,28 +176,3 @@ class PlannedNetwork:
 
     def dropout_masks(self) -> list[np.ndarray]:
         return list(read_masks(self.plan, self._runner))
-
-
-def _in_our_order(problem: Problem, plan: Plan) -> dict[str, Any]:
-    graph, x, threads = problem.graph, problem.features, problem.threads
-    problem.features = None  # so that they are freed once the set-up has no more use for them
-    if not plan.held.sizes.weighted:
-        graph.weights = None
-    order = reordering.degree_order(graph.indptr)
-    reordering.reorder_graph(graph.indptr, graph.indices, graph.weights, order, threads)
-    if isinstance(x, np.ndarray):
-        reordering.reorder_rows(x := np.ascontiguousarray(x), order)
-    elif x is not None:
-        x = x[order].toarray() if plan.features.form == "dense" else x[order]
-    given = {
-        "graph": Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads),
-        "nodes": graph.nodes,
-        "order": order,
-        "features": x,
-        "parameters": dict(zip(problem.names, problem.weights, strict=True)),
-        "decays": dict(zip(problem.names, map(float, problem.decays()), strict=True)),
-        "statistics": {},
-    }
-    if plan.epoch:
-        given["labels"] = np.where(problem.train_mask, problem.labels, np.int32(-1))[order]
-    return given

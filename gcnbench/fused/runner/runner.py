@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.base.arrays import aligned_empty
+from gcnbench.base.arrays import CACHE_LINE, PAGE, aligned_empty
 from gcnbench.fused.kernels.cpu.compiling import bind
 from gcnbench.fused.kernels.cpu.filling import zeroed
 from gcnbench.fused.kernels.cpu.steps.passes import bind_pass, bind_step
-from gcnbench.fused.planner.placement import reused, size_of
+from gcnbench.fused.planner.placement import in_pages, size_of
 from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.program import Call, Pass, Program
-from gcnbench.fused.planner.symbols import Array, Derived, Given
+from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
+from gcnbench.fused.runner.disk import Disk, Stored
+from gcnbench.fused.runner.windows import in_chunks
 
 Bound = Callable[[], Any]
 
@@ -27,40 +29,71 @@ class Runner:
     """`given` has what the plan's `Given` symbols name. Its programs run one after the other, and
     so share their buffers."""
 
-    def __init__(self, given: dict[str, Any], threads: int) -> None:
-        self.given, self.threads = given, threads
+    def __init__(self, given: dict[str, Any], threads: int, disk: Disk | None = None) -> None:
+        self.given, self.threads, self.disk = given, threads, disk
         self._arrays: dict[Array, Any] = {}
-        self._buffers: list[np.ndarray] = []
+        self._buffers: dict[int, np.ndarray] = {}
+        self._offsets: dict[Array, int] = {}  # on disk
+        self._held_bytes = 0  # there
 
     def set_up(self, plan: Plan) -> None:
         """Each array is freed after the last pass that needs it."""
+        if self.disk:
+            for array in (array for array in plan.lasting if array.on_disk):
+                self._offsets[array] = self._held_bytes
+                self._arrays[array] = Stored(self.disk, self._held_bytes, array)
+                self._held_bytes += in_pages(array.nbytes)
+            self.disk.reserve(self._held_bytes + plan.program.disk_bytes)
         spans = plan.set_up_spans()
         for number, item in enumerate(plan.set_up.items):
-            self._bound(item)()
+            run(self._bound(item))
+            if self.disk:
+                self.disk.exchange()  # a call may have left a transfer under way
             for array in (array for array, span in spans.items() if span.stop == number + 1):
                 self._arrays.pop(array, None)
 
     def bind(self, program: Program, claim: bool = True) -> dict[str, list[Bound]]:
-        """`claim` touches the memory now, and not in some later epoch."""
-        sizes = [*map(size_of, program.buffers)]
-        places = reused(sizes, [*map(len, self._buffers)])
-        for lives, size, place in zip(program.buffers, sizes, places, strict=True):
-            if place is not None:
-                buffer = self._buffers[place]
-            else:
-                self._buffers.append(buffer := aligned_empty(size, dtype=np.uint8))
-                if claim:
-                    zeroed(buffer, self.threads)
-            for array in (life.array for life in lives):
-                self._arrays[array] = np.ndarray(array.shape, array.dtype, buffer)
-        return {name: [*map(self._bound, items)] for name, items in program.parts.items()}
+        """A buffer that is too small is replaced, which frees it once no earlier calls are left.
 
-    def _bound(self, item: Pass | Call) -> Bound:
-        if isinstance(item, Pass):
-            steps = [bind_step(step.function, *self.value(step.arguments)) for step in item.steps]
-            return bind_pass(steps, self.value(item.schedule))
-        function, arguments = item.step.function, self.value(item.step.arguments)
-        return (bind if item.is_kernel else functools.partial)(function, *arguments)
+        `claim` touches the memory now, and not in some later epoch.
+        """
+        self._arrays = {a: own for a, own in self._arrays.items() if a.life == "held"}
+        for number, lives in enumerate(program.buffers):
+            if len(self._buffers.get(number, ())) < (size := max(size_of(lives), 1)):
+                self._buffers.pop(number, None)
+                self._buffers[number] = aligned_empty(size, dtype=np.uint8, to=self._alignment)
+                if claim:
+                    zeroed(self._buffers[number], self.threads)
+            for array in (life.array for life in lives):
+                self._arrays[array] = np.ndarray(array.shape, array.dtype, self._buffers[number])
+        if self.disk:
+            end = self._held_bytes
+            for lives in program.extents:
+                self._offsets |= {life.array: end for life in lives}
+                end += in_pages(size_of(lives))
+            self.disk.reserve(end)
+        parts = program.parts.items()
+        return {name: [own for item in items for own in self._bound(item)] for name, items in parts}
+
+    @property
+    def _alignment(self) -> int:
+        return PAGE if self.disk else CACHE_LINE
+
+    def _bound(self, item: Pass | Call) -> list[Bound]:
+        if isinstance(item, Call):
+            function, arguments = item.step.function, self.value(item.step.arguments)
+            return [(bind if item.is_kernel else functools.partial)(function, *arguments)]
+        if not (item.traffic and self.disk):
+            return [self._bound_pass(item, item.schedule, {})]
+        bind_chunk = functools.partial(self._bound_pass, item)
+        return [*in_chunks(item.traffic, self.disk, self._offsets, self.value, bind_chunk)]
+
+    def _bound_pass(self, item: Pass, schedule: Symbol, on_disk: dict[Array, Any]) -> Bound:
+        self._arrays |= on_disk
+        steps = [bind_step(s.function, *self.value(s.arguments), rows=s.rows) for s in item.steps]
+        for array in on_disk:
+            del self._arrays[array]
+        return bind_pass(steps, self.value(schedule))
 
     def value(self, symbol: Any) -> Any:
         """Anything but a symbol, or a tuple with some, is its own value."""
@@ -83,4 +116,5 @@ class Runner:
     def _made(self, array: Array) -> Any:
         if array.contents:
             return self.value(array.contents)
-        return zeroed(aligned_empty(*array.shape, dtype=array.dtype), self.threads)
+        empty = aligned_empty(*array.shape, dtype=array.dtype, to=self._alignment)
+        return zeroed(empty, self.threads)

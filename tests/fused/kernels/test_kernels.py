@@ -13,6 +13,7 @@ from gcnbench.engines.fused import FusedEngine
 from gcnbench.fused.kernels.cpu import layout, reordering
 from gcnbench.fused.kernels.cpu.vector import load, store
 from gcnbench.fused.kernels.cpu.vector_math import exp, log
+from gcnbench.graphs.reach import reach_of
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from tests.helpers import case_of, engine_of
@@ -63,12 +64,17 @@ def test_a_mixed_up_kernel_cache_is_rebuilt():
     assert run() == ["2", "4"]
 
 
-@given(st.integers(1, 5000), st.integers(0, 5), st.integers(1, 7))
-def test_reordering_renumbers_the_same_graph(nodes, density, threads):
+@given(st.integers(1, 5000), st.integers(0, 5), st.integers(1, 7), st.floats(0, 1))
+def test_reordering_renumbers_the_same_graph(nodes, density, threads, share):
     graph = random_graph(nodes, min(density * nodes, nodes * (nodes - 1) // 2), 0, weighted=True)
-    order = reordering.degree_order(graph.indptr)
+    reach = reach_of(graph, np.random.default_rng(0).random(nodes) < share**3, 3)
+    order = reordering.degree_order(graph.indptr, reach.order(), reach.counts)
+    assert (np.diff(reach.hops[order].astype(int)) >= 0).all()
+    rows, near = np.arange(nodes, dtype=np.float32)[:, None], max(reach.counts, default=0)
+    reordering.reorder_rows(rows, order)
+    assert (rows[:, 0] == order).all()
     expected = graph.adjacency()[order][:, order]
-    reordering.reorder_graph(graph.indptr, graph.indices, graph.weights, order, threads)
+    reordering.reorder_graph(graph.indptr, graph.indices, graph.weights, order, threads, near)
     assert (graph.adjacency() != expected).nnz == 0
 
 

@@ -10,16 +10,14 @@ from gcnbench.fused.kernels.cpu.layout import ROW_COST, balanced_bounds
 from gcnbench.fused.kernels.cpu.sparse import Sparse
 
 
-def column_blocks(
-    matrix: Sparse, rows: np.ndarray, columns: np.ndarray, shift: int, threads: int
-) -> list[Sparse]:
-    """The entries that both masks keep, as a matrix for every 2^shift columns.
+def column_blocks(matrix: Sparse, rows: int, columns: int, shift: int, threads: int) -> list[Sparse]:
+    """Its first rows and columns, as a matrix for every 2^shift columns.
 
     A block counts its columns from its first, in 16 bits where they fit.
     """
-    nodes, blocks = len(rows), ((len(columns) - 1) >> shift) + 1
-    bounds = balanced_bounds(matrix.indptr, threads, ROW_COST)
-    indptr = np.zeros(blocks * nodes + 2, np.int64)
+    blocks = ((columns - 1) >> shift) + 1
+    bounds = balanced_bounds(matrix.indptr[: rows + 1], threads, ROW_COST)
+    indptr = np.zeros(blocks * rows + 2, np.int64)
     indices = np.empty(0, np.uint16 if shift <= 16 else np.int32)
     # Counted two places on and filled one place on, each row's end is then the next one's start.
     bind(_deal, bounds, matrix, rows, columns, shift, indptr[2:], indices, matrix.values)()
@@ -28,8 +26,8 @@ def column_blocks(
     values = None if matrix.values is None else np.empty(len(indices), np.float32)
     if len(indices):
         bind(_deal, bounds, matrix, rows, columns, shift, indptr[1:], indices, values)()
-    starts = range(0, blocks * nodes, nodes)
-    return [Sparse(indptr[s : s + nodes + 1], indices, values, matrix.loops) for s in starts]
+    starts = range(0, blocks * rows, rows)
+    return [Sparse(indptr[s : s + rows + 1], indices, values, matrix.loops) for s in starts]
 
 
 @inlined
@@ -40,7 +38,7 @@ def _copy_value(source: Any, entry: int, target: Any, place: int) -> None:
 
 @kernel
 def _deal(
-    bounds: Any, matrix: Sparse, rows: Any, columns: Any, shift: int, places: Any, indices: Any,
+    bounds: Any, matrix: Sparse, rows: int, columns: int, shift: int, places: Any, indices: Any,
     values: Any,
 ) -> None:  # fmt: skip
     """Advance the place of each entry's block and row. With no room in `indices`, only count."""
@@ -50,16 +48,14 @@ def _deal(
 
 @inlined
 def _deal_part(
-    start: int, stop: int, matrix: Sparse, rows: Any, columns: Any, shift: int, places: Any,
+    start: int, stop: int, matrix: Sparse, rows: int, columns: int, shift: int, places: Any,
     indices: Any, values: Any,
 ) -> None:  # fmt: skip
     for row in range(start, stop):
-        if not rows[row]:
-            continue
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
             column = matrix.indices[entry]
-            if columns[column]:
-                slot = (column >> shift) * len(rows) + row
+            if column < columns:
+                slot = (column >> shift) * rows + row
                 if len(indices):
                     indices[places[slot]] = column & ((1 << shift) - 1)
                     _copy_value(matrix.values, entry, values, places[slot])

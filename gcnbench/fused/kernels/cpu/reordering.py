@@ -1,33 +1,56 @@
-"""The order in which nodes are stored, and putting arrays and graphs into it in place."""
+"""The order in which nodes are stored, and putting arrays and graphs into it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba import prange
 
-from gcnbench.fused.kernels.cpu.compiling import bind, inlined, kernel
+from gcnbench.fused.kernels.cpu.compiling import bind, inlined, kernel, serial_kernel
 from gcnbench.fused.kernels.cpu.layout import ROW_COST, balanced_bounds
 
-WINDOW = 1024  # nodes move only within a window, so arrays can be reordered in place
+WINDOW = 1024  # nodes
 
 
-def degree_order(indptr: np.ndarray) -> np.ndarray:
-    """The old number of each node once every window is sorted by degree.
+def degree_order(
+    indptr: np.ndarray, order: np.ndarray | None = None, cuts: Sequence[int] = ()
+) -> np.ndarray:
+    """The old number of each node once every window of `order` is sorted by degree, in place.
 
-    Runs of equal degree let the CPU predict where each row's loop ends.
+    Runs of equal degree let the CPU predict where each row's loop ends. No node crosses a cut.
     """
-    degrees = np.minimum(np.diff(indptr), 2**16 - 1).astype(np.uint16)  # sorted by radix
-    order = np.empty(len(degrees), np.int32)
-    for start in range(0, len(order), WINDOW):
-        window = slice(start, start + WINDOW)
-        order[window] = start + np.argsort(degrees[window], kind="stable")
+    degrees = np.diff(indptr)
+    degrees = degrees.clip(max=2**16 - 1, out=degrees).astype(np.uint16)  # sorted by radix
+    order = np.arange(len(degrees), dtype=np.int32) if order is None else order
+    for first, last in pairwise(sorted({*range(0, len(order), WINDOW), *cuts, len(order)})):
+        window = order[first:last]
+        window[:] = window[np.argsort(degrees[window], kind="stable")]
     return order
 
 
 def reorder_rows(array: np.ndarray, order: np.ndarray) -> None:
-    """array[:] = array[order], a window at a time."""
-    for start in range(0, len(order), WINDOW):
-        array[start : start + WINDOW] = array.take(order[start : start + WINDOW], axis=0)
+    """array[:] = array[order], without a copy."""
+    bind(_follow_cycles, array, order, np.zeros(len(order), bool), np.empty_like(array[0]))()
+
+
+@serial_kernel
+def _follow_cycles(array: Any, order: Any, moved: Any, spare: Any) -> None:
+    for first in range(len(order)):
+        if not moved[first]:
+            _copy(array[first], spare)
+            row = first
+            while order[row] != first:
+                _copy(array[order[row]], array[row])
+                row = order[row]
+                moved[row] = True
+            _copy(spare, array[row])
+
+
+@inlined
+def _copy(source: Any, target: Any) -> None:
+    for column in range(len(source)):
+        target[column] = source[column]
 
 
 def restored(array: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -38,11 +61,15 @@ def restored(array: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 def reorder_graph(
-    indptr: np.ndarray, indices: np.ndarray, values: Any, order: np.ndarray, threads: int
-) -> None:
-    """Renumber a square CSR matrix in place."""
+    indptr: np.ndarray, indices: np.ndarray, values: Any, order: np.ndarray, threads: int,
+    near: int = 0,
+) -> None:  # fmt: skip
+    """Renumber a square CSR matrix in place. The first `near` nodes may come from anywhere, and
+    the others are in their old order but for the sorting of windows."""
     new_number = np.empty_like(order)
     new_number[order] = np.arange(len(order), dtype=order.dtype)
+    if near:
+        order = _near_rows_first(indptr, indices, values, order, near)
     starts = np.append(indptr[:-1:WINDOW], indptr[-1])
     bounds = balanced_bounds(starts, threads, ROW_COST * WINDOW)
     fullest = np.diff(starts).max(initial=0)
@@ -51,6 +78,36 @@ def reorder_graph(
             scratch = np.empty((threads, fullest), entries.dtype)
             bind(_move, bounds, indptr, order, entries, names, scratch)()
     np.cumsum(np.diff(indptr).take(order), out=indptr[1:])
+
+
+def _near_rows_first(
+    indptr: np.ndarray, indices: np.ndarray, values: Any, order: np.ndarray, near: int
+) -> np.ndarray:
+    """Only their entries are copied. Returns what is left to do, which stays within windows."""
+    moved = order.copy()
+    moved[near:].sort()
+    degrees = np.diff(indptr).take(moved)
+    for entries in (own for own in (indices, values) if own is not None):
+        bind(_partition, indptr, moved, near, entries, np.empty(degrees[:near].sum(), entries.dtype))()
+    np.cumsum(degrees, out=indptr[1:])
+    places = np.empty_like(order)
+    places[moved] = np.arange(len(order), dtype=order.dtype)
+    return places[order]
+
+
+@serial_kernel
+def _partition(indptr: Any, order: Any, near: int, entries: Any, saved: Any) -> None:
+    place = 0
+    for row in order[:near]:
+        for entry in range(indptr[row], indptr[row + 1]):
+            saved[place] = entries[entry]
+            place += 1
+    place = len(entries)
+    for number in range(len(order) - 1, near - 1, -1):  # each moves towards the end
+        for entry in range(indptr[order[number] + 1] - 1, indptr[order[number]] - 1, -1):
+            place -= 1
+            entries[place] = entries[entry]
+    _copy(saved, entries)
 
 
 @kernel

@@ -15,17 +15,14 @@ from gcnbench.fused.kernels.cpu.steps.tiles import (
     Rows,
     lanes_of,
     padded,
-    per_node,
 )
 from gcnbench.fused.planner.held import Held
-from gcnbench.fused.planner.nodes.inputs import Read
-from gcnbench.fused.planner.scheduler import SPARE_ROWS, Node, Scheduler, Table
-from gcnbench.fused.planner.sizes import Part
+from gcnbench.fused.planner.scheduler import Node, Scheduler, Table
 from gcnbench.fused.planner.symbols import Array, Derived
 from gcnbench.fused.planner.weights import weight_of
 from gcnbench.models.operations import Parameter, Propagation
 
-ONCE = np.ones(1, np.float32)  # as a `loop`
+ONCE, NEVER = np.ones(1, np.float32), np.zeros(1, np.float32)  # as a `loop`
 
 
 class Factors(NamedTuple):
@@ -36,7 +33,7 @@ class Factors(NamedTuple):
 
 
 class Edges(NamedTuple):
-    part: Part = "all"
+    senders: int  # that many of the first nodes
     transposed: bool = False
     weighted: bool = True
 
@@ -46,18 +43,16 @@ class Gather(Node):
     matrix: Propagation
     log_self_loop: Parameter | None = None
     transposed: bool = False
-    for_loss: bool = False
 
-    local = ()
+    local, hops = (), 1
 
     def prepare(self, s: Scheduler) -> None:
         loop, *sides = _factors(s, self.matrix, self.log_self_loop)
         receiving, sending = sides[::-1] if self.transposed else sides
-        part = s.sizes.part(self.for_loss, self.transposed)
-        edges = Edges(part, self.transposed, self.matrix.weighted)
+        edges = Edges(s.rows_of(self.inputs[0]), self.transposed, self.matrix.weighted)
         sent = s.send(self.inputs[0], *sending)
         s.barrier()
-        if len(sent.panels) == 1 and not _in_blocks(s, sent.panels[0], part):
+        if len(sent.panels) == 1 and not _in_blocks(s, sent.panels[0], edges):
             s.made[self] = edges, sent.panels[0], loop, receiving.values
             return
         products = [s.table(self.name, panel.width) for panel in sent.panels]
@@ -74,27 +69,30 @@ class Gather(Node):
 
 def add_gather(s: Scheduler, edges: Edges, x: Rows, loop: Any, factors: Any, out: Rows) -> None:
     """out = ((A + loop I) @ x) * factors. Unless it goes in blocks, it is one step of this pass."""
-    (part, transposed, weighted), lanes = edges, lanes_of(x.width)
+    (senders, transposed, weighted), lanes = edges, lanes_of(x.width)
 
-    def add(matrix: Any, senders: Rows, *others: Any) -> None:
+    def add(matrix: Any, sent: Rows, own: Rows, loop: Any, *others: Any) -> None:
         matrix = matrix if weighted else Derived(lambda own: own._replace(values=None), matrix)
-        s.add(gather, matrix, senders, *others, lanes, gathers=[x])
+        looped = min(senders, s.rows) if own is x else s.rows  # x has no further rows
+        for weight, rows in (loop, range(looped)), (NEVER, range(looped, s.rows)):
+            s.add(gather, matrix, sent, own, weight, *others, lanes, gathers=[x], rows=rows)
 
-    if not _in_blocks(s, x, part):
-        add(s.held.edges(part, transposed), x, x, loop, factors, out)
+    if not _in_blocks(s, x, edges):
+        matrix = s.held.edges_from(senders, s.rows) if transposed else s.held.edges()
+        add(matrix, x, x, loop, factors, out)
         return
     # The sums pass from block to block in float32.
     sums = out if out.data.dtype == np.float32 else s.table("partial sums", x.width, np.float32)
-    blocks, own = s.held.blocks(part, transposed, s.sizes.block_shift), (x, loop)
+    blocks, own = s.held.blocks(s.rows, senders, transposed, s.sizes.block_shift), (x, loop)
     for number, block in enumerate(blocks):
-        senders = x._replace(data=x.data[(number << s.sizes.block_shift) * x.stride :])
-        add(block, senders, *own, *((factors, out) if block is blocks[-1] else (NOTHING, sums)))
+        sent = x._replace(data=x.data[(number << s.sizes.block_shift) * x.stride :])
+        add(block, sent, *own, *((factors, out) if block is blocks[-1] else (NOTHING, sums)))
         s.barrier()
         own = sums, ONCE
 
 
-def _in_blocks(s: Scheduler, x: Rows, part: Part) -> bool:
-    return s.sizes.in_blocks(x.width * np.dtype(x.data.dtype).itemsize, part)
+def _in_blocks(s: Scheduler, x: Rows, edges: Edges) -> bool:
+    return s.sizes.in_blocks(x.width * np.dtype(x.data.dtype).itemsize, s.rows, edges.senders)
 
 
 def _factors(
@@ -166,38 +164,3 @@ class LoopGradient(Node):
         out = weight_of(s.held, self.log_self_loop).gradient
         s.add(row_products, *map(s.tile, self.inputs), self.scale, shares, out)
         return NO_ROWS
-
-
-@dataclass(frozen=True, eq=False)
-class Fixed(Node):
-    """Features after some aggregations, or none, which the set-up makes once."""
-
-    features: Read
-    hops: tuple[Propagation, ...]
-
-    is_cheap = is_fixed = True
-
-    def nonzeros(self, dropout: float) -> float:
-        return 1.0 if self.hops else self.features.density
-
-    def make(self, s: Scheduler) -> Rows:
-        return s.held.once((Fixed, self.hops), lambda: self._set_up(s.held))
-
-    def _set_up(self, held: Held) -> Rows:
-        """A panel at a time, so that little more than the features and the result is needed."""
-        width = padded(self.width)
-        shape = held.sizes.nodes + SPARE_ROWS, width
-        out = per_node(Array(self.name, shape, held.sizes.storage))
-        step = (held.panel if self.hops else None) or width
-        for first in range(0, width, step):
-            x: Node = replace(self.features, first=first, width=min(step, self.width - first))
-            for matrix in self.hops:
-                x = Gather((x,), x.width, matrix, name=self.name)
-            (s := set_up_of(held)).schedule([x])
-            s.copy(s.tile(x), out.columns(first, step))
-            s.barrier()
-        return out
-
-
-def set_up_of(held: Held) -> Scheduler:
-    return held.once(Scheduler, lambda: Scheduler(held))

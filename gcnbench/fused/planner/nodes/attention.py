@@ -29,6 +29,13 @@ def _send(s: Scheduler, attend: Attend, z: Node) -> _Sent:
     """Keep the messages and their scores, and end the pass."""
     if attend.sending in s.made:
         return s.made[attend.sending]
+    with s.over(z):
+        s.made[attend.sending] = _add_scores(s, attend, z)
+    s.barrier()
+    return s.made[attend.sending]
+
+
+def _add_scores(s: Scheduler, attend: Attend, z: Node) -> _Sent:
     tile, heads = s.tile(z), heads_of(attend)
     if (mask := attend.masks[0]) is None:
         (messages,) = s.send(z).panels
@@ -44,16 +51,14 @@ def _send(s: Scheduler, attend: Attend, z: Node) -> _Sent:
     vectors = [weight_of(s.held, own).vector for own in (attend.sending, attend.receiving)]
     bias = weight_of(s.held, attend.bias).vector if attend.bias else NOTHING
     s.add(steps.score, tile, *vectors, bias, scores := steps.Scores(sending, records), heads)
-    s.barrier()
-    s.made[attend.sending] = _Sent(messages, scores)
-    return s.made[attend.sending]
+    return _Sent(messages, scores)
 
 
 @dataclass(frozen=True, eq=False)
 class Attention(Node):
     attend: Attend
 
-    local = ()
+    local, hops = (), 1
 
     def prepare(self, s: Scheduler) -> None:
         _send(s, self.attend, *self.inputs)
@@ -61,7 +66,7 @@ class Attention(Node):
     def make(self, s: Scheduler) -> Rows:
         attend, out = self.attend, s.scratch(padded(self.width))
         (z, scores), dropout = s.made[attend.sending], s.held.dropout(attend.masks[1])
-        edges = s.held.edges(s.sizes.part(attend.for_loss, False))
+        edges = s.held.edges()
         s.add(steps.attend, edges, z, scores, dropout, out, heads_of(attend), gathers=[z, scores])
         return out
 
@@ -72,54 +77,35 @@ class AttentionGradient(Node):
 
     attend: Attend
 
-    local = ()
+    local, hops = (), 1
 
     def prepare(self, s: Scheduler) -> None:
-        attend, heads = self.attend, heads_of(self.attend)
-        z, scores = _send(s, attend, self.inputs[1])
-        (sent,) = s.send(self.inputs[0]).panels
-        to_receiving = s.table(f"gradient of the scores of {attend.name}", heads.number, np.float32)
-        edges = s.held.edges(s.sizes.part(attend.for_loss, False))
-        state = scores, s.held.dropout(attend.masks[1])
-        s.add(
-            steps.receivers_backward,
-            edges,
-            z,
-            sent,
-            *state,
-            to_receiving,
-            heads,
-            gathers=[z, scores],
-        )
+        attend, heads, (gradient, z) = self.attend, heads_of(self.attend), self.inputs
+        messages, scores = _send(s, attend, z)
+        (sent,) = s.send(gradient).panels
+        with s.over(gradient):
+            out = s.table(f"gradient of the scores of {attend.name}", heads.number, np.float32)
+            arguments = messages, sent, scores, s.held.dropout(attend.masks[1]), out, heads
+            s.add(steps.receivers_backward, s.held.edges(), *arguments, gathers=[messages, scores])
         s.barrier()
-        s.made[self] = sent, to_receiving
+        s.made[self] = sent, out
 
     def make(self, s: Scheduler) -> Rows:
         attend, heads, held = self.attend, heads_of(self.attend), s.held
         (z, scores), (g, to_receiving) = s.made[attend.sending], s.made[self]
         to_sending, to_z = s.scratch(int(heads.number)), s.scratch(padded(self.width))
-        edges = held.edges(s.sizes.part(attend.for_loss, True), transposed=True)
-        state = scores, held.dropout(attend.masks[1])
-        s.add(
-            steps.senders_backward,
-            edges,
-            z,
-            g,
-            *state,
-            to_sending,
-            to_z,
-            heads,
-            gathers=[g, scores],
-        )
+        edges = held.edges_from(count := s.rows_of(self.inputs[0]), s.rows)
+        arguments = z, g, scores, held.dropout(attend.masks[1]), to_sending, to_z, heads
+        for loop, rows in (1, range(count)), (0, range(count, s.rows)):
+            s.add(steps.senders_backward, edges, loop, *arguments, gathers=[g, scores], rows=rows)
         if attend.masks[0] is not None:
             add_dropout(s, to_z, attend.masks[0], to_z)
             z = s.tile(self.inputs[1])
         to_bias = weight_of(held, attend.bias).gradient if attend.bias else NO_ROWS
-        for vector, to_score, bias in (
-            (weight_of(held, attend.sending), to_sending, to_bias),
-            (weight_of(held, attend.receiving), to_receiving, NO_ROWS),
+        for vector, to_score, bias, rows in (
+            (weight_of(held, attend.sending), to_sending, to_bias, range(s.rows)),
+            (weight_of(held, attend.receiving), to_receiving, NO_ROWS, range(count)),
         ):
-            s.add(
-                steps.score_backward, z, vector.vector, to_score, to_z, vector.gradient, bias, heads
-            )
+            results = to_z, vector.gradient, bias
+            s.add(steps.score_backward, z, vector.vector, to_score, *results, heads, rows=rows)
         return to_z

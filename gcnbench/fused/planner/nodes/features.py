@@ -3,6 +3,7 @@
 The gradient of such a weight has few terms in each row, so Adam takes the row at once.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,13 +18,12 @@ from gcnbench.fused.kernels.cpu.steps.gather import gather
 from gcnbench.fused.kernels.cpu.steps.tiles import NO_ROWS, NOTHING, Rows, lanes_of, padded
 from gcnbench.fused.kernels.cpu.vector_type import PIECE
 from gcnbench.fused.planner.held import Held
+from gcnbench.fused.planner.nodes.aggregation import NEVER
 from gcnbench.fused.planner.scheduler import Node, Scheduler, Table
 from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
 from gcnbench.fused.planner.weights import Weight, weight_of
 from gcnbench.graphs.graph import csr
 from gcnbench.models.operations import Input, Parameter
-
-NO_LOOP = np.zeros(1, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,34 +59,35 @@ class SparseUpdate(Node):
     x: SparseInput
     weight: Parameter
 
+    hops = math.inf  # Adam and weight decay move every row
+
     def make(self, s: Scheduler) -> Rows:
         weight = weight_of(s.held, self.weight, self.x.features.form)
         weight.is_updated, gradient = True, self.inputs[0]
         if self.x.features.form == "identity":
             _add_adam(s, _rows_dropped(s, s.tile(gradient), self.x.mask), weight)
         else:
-            sent = s.send(gradient)
-            s.at_last(lambda: self._sum_by_feature(s, sent, weight))
+            sent, nodes = s.send(gradient), s.rows_of(gradient)
+            s.at_last(lambda: self._sum_by_feature(s, sent, weight, nodes))
         return NO_ROWS
 
-    def _sum_by_feature(self, s: Scheduler, gradient: Table, weight: Weight) -> None:
+    def _sum_by_feature(self, s: Scheduler, gradient: Table, weight: Weight, nodes: int) -> None:
         own, total = sparse_features(s.held, self.x.features), s.scratch(padded(weight.width))
-        matrix = own.by_feature[0]
+        by_feature, width = _transposed(s.held, self.x.features, nodes), self.x.features.width
+        matrix, places = by_feature[0], by_feature[1]
         if self.x.mask is not None:
-            s.add(transpose_entries, matrix, own.by_feature[1], _dropped(own, self.x.mask))
+            s.add(transpose_entries, matrix, places, _dropped(own, self.x.mask))
         elif own.dropped:  # another weight's values have taken the place of these
-            s.add(transpose_entries, matrix, own.by_feature[1], Derived(_values, own.by_node))
+            s.add(transpose_entries, matrix, places, Derived(_values, own.by_node))
         parts = total.panels(padded(gradient.panels[0].width))
         for panel, part in zip(gradient.panels, parts, strict=True):
             _add_gather(s, matrix, panel, part)
         _add_adam(s, total, weight)
-        s.barrier(own.schedule)
+        s.barrier((s.held.schedule_over(matrix, 0, width), width))
 
 
 class SparseFeatures(NamedTuple):
     by_node: Array
-    by_feature: Array  # the transpose, and the place in `by_node` of each of its entries
-    schedule: Array  # over the features
     entries: int
     dropped: dict[int, Array]  # the values after each mask
 
@@ -97,14 +98,18 @@ def sparse_features(held: Held, features: Input) -> SparseFeatures:
         entries = padded(round(features.density * nodes * width))
         contents = Derived(_by_node, Given("features", taken=True))
         by_node = Array("features", (8 * (nodes + entries),), np.uint8, contents=contents)
-        contents = Derived(_by_feature, by_node, width)
-        size = 8 * width + 12 * entries
-        by_feature = Array("features, transposed", (size,), np.uint8, contents=contents)
-        return SparseFeatures(
-            by_node, by_feature, held.schedule_over(by_feature[0], width), entries, {}
-        )
+        return SparseFeatures(by_node, entries, {})
 
     return held.once(SparseFeatures, make)
+
+
+def _transposed(held: Held, features: Input, nodes: int) -> Array:
+    """Of the first nodes, with the place in `by_node` of each of its entries."""
+    own, width = sparse_features(held, features), features.width
+    size = 8 * width + 12 * own.entries * nodes // held.sizes.nodes
+    contents = Derived(_by_feature, own.by_node, nodes, width)
+    array = Array("features, transposed", (size,), np.uint8, contents=contents)
+    return held.once((_transposed, nodes), lambda: array)
 
 
 def _dropped(features: SparseFeatures, mask: int) -> Array:
@@ -118,9 +123,9 @@ def _by_node(matrix: sp.csr_array) -> Sparse:
     )
 
 
-def _by_feature(by_node: Any, width: int) -> tuple[Sparse, np.ndarray]:
-    numbers = np.arange(entries := len(by_node.indices), dtype=sp.get_index_dtype(maxval=entries))
-    own = csr(numbers, by_node.indices, by_node.indptr, width).tocsc()
+def _by_feature(by_node: Any, nodes: int, width: int) -> tuple[Sparse, np.ndarray]:
+    numbers = np.arange(entries := by_node.indptr[nodes], dtype=sp.get_index_dtype(maxval=entries))
+    own = csr(numbers, by_node.indices[:entries], by_node.indptr[: nodes + 1], width).tocsc()
     indices, values = own.indices.astype(np.int32, copy=False), by_node.values[own.data]
     return Sparse(own.indptr.astype(np.int64), indices, values, False), own.data
 
@@ -134,7 +139,7 @@ def _values(matrix: Sparse) -> Any:
 
 
 def _add_gather(s: Scheduler, matrix: Symbol, x: Rows, out: Rows) -> None:
-    s.add(gather, matrix, x, NO_ROWS, NO_LOOP, NOTHING, out, lanes_of(x.width), gathers=[x])
+    s.add(gather, matrix, x, NO_ROWS, NEVER, NOTHING, out, lanes_of(x.width), gathers=[x])
 
 
 def _add_adam(s: Scheduler, gradient: Rows, weight: Weight) -> None:

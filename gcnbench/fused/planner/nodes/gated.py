@@ -15,7 +15,7 @@ import numpy as np
 
 from gcnbench.fused.kernels.cpu.steps import blas
 from gcnbench.fused.kernels.cpu.steps.tiles import NO_ROWS, NOTHING, Rows, padded, per_thread
-from gcnbench.fused.planner.nodes.aggregation import set_up_of
+from gcnbench.fused.planner.nodes.fixed import set_up_of
 from gcnbench.fused.planner.nodes.norms import batch_state
 from gcnbench.fused.planner.nodes.products import add_outer_marked
 from gcnbench.fused.planner.nodes.sums import collect, column_sums

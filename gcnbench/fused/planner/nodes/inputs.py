@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -14,29 +15,30 @@ from gcnbench.fused.kernels.cpu.vector_type import PIECE
 from gcnbench.fused.planner.held import Held
 from gcnbench.fused.planner.nodes.products import is_worth_marking
 from gcnbench.fused.planner.scheduler import Node, Scheduler
-from gcnbench.fused.planner.symbols import Array, Derived, Given
+from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
 
 
 @dataclass(frozen=True, eq=False)
 class Read(Node):
-    """Columns of a given array of any width, from `first` on."""
+    """A given array of any width."""
 
-    of: int  # columns in all
     density: float = 1.0
     dtype: Any = np.float32
-    first: int = 0
 
     is_cheap = is_fixed = True
 
     def nonzeros(self, dropout: float) -> float:
         return self.density
 
+    def array(self, held: Held) -> Array:
+        contents: Symbol = Given(self.name, taken=True)
+        if held.sizes.features_in_pieces:
+            contents = Derived(methodcaller("whole"), Given(self.name))
+        shape = held.sizes.nodes, self.width
+        return held.once(self.name, lambda: Array(self.name, shape, self.dtype, "held", contents))
+
     def make(self, s: Scheduler) -> Rows:
-        shape, contents = (s.sizes.nodes, self.of), Given(self.name, taken=True)
-        array = s.held.once(
-            self.name, lambda: Array(self.name, shape, self.dtype, "held", contents)
-        )
-        rows = per_node(array).columns(self.first, self.width)
+        rows = per_node(self.array(s.held))
         # Products that skip zeros walk down the columns, for which a tile has the better stride.
         if not (self.width % PIECE or self.dtype != np.float32 or is_worth_marking(self.density)):
             return rows

@@ -1,5 +1,6 @@
 """Batch norm and layer norm. Each leaves an `Affine`, which the activation's step applies."""
 
+import math
 from dataclasses import dataclass
 from operator import truediv
 from typing import Any
@@ -45,6 +46,10 @@ def _statistics(given: dict[str, np.ndarray], name: str, width: int) -> np.ndarr
     return found
 
 
+def hops_of(norm: Norm | None) -> float:
+    return math.inf if norm and norm.kind == "batch" and not norm.frozen else 0
+
+
 def affine_of(s: Scheduler, norm: Norm | None, width: int) -> Affine | None:
     if norm is None:
         return None
@@ -62,7 +67,8 @@ def prepare_norm(s: Scheduler, norm: Norm | None, z: Node) -> None:
     if norm.frozen or s.resumes:
         s.before_pass(_use, state.running, *results)
         return
-    totals = column_sums(s, tile := s.tile(z), tile)
+    with s.over(z):
+        totals = column_sums(s, tile := s.tile(z), tile)
     s.for_backward.append(state.used[:, : norm.width])
     s.after_pass(_measure, totals, s.held.nodes, state.running, *results)
     s.barrier()
@@ -137,8 +143,12 @@ class NormGradient(Node):
 
     norm: Norm
 
+    @property
+    def hops(self) -> float:
+        return hops_of(self.norm)
+
     def prepare(self, s: Scheduler) -> None:
-        if self.norm.kind == "batch" and not self.norm.frozen:
+        if self.hops:
             s.barrier()
 
     def make(self, s: Scheduler) -> Rows:

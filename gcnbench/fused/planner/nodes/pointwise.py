@@ -11,7 +11,7 @@ from gcnbench.fused.kernels.cpu.steps.activation import (
 )
 from gcnbench.fused.kernels.cpu.steps.elementwise import clear
 from gcnbench.fused.kernels.cpu.steps.tiles import Rows, padded
-from gcnbench.fused.planner.nodes.norms import affine_of, prepare_norm
+from gcnbench.fused.planner.nodes.norms import affine_of, hops_of, prepare_norm
 from gcnbench.fused.planner.nodes.products import (
     add_product,
     add_sampled,
@@ -30,6 +30,10 @@ class Pointwise(Node):
     mask: int | None = None
 
     is_cheap = True
+
+    @property
+    def hops(self) -> float:
+        return hops_of(self.norm)
 
     def nonzeros(self, dropout: float) -> float:
         given = 1.0 if self.norm else self.inputs[0].nonzeros(dropout)
@@ -78,11 +82,12 @@ class Gate(Node):
     def make(self, s: Scheduler) -> Rows:
         h, *arriving = self.inputs
         out = s.scratch(padded(self.width)) if self.weights else s.writable(arriving[0], self)
-        products = list(zip(arriving, self.weights, strict=False))
+        products = s.most_rows_first(zip(arriving, self.weights, strict=False))
         columns = min((weight.width for weight in self.weights), default=0)
         if not (self._has_same_zeros() and skips_zeros(s.sizes, h, columns)):
             for number, (gradient, weight) in enumerate(products):
-                add_product(s, gradient, weight, True, out, number > 0)
+                with s.over(gradient):
+                    add_product(s, gradient, weight, True, out, number > 0)
         else:
             is_relu = h.function == "relu"
             # Without ReLU, a value of 0 that dropout kept has a gradient too.
@@ -90,7 +95,8 @@ class Gate(Node):
             gain = s.held.dropout(h.mask).gain if is_relu else 1.0
             s.add(clear, out)
             for gradient, weight in products:
-                add_sampled(s, gradient, weight, gain, marks, out)
+                with s.over(gradient):
+                    add_sampled(s, gradient, weight, gain, marks, out)
             if is_relu:
                 return out
         s.add(activate_backward, *h.arguments(s), out)

@@ -42,15 +42,17 @@ class Sum(Node):
         return x not in self.inputs[: len(self.scales)]
 
     def make(self, s: Scheduler) -> Rows:
-        terms = self.terms
+        terms = s.most_rows_first(self.terms)
         taken = bool(terms) and terms[0][1] == 1
         out = s.writable(terms.pop(0)[0], self) if taken else s.scratch(padded(self.width))
         total = out if taken else NO_ROWS
         for x, scale in terms:
-            s.add(combine, s.tile(x), float(scale), total, NOTHING, NOTHING, out)
+            with s.over(self, x if total is out else self):
+                s.add(combine, s.tile(x), float(scale), total, NOTHING, NOTHING, out)
             total = out
-        for x, weight in self.products:
-            add_product(s, x, *weight, out, total is out)
+        for x, weight in s.most_rows_first(self.products):
+            with s.over(self, x if total is out else self):
+                add_product(s, x, *weight, out, total is out)
             total = out
         return s.copy(out, out, weight_of(s.held, self.bias).vector) if self.bias else out
 
@@ -69,8 +71,9 @@ class WeightGradients(Node):
 
     def make(self, s: Scheduler) -> Rows:
         h, *gradients = self.inputs
-        for parameter, gradient in zip(self.weights, gradients, strict=True):
-            add_outer(s, h, gradient, weight_of(s.held, parameter, "dense").gradient)
+        for gradient, parameter in s.most_rows_first(zip(gradients, self.weights, strict=True)):
+            with s.over(gradient):
+                add_outer(s, h, gradient, weight_of(s.held, parameter, "dense").gradient)
         return NO_ROWS
 
 

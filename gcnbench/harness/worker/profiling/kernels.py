@@ -42,6 +42,7 @@ _KERNELS = {  # what they do, and their functions' names
     "last sparse product, backward": "record_gradients",
     "first sparse product, backward, with Adam": "update_first",
     "Adam": "adam_step adam_rows",
+    "waiting for the disk": "exchange",
 }
 NAMES = {kernel: name for name, kernels in _KERNELS.items() for kernel in kernels.split()}
 BETWEEN = "small arrays, between passes"

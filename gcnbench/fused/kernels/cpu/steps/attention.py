@@ -165,15 +165,15 @@ def receivers_backward(
 
 
 def senders_backward(
-    tile: Tile, transposed: Sparse, z: Rows, g: Rows, scores: Scores, dropout: Dropout,
+    tile: Tile, transposed: Sparse, loop: int, z: Rows, g: Rows, scores: Scores, dropout: Dropout,
     to_sending: Rows, to_z: Rows, heads: Heads,
 ) -> None:  # fmt: skip
-    """The gradients of sending, and of z as a message."""
+    """The gradients of sending, and of z as a message. `loop` is 0 for nodes without a g."""
     for r in range(tile.size):
         j = tile.first + r
         sending, total = _sending(scores, j, heads), splat(0, heads.number)
         row = zeros(heads.number, heads.width)
-        for entry in range(at(transposed.indptr, j) - 1, at(transposed.indptr, j + 1)):
+        for entry in range(at(transposed.indptr, j) - loop, at(transposed.indptr, j + 1)):
             i = _neighbour(transposed, j, entry, g, heads.columns, scores.records, heads.record)
             both = sending + _field(scores, i, RECEIVING, heads)
             weight = _weight(both, _field(scores, i, TOP, heads)) * _field(

@@ -6,7 +6,8 @@ types, and a pass calls it by its address. A new chain of steps therefore compil
 
 import functools
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ from gcnbench.fused.kernels.cpu.steps.tiles import TILE, Tile
 
 LONGEST_RUN, FEWEST_RUNS = 64, 32  # tiles in a run, and runs for each thread
 WORD = ir.IntType(64)
+EVERY_ROW = range(2**62)
 Step = Callable[..., None]
 
 
@@ -40,6 +42,7 @@ class BoundStep(NamedTuple):
     address: int
     words: np.ndarray  # its arguments
     arguments: tuple[Any, ...]  # kept alive, since `words` points into them
+    rows: range = EVERY_ROW  # it is left out on tiles that begin elsewhere
 
 
 class Schedule(NamedTuple):
@@ -47,36 +50,45 @@ class Schedule(NamedTuple):
     bounds: np.ndarray  # thread p takes tiles[bounds[p] : bounds[p + 1]]
 
 
-def schedule_of(indptr: np.ndarray, threads: int) -> Schedule:
-    """Runs of tiles are dealt out from the fullest down, and back.
+def schedule_of(indptr: np.ndarray, threads: int, cuts: Sequence[int] = ()) -> Schedule:
+    """The rows from the first of `cuts` to the last, or all. No tile lies across a cut, and the
+    threads share the rows between any two."""
+    rows = len(indptr) - 1
+    spans = pairwise([min(cut, rows) for cut in cuts] or [0, rows])
+    parts = [_dealt(indptr, first, last, threads) for first, last in spans]
+    tiles, owners = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(owners, kind="stable")
+    return Schedule(tiles[order], np.searchsorted(owners[order], np.arange(threads + 1)))
+
+
+def _dealt(indptr: np.ndarray, first: int, last: int, threads: int) -> tuple[Any, Any]:
+    """Tiles and their threads. Runs of tiles are dealt out from the fullest down, and back.
 
     Within a run the CPU fetches ahead by itself. Fixed shares make sums repeatable.
     """
-    rows = len(indptr) - 1
-    firsts = np.arange(0, rows, TILE)
-    sizes = np.minimum(TILE, rows - firsts)
+    firsts = np.arange(first, last, TILE)
+    sizes = np.minimum(TILE, last - firsts)
     work, run = indptr[firsts + sizes] - indptr[firsts] + ROW_COST * sizes, 1
-    while run < LONGEST_RUN:
+    while run < LONGEST_RUN and len(work):
         longer = np.add.reduceat(work, np.arange(0, len(work), 2))
         if longer.max() * threads * FEWEST_RUNS > longer.sum():
             break
         work, run = longer, 2 * run
     turns = np.argsort(np.argsort(-work, kind="stable")) % (2 * threads)
     owners = np.minimum(turns, 2 * threads - 1 - turns).repeat(run)[: len(firsts)]
-    order = np.argsort(owners, kind="stable")
-    bounds = np.searchsorted(owners[order], np.arange(threads + 1))
-    return Schedule(np.column_stack([firsts, sizes])[order], bounds)
+    return np.column_stack([firsts, sizes]), owners
 
 
-def bind_step(step: Step, *arguments: Any) -> BoundStep:
+def bind_step(step: Step, *arguments: Any, rows: range = EVERY_ROW) -> BoundStep:
     """Arguments are arrays, numbers, None, and named tuples of those."""
     words: list[int] = []
     compiled = _compiled(step, _flattened(arguments, words))
-    return BoundStep(step.__name__, compiled.address, np.array(words, np.int64), arguments)
+    return BoundStep(step.__name__, compiled.address, np.array(words, np.int64), arguments, rows)
 
 
 def bind_pass(steps: list[BoundStep], schedule: Schedule) -> Callable[[], None]:
-    table = np.array([(step.address, step.words.ctypes.data) for step in steps], np.int64)
+    lines = [(own.address, own.words.ctypes.data, own.rows.start, own.rows.stop) for own in steps]
+    table = np.array(lines, np.int64)
     call: Any = functools.partial(_runner(len(schedule.bounds) > 2), table, *schedule)
     call.steps = steps
     return call
@@ -190,7 +202,8 @@ def _call(_: Any, address: Any, words: Any, first: Any, size: Any, thread: Any) 
 def _run_share(table: Any, tiles: Any, bounds: Any, thread: int) -> None:
     for t in range(bounds[thread], bounds[thread + 1]):
         for s in range(len(table)):
-            _call(table[s, 0], table[s, 1], tiles[t, 0], tiles[t, 1], thread)
+            if table[s, 2] <= tiles[t, 0] < table[s, 3]:
+                _call(table[s, 0], table[s, 1], tiles[t, 0], tiles[t, 1], thread)
 
 
 @kernel

@@ -1,0 +1,65 @@
+"""A problem's data as a plan reads it: the nodes nearest to the loss first, then by degree."""
+
+from typing import Any
+
+import numpy as np
+
+from gcnbench.fused.adjacency import Adjacency
+from gcnbench.fused.kernels.cpu import reordering
+from gcnbench.fused.kernels.cpu.sparse import Sparse
+from gcnbench.fused.planner.plan import Plan
+from gcnbench.graphs.reach import Reach
+from gcnbench.graphs.row_source import RowSource
+from gcnbench.training.problem import Problem
+
+
+class Reordered(RowSource):
+    """Our order moves forward through the source once for each hop, so the source reads runs."""
+
+    def __init__(self, source: RowSource, order: np.ndarray) -> None:
+        self.source, self.order, self.shape = source, order, source.shape
+
+    @property
+    def piece_rows(self) -> int:
+        most = self.source.piece_rows
+        return most - most % reordering.WINDOW or most
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        places = np.argsort(self.order[start:stop])
+        wanted, out = self.order[start:stop][places], np.empty((stop - start, self.shape[1]), "f4")
+        first = 0
+        while first < len(wanted):
+            last = np.searchsorted(wanted, int(wanted[first]) + self.source.piece_rows)
+            rows = wanted[first:last]
+            out[places[first:last]] = self.source.read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
+            first = int(last)
+        return out
+
+
+def in_our_order(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
+    graph, x, threads = problem.graph, problem.features, problem.threads
+    problem.features = None  # so that they are freed once the set-up has no more use for them
+    if not plan.held.sizes.weighted:
+        graph.weights = None
+    cuts, near = tuple(count for count in reach.counts if count <= plan.near), plan.near
+    order = Reach(reach.hops.clip(max=len(cuts)), cuts).order() if cuts else None
+    order = reordering.degree_order(graph.indptr, order, cuts)
+    reordering.reorder_graph(graph.indptr, graph.indices, graph.weights, order, threads, near)
+    if isinstance(x, np.ndarray):
+        reordering.reorder_rows(x := np.ascontiguousarray(x), order)
+    elif isinstance(x, RowSource):
+        x = Reordered(x, order)
+    elif x is not None:
+        x = x[order].toarray() if plan.features.form == "dense" else x[order]
+    given = {
+        "graph": Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads),
+        "nodes": graph.nodes,
+        "order": order,
+        "features": x,
+        "parameters": dict(zip(problem.names, problem.weights, strict=True)),
+        "decays": dict(zip(problem.names, map(float, problem.decays()), strict=True)),
+        "statistics": {},
+    }
+    if plan.epoch:
+        given["labels"] = np.where(problem.train_mask, problem.labels, np.int32(-1))[order]
+    return given
