@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 CACHE_LINE, PAGE = 64, 4096
@@ -27,3 +28,18 @@ def aligned_copy(source: np.ndarray) -> np.ndarray:
     array = aligned_empty(*source.shape)
     array[...] = source
     return array
+
+
+class _Shifted(np.ndarray):
+    """Only some of its rows lie in our memory, so nothing may print it."""
+
+    def __repr__(self) -> str:
+        return "a window"
+
+    __str__ = __repr__
+
+
+def shifted(window: np.ndarray, first: int, rows: int) -> np.ndarray:
+    """A matrix of that many rows, of which those from `first` on are the window's."""
+    origin = as_strided(window, (2, window.shape[1]), (-first * window.strides[0], window.itemsize))
+    return as_strided(origin[1:], (rows, window.shape[1]), window.strides).view(_Shifted)

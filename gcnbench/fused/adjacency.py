@@ -28,8 +28,12 @@ class Adjacency:
         return csr(values, indices, indptr, self.nodes).sum(axis=1)
 
     def scale(self, matrix: Propagation) -> np.ndarray:
-        """The power of each node's degree that the matrix multiplies by."""
-        degrees = self.degrees(matrix.weighted) + matrix.self_loop
-        degrees[degrees == 0] = 1  # any factor does for an empty row, and this one can be undone
-        degrees **= -1.0 if matrix.kind == "mean" else -0.5
-        return degrees.astype(np.float32, copy=False)
+        return scale_of(self.degrees(matrix.weighted), matrix)
+
+
+def scale_of(degrees: np.ndarray, matrix: Propagation) -> np.ndarray:
+    """The power of each node's degree that the matrix multiplies by."""
+    degrees = degrees + float(matrix.self_loop)
+    degrees[degrees == 0] = 1  # any factor does for an empty row, and this one can be undone
+    degrees **= {"mean": -1.0, "sum": 0.0}.get(matrix.kind, -0.5)
+    return degrees.astype(np.float32, copy=False)

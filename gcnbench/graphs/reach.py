@@ -52,7 +52,11 @@ def expected_counts(nodes: int, edges: int, share: float, most: int) -> tuple[in
 def _add_neighbours(graph: Graph, nodes: np.ndarray, reached: np.ndarray) -> None:
     step = max(ENTRIES_PER_PASS * graph.nodes // max(len(graph.indices), 1), 1)
     for first in range(0, len(nodes), step):
-        starts, stops = (graph.indptr[nodes[first : first + step] + k] for k in (0, 1))
-        degrees = stops - starts
-        entries = np.repeat(stops - degrees.cumsum(), degrees) + np.arange(degrees.sum())
-        reached[graph.indices[entries]] = True
+        reached[graph.indices[entries_of(graph, nodes[first : first + step])[0]]] = True
+
+
+def entries_of(graph: Graph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of their edges in `graph.indices`, and how many each has."""
+    stops = graph.indptr[nodes + 1]
+    degrees = stops - graph.indptr[nodes]
+    return np.repeat(stops - degrees.cumsum(), degrees) + np.arange(degrees.sum()), degrees

@@ -43,6 +43,7 @@ class Problem:
     # by size picks it for these, so that the path that is timed is the one that was checked.
     stands_for: tuple[int, int] | None = None
     inference: bool = False  # only forward passes will be asked for, and no training step
+    evaluated: bool = True  # if not, `logits` may raise `Unsupported`, where that saves memory
 
     def __post_init__(self) -> None:
         self.names = self.names or tuple(f"weight_{k}" for k in range(len(self.weights)))

@@ -1,5 +1,8 @@
 """Only the rows that reach the loss are computed."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import dijkstra
@@ -61,3 +64,29 @@ def test_the_rows_that_are_left_out_take_no_memory():
     few, every = (gcnbench.plan(10**6, 10**6, 16, train_share=s, **keys) for s in (0.001, 1))
     assert few.running_bytes < every.running_bytes / 10
     assert "(on 1,000 rows)" in str(few)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "model.hidden=144 graph.weighted=true",
+        "model=sage model.norm=layer model.layers=3",
+        "model=sage precision=bfloat16",
+        "model=gin model.input_dropout=true",
+        "model=chebyshev model.order=1",
+        "model=mlp",
+        "model.layers=1",
+    ],
+)
+def test_a_graph_that_is_too_large_is_trimmed_to_those_rows(words):
+    def build(problem):
+        engine = FusedEngine(problem)
+        assert "trimmed graph" in engine.implementation
+        return engine
+
+    ogb = "+recipe=ogb", "model.layers=2", "model.norm=null", "model.hidden=24", "graph.features=20"
+    problem = make_check_problem(case_of(*ogb, *FEW, *words.split()))
+    large = {"stands_for": (10**7, 10**7), "memory_limit": 2**28}
+    assert "trimmed" not in FusedEngine(replace(copy.deepcopy(problem), **large)).implementation
+    check_engine(build, replace(problem, evaluated=False, **large))

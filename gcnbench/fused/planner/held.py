@@ -27,7 +27,6 @@ class Held:
         self.order = Array("order of the nodes", (nodes,), np.int32, contents=Given("order"))
         self.labels = Array("labels", (nodes,), np.int32, contents=Given("labels", taken=True))
         self.nodes = Given("nodes")  # `sizes` may have more, so that one plan serves several graphs
-        self.schedule = self.schedule_to(nodes)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self.made:

@@ -19,7 +19,7 @@ class Plan:
     features: Input  # in the form that it reads them
     set_up: Program
     epoch: Program | None  # None in a plan for inference
-    evaluation: Program
+    evaluation: Program  # empty where the graph is trimmed
     # Each parameter by its name, as runs of its columns.
     weights: dict[str, list[Symbol]] = field(default_factory=dict)
     first_moments: dict[str, list[Symbol]] = field(default_factory=dict)
@@ -27,6 +27,7 @@ class Plan:
     masks: Sequence[Value] = field(default_factory=list)  # the operations that drop
     computed_share: float = 1.0  # of the rows, in the mean over the layers
     near: int = 0  # the nodes that have to come first, in the order of their hops
+    gathering: int = 0  # the nodes that need their neighbours
 
     @property
     def program(self) -> Program:
@@ -56,7 +57,13 @@ class Plan:
         spans, sizes = self.set_up_spans().items(), self.held.sizes
         moments = range(len(self.set_up.items))
         peaks = [sum(a.memory_bytes for a, span in spans if k in span) for k in moments]
-        if self.near:  # putting those nodes first copies their rows of the graph
+        if sizes.trimmed_from:  # the whole graph, each node's place, and what is kept of both
+            nodes, edges = sizes.trimmed_from
+            given = (array for array in self.set_up.arrays() if isinstance(array.contents, Given))
+            whole = 12 * nodes + 8 * (1 + sizes.weighted) * edges
+            kept = self.held.graph.nbytes + 8 * sizes.nodes  # with their order and labels
+            peaks = [kept + own for own in (*peaks, whole + sum(array.nbytes for array in given))]
+        elif self.near:  # putting those nodes first copies their rows of the graph
             arrays = {*self.set_up.arrays(), *self.lasting}
             given = sum(array.nbytes for array in arrays if isinstance(array.contents, Given))
             peaks.append(given + 8 * sizes.edges * self.near // sizes.nodes)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from operator import itemgetter
+from typing import NamedTuple
 
 from gcnbench.fused.kernels.cpu.steps import amx
 from gcnbench.fused.kernels.cpu.steps.tiles import padded
@@ -37,6 +37,14 @@ CHEAPER_THAN_MEMORY = 16  # terms of each of its values
 REMADE_FROM = 4  # a gradient that many times as wide as the next layer is made twice, not kept
 
 
+class Savings(NamedTuple):
+    """The ways to give time for memory."""
+
+    thrifty: bool = False  # the first layer is made again
+    disk_panel: int | None = None
+    trimmed: bool = False  # only the part of the graph that an epoch needs is kept
+
+
 def make_plan(
     describe: Callable[[int], Value],
     sizes: Sizes,
@@ -48,38 +56,39 @@ def make_plan(
 
     It is the plan that comes nearest to the limits, whether or not it meets them.
     """
-
-    def plan_for(own: Sizes, thrifty: bool, disk_panel: int | None = None) -> Plan:
-        return _plan(describe(own.nodes), replace(own, disk_panel=disk_panel), training, thrifty)
-
     (nodes, edges), real = sizes.planned, sizes
     if (nodes, edges) != (sizes.nodes, sizes.edges):
         real = replace(sizes, nodes=nodes, edges=edges, reach=None)
-    plan = plan_for(real, thrifty := False)
+
+    def plan_for(own: Sizes, savings: Savings, room: int = 0) -> Plan:
+        whole = (own.nodes, own.edges) if savings.trimmed else None
+        own = replace(own, disk_panel=savings.disk_panel, trimmed_from=whole)
+        plan = _plan(describe(own.nodes), own, training, savings.thrifty)
+        return spilled(plan, room) if savings.disk_panel else plan
+
+    plan = plan_for(real, savings := Savings())
     if memory_limit is not None and plan.peak_bytes > TIGHT * memory_limit:
-        plan = plan_for(real, thrifty := True)
-    if memory_limit is not None and disk_limit and plan.implementation != TWO_LAYER:
+        plan = plan_for(real, savings := Savings(thrifty=True))
+    if memory_limit is not None and plan.implementation != TWO_LAYER:
         room = int(ROOM * memory_limit) - RESERVE
-        options = [(_merit(plan, room, disk_limit), plan, thrifty)]
-        for panel in DISK_PANELS:
-            if min(merit for merit, *_ in options)[:3] == (0, False, False):
+        rounds = [[Savings(True, trimmed=True)]] if training and not sizes.evaluated else []
+        rounds += [[Savings(True, k), Savings(False, k)] for k in DISK_PANELS if disk_limit]
+        for options in rounds:
+            if not any(_merit(plan, room, disk_limit)[:3]):
                 break
-            for thrifty in True, False:
-                plan = spilled(plan_for(real, thrifty, panel), room)
-                options.append((_merit(plan, room, disk_limit), plan, thrifty))
-        _, plan, thrifty = min(options, key=itemgetter(0))
-    if real is not sizes:
-        plan = plan_for(sizes, thrifty, disk_panel := plan.held.sizes.disk_panel)
-        plan = spilled(plan, 0) if disk_panel else plan
+            plans = {savings: plan} | {own: plan_for(real, own, room) for own in options}
+            savings, plan = min(plans.items(), key=lambda own: _merit(own[1], room, disk_limit))
+    plan = plan if real is sizes else plan_for(sizes, savings)
     plan.implementation += ", with disk" * bool(plan.disk_bytes)
     return plan
 
 
 def _merit(plan: Plan, room: int, disk_limit: int) -> tuple[int, bool, bool, int, int]:
     """The lower, the better. Narrow panels gather more slowly."""
+    sizes = plan.held.sizes
     too_large = max(plan.training_bytes - room, 0), plan.disk_bytes > disk_limit
-    panel = plan.held.sizes.disk_panel or sys.maxsize
-    return *too_large, plan.peak_bytes > room, -panel, plan.disk_bytes_per_epoch
+    too_large_later = sizes.evaluated and plan.peak_bytes > room
+    return *too_large, too_large_later, -(sizes.disk_panel or sys.maxsize), plan.disk_bytes_per_epoch
 
 
 def hold_for(result: Value, sizes: Sizes) -> Held:
@@ -89,8 +98,8 @@ def hold_for(result: Value, sizes: Sizes) -> Held:
     return Held(sizes, None if attends else sizes.panel(widest))
 
 
-def _plan(result: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
-    result = rewriting.numbered(result)
+def _plan(original: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
+    result = rewriting.numbered(original)
     if not (training and sizes.dropout):
         result = rewriting.without_dropout(result)
     values, features = op.ordered([result]), rewriting.features_of(result)
@@ -101,15 +110,27 @@ def _plan(result: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
         counts = expected_counts(sizes.nodes, sizes.edges, sizes.train_share, most)
     # The two-layer pattern's last layer is too narrow to pay for a new order on its own.
     counts = counts if training and len(counts) > two_layer else ()
-    held = hold_for(result, replace(sizes, weighted=sizes.weighted and weighted, reach=counts))
+    sizes = replace(sizes, weighted=sizes.weighted and weighted, reach=counts)
+    if sizes.trimmed_from and features.form != "dense":
+        sizes = replace(sizes, trimmed_from=None)
+    held = hold_for(result, sizes)
     if two_layer:
         return _two_layer_plan(held, result, features, training, thrifty)
     masks = [value for value in values if isinstance(value, op.Drop | op.Attend) and sizes.dropout]
-    result = rewriting.cheapest(result, features, sizes, training)
-    epoch, remade, rows = _epoch(held, result, thrifty) if training else (None, [], {})
+    described, result = result, rewriting.cheapest(result, features, sizes, training)
+    effects = _effects(result, sizes) if training else []
+    rows = reach.rows_of(op.ordered(effects), sizes)
+    if sizes.trimmed_from:
+        if not (kept := reach.trimmed(rows, sizes)):
+            return _plan(original, replace(sizes, trimmed_from=None), training, thrifty)
+        held = hold_for(described, sizes := kept)
+    # Evaluation shares the fixed features, so they have all rows.
+    counts_of = {node: count for node, count in rows.items() if not node.is_fixed}
+    epoch, remade = _epoch(held, effects, counts_of, thrifty) if training else (None, [])
 
     s, evaluated = Scheduler(held), rewriting.for_evaluation(result)
-    s.schedule(fused([Restore((evaluated,), result.width, name=evaluated.name)], sizes))
+    if not sizes.trimmed_from:
+        s.schedule(fused([Restore((evaluated,), result.width, name=evaluated.name)], sizes))
     evaluation, made = s.finish("forward"), list(held.made.values())
     weights = sorted(
         (own for own in made if isinstance(own, Weight)), key=lambda w: w.parameter.part
@@ -120,7 +141,8 @@ def _plan(result: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
     plan.masks = masks
     if rows:
         plan.computed_share = reach.computed_share(rows, sizes)
-        plan.near = max((count for count in rows.values() if count < sizes.nodes), default=0)
+        plan.near = max((n for n in counts_of.values() if n < sizes.nodes), default=0)
+        plan.gathering = reach.gathering_rows(rows)
     plan.statistics = [own.running[:, : own.width] for own in made if isinstance(own, BatchState)]
     for weight in weights:
         plan.weights.setdefault(weight.parameter.name, []).append(weight.unpadded(weight.value))
@@ -143,16 +165,20 @@ def _two_layer_plan(
     return plan
 
 
-def _epoch(held: Held, logits: Value, thrifty: bool) -> tuple[Program, list[Node], dict[Node, int]]:
+def _effects(logits: Value, sizes: Sizes) -> list[Node]:
     loss = CrossEntropy((logits,), logits.width, name=f"gradient of {logits.name}")
     names = {own.name for value in op.ordered([logits]) for own in value.parameters}
-    effects = fused([loss, *Backward(names).run(logits, loss).effects], held.sizes)
+    return fused([loss, *Backward(names).run(logits, loss).effects], sizes)
+
+
+def _epoch(
+    held: Held, effects: list[Node], rows: dict[Node, int], thrifty: bool
+) -> tuple[Program, list[Node]]:
     nodes = op.ordered(effects)
     recomputed = _first_layers(nodes, held.sizes, thrifty)
-    rows = reach.rows_of(nodes, held.sizes)
     s = Scheduler(held, {*recomputed, *_narrow_gradients(nodes, held)}, rows=rows)
     s.schedule(effects)
-    return s.finish("backward"), [node for node in recomputed if s.was_remade(node)], rows
+    return s.finish("backward"), [node for node in recomputed if s.was_remade(node)]
 
 
 def _first_layers(nodes: list[Node], sizes: Sizes, thrifty: bool) -> list[Node]:
@@ -187,6 +213,7 @@ def _narrow_gradients(nodes: list[Node], held: Held) -> list[Node]:
 
 def _name(sizes: Sizes, recomputed: list[Node]) -> str:
     found = ["Numba tiled", "first layer recomputed"] if recomputed else ["Numba tiled"]
+    found += ["trimmed graph"] * bool(sizes.trimmed_from)
     if sizes.in_pairs:
         found.append("bfloat16 instructions, AMX" if amx.is_usable() else "bfloat16 instructions")
     elif sizes.precision == "bfloat16":

@@ -26,7 +26,7 @@ def as_text(plan: Any) -> str:
         f"  {name:{width}}  {format_bytes(size):>9}  {when}".rstrip() for name, size, when in rows
     ]
     peaks = [f"{format_bytes(plan.running_bytes)} while it runs"]
-    if plan.epoch:
+    if plan.epoch and plan.evaluation.items:
         peaks.append(f"{format_bytes(plan.running_bytes + plan.evaluation_bytes)} once evaluated")
     if plan.set_up.items:
         peaks.append(f"{format_bytes(plan.set_up_bytes)} during the set-up")
@@ -64,7 +64,8 @@ def _steps(item: Pass | Call) -> str:
 
 
 def _rows(item: Pass | Call, nodes: int) -> str:
-    return f" (on {item.rows:,} rows)" if isinstance(item, Pass) and item.rows != nodes else ""
+    rows = item.rows - min(s.rows.start for s in item.steps) if isinstance(item, Pass) else nodes
+    return f" (on {rows:,} rows)" * (rows != nodes)
 
 
 def _name(array: Array) -> str:

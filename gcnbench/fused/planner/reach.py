@@ -1,9 +1,12 @@
 """The rows of each node that reach the loss, as hops from the training nodes."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
+from gcnbench.fused.planner.nodes.aggregation import Gather
+from gcnbench.fused.planner.nodes.attention import Attention
+from gcnbench.fused.planner.nodes.fixed import Fixed
 from gcnbench.fused.planner.nodes.loss import CrossEntropy
 from gcnbench.fused.planner.nodes.pointwise import Pointwise
 from gcnbench.fused.planner.scheduler import Node
@@ -34,7 +37,7 @@ def rows_of(nodes: Sequence[Node], sizes: Sizes) -> dict[Node, int]:
         for x in node.inputs:
             if x not in gradients:
                 hops[x] = max(needed, hops.get(x, 0))
-    return {node: sizes.within(math.inf if node.is_fixed else hops[node]) for node in nodes}
+    return {node: sizes.within(hops[node]) for node in nodes}
 
 
 def computed_share(rows: dict[Node, int], sizes: Sizes) -> float:
@@ -45,4 +48,29 @@ def computed_share(rows: dict[Node, int], sizes: Sizes) -> float:
         if isinstance(node, CrossEntropy)
         or (isinstance(node, Pointwise) and (node.norm or node.function != "none"))
     }
-    return fmean(rows[node] for node in outputs) / sizes.nodes
+    return fmean(rows[node] for node in outputs) / (sizes.trimmed_from or [sizes.nodes])[0]
+
+
+def gathering_rows(rows: dict[Node, int]) -> int:
+    """The nodes that need their neighbours in an epoch."""
+    forward = (n for node, n in rows.items() if isinstance(node, Gather) and not node.transposed)
+    return max(forward, default=0)
+
+
+def trimmed(rows: dict[Node, int], sizes: Sizes) -> Sizes | None:
+    """The part of the graph that an epoch works on, where that is not all of it. The other nodes
+    count only as the senders of features that the set-up aggregates once."""
+    nodes = max(rows.values())
+    twice = any(isinstance(node, Fixed) and node.matrices[1:] for node in rows)
+    if nodes == sizes.nodes or twice or any(isinstance(node, Attention) for node in rows):
+        return None
+    edges = round(sizes.edges * (1 - (1 - gathering_rows(rows) / sizes.nodes) ** 2))
+    scale = sizes.planned[0] / sizes.nodes
+    return replace(
+        sizes,
+        nodes=nodes,
+        edges=edges,
+        train_share=sizes.train_share * sizes.nodes / nodes,
+        stands_for=sizes.stands_for and (round(scale * nodes), round(scale * edges)),
+        reach=tuple(count for count in sizes.reach or () if count < nodes),
+    )

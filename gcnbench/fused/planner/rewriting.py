@@ -81,7 +81,7 @@ def cheapest(result: Value, features: op.Input, sizes: Sizes, training: bool) ->
     read = Read((), features.width, features.density, name=features.name)
     halved = sizes.precision == "bfloat16"
     copy = Fixed((), read.width, read, (), name="features in bfloat16" if halved else "features")
-    own = copy if halved or sizes.disk_panel else read
+    own = copy if halved or sizes.disk_panel or sizes.trimmed_from else read
 
     def fixed(x: Any, matrix: op.Propagation) -> Fixed:
         return Fixed(
@@ -109,7 +109,9 @@ def cheapest(result: Value, features: op.Input, sizes: Sizes, training: bool) ->
             return value
         # Where x needs no gradient, aggregating it first also saves the way back.
         one_way = training and can_fix and all(y not in learning for y in original.inputs[0].inputs)
-        if stored(x.width) < stored(z.width) + one_way:
+        # In a trimmed graph most nodes only send, and what they send can be made in turns.
+        in_turns = sizes.trimmed_from and not any(type(y) is op.Aggregate for y in op.ordered([x]))
+        if in_turns or stored(x.width) < stored(z.width) + one_way:
             return replace(z, inputs=(replace(value, inputs=(x,), width=x.width),))
         return value
 

@@ -109,7 +109,7 @@ class Scheduler:
         self.results: dict[str, Symbol] = {}
         self.for_backward: list[Symbol] = []  # what a program that resumes must be given
         self.made: dict[Hashable, Any] = {}  # what nodes leave for one another, in any pass
-        self._items: list[tuple[list[_Run], tuple[Symbol, int] | None] | Call] = []
+        self._items: list[tuple[list[_Run], tuple[Symbol, range] | None] | Call] = []
         self._steps: list[_Run] = [[]]  # in runs, so that a step can join an earlier one
         self._after: list[Call] = []
         self._last: list[Callable[[], None]] = []
@@ -186,15 +186,19 @@ class Scheduler:
         own = Step(step, arguments, tuple(gathers), rows, tuple(replaces))
         self._steps[-1] += [(own, self._serving)] if rows else []
 
-    def _pass(self, runs: list[_Run], others: tuple[Symbol, int] | None) -> Pass:
+    def _pass(self, runs: list[_Run], others: tuple[Symbol, range] | None) -> Pass:
         added = [pair for run in runs for pair in run]
-        if others:
-            return Pass([step._replace(rows=range(others[1])) for step, _ in added], others[0])
         last = max((step.rows.stop for step, serves in added if not serves), default=self.rows)
-        steps = [step._replace(rows=step.rows[: max(last - step.rows.start, 0)]) for step, _ in added]
-        return Pass([step for step in steps if step.rows], self.held.schedule_to(last))
+        schedule, rows = others or (self.held.schedule_to(last), range(last))
 
-    def barrier(self, others: tuple[Symbol, int] | None = None) -> None:
+        def within(own: range) -> range:
+            stop = rows.stop if own.stop == self.sizes.nodes else min(own.stop, rows.stop)
+            return range(max(own.start, rows.start), stop)
+
+        steps = [step._replace(rows=within(step.rows)) for step, _ in added]
+        return Pass([step for step in steps if step.rows], schedule)
+
+    def barrier(self, others: tuple[Symbol, range] | None = None) -> None:
         """End the pass. It runs over the nodes, unless `others` are a schedule and its rows."""
         if any(self._steps):
             self._items.append((self._steps, others))
@@ -268,16 +272,16 @@ class Scheduler:
         return x if x.data.dtype == dtype else self.copy(x, self.scratch(x.width, dtype))
 
     def _exists(self, node: Node) -> bool:
-        return (self._is_made(node) and not self._is_remade(node)) or node in self._in_pass
+        return (self._is_made(node) and not self.is_remade(node)) or node in self._in_pass
 
-    def _is_remade(self, node: Node) -> bool:
+    def is_remade(self, node: Node) -> bool:
         return node.is_cheap or node in self.remade
 
     def _is_made(self, node: Node) -> bool:
         return node in self._origins or node in self._tables
 
     def _make(self, node: Node) -> Rows:
-        with self.over(node, serving=self._is_remade(node)):
+        with self.over(node, serving=self.is_remade(node)):
             tile = node.make(self)
         self._origins[node] = tile, self._steps[-1]
         self._steps.append([])

@@ -35,6 +35,8 @@ class Sizes:
     reach: tuple[int, ...] | None = None  # `Reach.counts`; by default, those of a uniform graph
     features_in_pieces: bool = False
     disk_panel: int | None = None  # in a plan that uses the disk, the most columns to gather
+    evaluated: bool = True  # whether logits may be asked for
+    trimmed_from: tuple[int, int] | None = None  # the whole graph's nodes and edges
 
     @property
     def storage(self) -> Any:
@@ -87,7 +89,8 @@ class Sizes:
 
     def entries(self, receivers: int, senders: int) -> float:
         """The share of the edges that is left. One side has all the neighbours of the other."""
-        return min(receivers, senders) / self.nodes
+        nodes, edges = self.trimmed_from or (self.nodes, self.edges)
+        return min(min(receivers, senders) / nodes * (edges + 1) / (self.edges + 1), 1)
 
     def _is_dense(self, receivers: int, senders: int) -> bool:
         """Whether there are several blocks, and a row has enough entries in each."""

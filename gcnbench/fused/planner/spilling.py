@@ -36,7 +36,8 @@ def spilled(plan: Plan, room: int) -> Plan:
 
     least = keeping(())
     # An evaluation that cannot fit need not slow the training, which may never ask for one.
-    peak = attrgetter("peak_bytes" if least.peak_bytes <= room else "training_bytes")
+    evaluates = plan.held.sizes.evaluated and least.peak_bytes <= room
+    peak = attrgetter("peak_bytes" if evaluates else "training_bytes")
     spare = room - peak(least)
     copies = [_copies(program) for program in (least.program, least.evaluation)]
     for _ in range(TRIES if spare > 0 else 0):

@@ -11,7 +11,7 @@ from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.kernels.cpu.steps.activation import ACTIVATIONS, activate
 from gcnbench.fused.kernels.cpu.steps.attention import attention_mask
 from gcnbench.fused.kernels.cpu.steps.dropout import drop_entries
-from gcnbench.fused.kernels.cpu.steps.passes import bind_pass, bind_step
+from gcnbench.fused.kernels.cpu.steps.passes import bind_pass, bind_step, schedule_of
 from gcnbench.fused.kernels.cpu.steps.tiles import padded, per_node
 from gcnbench.fused.planner.nodes.attention import heads_of
 from gcnbench.fused.planner.nodes.features import sparse_features
@@ -40,6 +40,8 @@ def read_masks(plan: Plan, runner: Runner) -> Iterator[np.ndarray]:
 class _Reader:
     def __init__(self, plan: Plan, runner: Runner) -> None:
         self.held, self.value, self.order = plan.held, runner.value, runner.value(plan.held.order)
+        if whole := plan.held.sizes.trimmed_from:  # any masks do for the other nodes
+            self.order = np.concatenate([self.order, np.setdiff1d(np.arange(whole[0]), self.order)])
 
     def of_cells(self, mask: int, width: int) -> np.ndarray:
         gains = np.ones((len(self.order), padded(width)), np.float32)
@@ -69,4 +71,5 @@ class _Reader:
         return gains[np.lexsort((order[looped.indices], receivers))] != 0
 
     def _run(self, step: Any, *arguments: Any) -> None:
-        bind_pass([bind_step(step, *self.value(arguments))], self.value(self.held.schedule))()
+        schedule = schedule_of(np.arange(len(self.order) + 1), self.held.sizes.threads)
+        bind_pass([bind_step(step, *self.value(arguments))], schedule)()

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that it can be limited)
 from threadpoolctl import threadpool_limits
 
+from gcnbench.base.errors import Unsupported
 from gcnbench.fused.kernels.cpu.adam import step_rates
 from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.planning import make_plan
@@ -18,7 +19,7 @@ from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.fused.planner.symbols import Symbol
 from gcnbench.fused.runner.disk import Disk
 from gcnbench.fused.runner.masks import read_masks
-from gcnbench.fused.runner.ordering import in_our_order
+from gcnbench.fused.runner.ordering import given_by
 from gcnbench.fused.runner.runner import Bound, Runner, run
 from gcnbench.graphs.reach import Reach, reach_of
 from gcnbench.graphs.row_source import RowSource
@@ -79,6 +80,7 @@ def _plan_of(problem: Problem, embedding: bool) -> tuple[Plan, Reach]:
         problem.stands_for,
         reach=reach.counts,
         features_in_pieces=isinstance(problem.features, RowSource),
+        evaluated=problem.evaluated,
     )
     options = problem.inference, problem.memory_limit, problem.disk_limit, embedding
     return plan_model(model, widths, features, sizes, *options), reach
@@ -101,7 +103,7 @@ class PlannedNetwork:
         self._lr, self._steps, self._rng = problem.lr, 0, np.random.default_rng([problem.seed, 5])
         self._rates = np.zeros(len(step_rates(1, 0, 0, 0, 0)), np.float32)
         self._keys = np.zeros((2 * len(plan.masks), 2), np.uint32)
-        given = in_our_order(problem, plan, reach) | {"rates": self._rates, "keys": self._keys}
+        given = given_by(problem, plan, reach) | {"rates": self._rates, "keys": self._keys}
         del reach
         self._runner = runner = Runner(given, problem.threads, self._disk)
         runner.set_up(plan)
@@ -140,7 +142,8 @@ class PlannedNetwork:
 
     @functools.cached_property
     def _evaluation(self) -> tuple[list[Bound], np.ndarray]:
-        program = self.plan.evaluation
+        if not (program := self.plan.evaluation).items:
+            raise Unsupported("a trimmed graph has no logits")
         trains = vars(self).pop("_epoch", None) is not None  # its buffers may have to grow
         found = self._runner.bind(program)["forward"], self._runner.value(program.results["result"])
         _ = trains and self._epoch

@@ -8,6 +8,7 @@ from gcnbench.fused.adjacency import Adjacency
 from gcnbench.fused.kernels.cpu import reordering
 from gcnbench.fused.kernels.cpu.sparse import Sparse
 from gcnbench.fused.planner.plan import Plan
+from gcnbench.fused.runner.trimming import trimmed
 from gcnbench.graphs.reach import Reach
 from gcnbench.graphs.row_source import RowSource
 from gcnbench.training.problem import Problem
@@ -36,11 +37,23 @@ class Reordered(RowSource):
         return out
 
 
-def in_our_order(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
-    graph, x, threads = problem.graph, problem.features, problem.threads
-    problem.features = None  # so that they are freed once the set-up has no more use for them
+def given_by(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
+    """What the plan's `Given` symbols name."""
     if not plan.held.sizes.weighted:
-        graph.weights = None
+        problem.graph.weights = None
+    given = (trimmed if plan.held.sizes.trimmed_from else _in_our_order)(problem, plan, reach)
+    problem.features = None  # so that they are freed once the set-up has no more use for them
+    return given | {
+        "nodes": plan.held.sizes.nodes,
+        "parameters": dict(zip(problem.names, problem.weights, strict=True)),
+        "decays": dict(zip(problem.names, map(float, problem.decays()), strict=True)),
+        "statistics": {},
+    }
+
+
+def _in_our_order(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
+    graph, threads = problem.graph, problem.threads
+    x: Any = problem.features
     cuts, near = tuple(count for count in reach.counts if count <= plan.near), plan.near
     order = Reach(reach.hops.clip(max=len(cuts)), cuts).order() if cuts else None
     order = reordering.degree_order(graph.indptr, order, cuts)
@@ -51,15 +64,8 @@ def in_our_order(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
         x = Reordered(x, order)
     elif x is not None:
         x = x[order].toarray() if plan.features.form == "dense" else x[order]
-    given = {
-        "graph": Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads),
-        "nodes": graph.nodes,
-        "order": order,
-        "features": x,
-        "parameters": dict(zip(problem.names, problem.weights, strict=True)),
-        "decays": dict(zip(problem.names, map(float, problem.decays()), strict=True)),
-        "statistics": {},
-    }
+    adjacency = Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads)
+    given = {"graph": adjacency, "order": order, "features": x}
     if plan.epoch:
         given["labels"] = np.where(problem.train_mask, problem.labels, np.int32(-1))[order]
     return given

@@ -6,23 +6,14 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
+from gcnbench.base.arrays import shifted
 from gcnbench.fused.planner.placement import in_pages
 from gcnbench.fused.planner.program import Traffic
 from gcnbench.fused.planner.symbols import Array, Symbol
 from gcnbench.fused.runner.disk import Disk, Transfer
 
 LOADED_AT_ONCE = 2**22  # bytes
-
-
-class _Shifted(np.ndarray):
-    """It has an array's shape, but only the rows in its window lie in our memory."""
-
-    def __repr__(self) -> str:
-        return "a window"
-
-    __str__ = __repr__
 
 
 def in_chunks(
@@ -55,14 +46,12 @@ def in_chunks(
     yield partial(disk.exchange, [*loads, *transfers(False, 0)])
     for number, (rows, schedule) in enumerate(chunks):
         yield partial(disk.exchange, [*transfers(False, number + 1), *transfers(True, number - 1)])
-        shifted = {a: _shifted(a, window, rows.start) for a, window in turns[number % 2].items()}
-        yield bind(schedule, whole | shifted)
+        windows = {a: _shifted(a, window, rows.start) for a, window in turns[number % 2].items()}
+        yield bind(schedule, whole | windows)
     yield partial(disk.exchange, [*transfers(True, len(chunks) - 1)])
     yield partial(disk.exchange)
 
 
 def _shifted(array: Array, window: np.ndarray, first: int) -> np.ndarray:
     """Steps find row `first` at the start of the window, and need not know of the disk."""
-    origin = as_strided(window, (2,), (-first * array.row_bytes,))[1:]
-    cells = as_strided(origin, (array.nbytes,), (1,)).view(array.dtype)
-    return cells.reshape(array.shape).view(_Shifted)
+    return shifted(window.view(array.dtype).reshape(-1, array.shape[1]), first, array.shape[0])

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gcnbench.base.errors import Diverged, Incorrect
+from gcnbench.base.errors import Diverged, Incorrect, Unsupported
 from gcnbench.graphs.uniform import random_graph
 from gcnbench.harness.case import Case
 from gcnbench.harness.worker.tolerance import (
@@ -166,7 +166,12 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
             what = f"updated weights of weight {k + 1} in step {step}"
             require_close([Entrywise(what, new_weights[k], updated, allowed)])
         weights, means = new_weights, new_means
-    logits, found = reference.logits(weights), group.concatenate(engine.logits())
+    try:
+        logits, found = reference.logits(weights), group.concatenate(engine.logits())
+    except Unsupported:
+        if problem.evaluated:
+            raise
+        return
     comparison = compare("logits", found, logits, logit_tolerance * abs(logits).max())
     require_close([comparison], reference.logit_deviations(weights))
 

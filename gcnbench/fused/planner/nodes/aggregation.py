@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnbench.fused.adjacency import Adjacency
-from gcnbench.fused.kernels.cpu.steps.elementwise import row_products
+from gcnbench.base.arrays import shifted
+from gcnbench.fused.kernels.cpu.features import register_lanes
+from gcnbench.fused.kernels.cpu.steps.elementwise import clear, combine, row_products
 from gcnbench.fused.kernels.cpu.steps.gather import gather
 from gcnbench.fused.kernels.cpu.steps.tiles import (
     NO_ROWS,
     NOTHING,
+    TILE,
     Rows,
     lanes_of,
     padded,
+    per_node,
 )
 from gcnbench.fused.planner.held import Held
 from gcnbench.fused.planner.scheduler import Node, Scheduler, Table
 from gcnbench.fused.planner.symbols import Array, Derived
 from gcnbench.fused.planner.weights import weight_of
-from gcnbench.models.operations import Parameter, Propagation
+from gcnbench.models.operations import Parameter, Propagation, ordered
 
+MOST_TURNS = 32
 ONCE, NEVER = np.ones(1, np.float32), np.zeros(1, np.float32)  # as a `loop`
 
 
@@ -50,6 +54,10 @@ class Gather(Node):
         loop, *sides = _factors(s, self.matrix, self.log_self_loop)
         receiving, sending = sides[::-1] if self.transposed else sides
         edges = Edges(s.rows_of(self.inputs[0]), self.transposed, self.matrix.weighted)
+        remade = s.sizes.trimmed_from and all(map(s.is_remade, ordered(self.inputs)))
+        if remade and not self.log_self_loop:
+            s.keep(self, Table([self._in_turns(s, edges, sending.values, receiving.values)]))
+            return
         sent = s.send(self.inputs[0], *sending)
         s.barrier()
         if len(sent.panels) == 1 and not _in_blocks(s, sent.panels[0], edges):
@@ -61,6 +69,26 @@ class Gather(Node):
             s.barrier()
         s.keep(self, Table(products))
 
+    def _in_turns(self, s: Scheduler, edges: Edges, sending: Any, receiving: Any) -> Rows:
+        """The input is made for one block of senders at a time, and so is never stored whole."""
+        (x,), senders, width, storage = self.inputs, edges.senders, padded(self.width), s.sizes.storage
+        shift = max((senders // MOST_TURNS).bit_length(), TILE.bit_length() - 1)
+        s.add(clear, sums := s.table(self.name, width, np.float32))
+        s.barrier()
+        for number, block in enumerate(s.held.blocks(s.rows, senders, False, shift)):
+            rows = range(senders)[number << shift : number + 1 << shift]
+            sent = per_node(array := Array(x.name, (2**shift, width), storage, "table"))
+            window = Derived(shifted, array, rows.start, senders, dtype=storage)
+            with s.over(x):
+                own = s.copy(s.tile(x), sent._replace(data=window.reshape(-1)), factors=sending)
+            s.add(combine, own, float(self.matrix.self_loop), sums, NOTHING, NOTHING, sums)
+            s.barrier((s.held.schedule_to(rows.stop, rows.start), rows))
+            matrix, factors = _weighted(block, edges), receiving if rows.stop == senders else NOTHING
+            for a, out in zip(*(own.panels(register_lanes()) for own in (sent, sums)), strict=True):
+                s.add(gather, matrix, a, out, ONCE, factors, out, lanes_of(a.width), gathers=[a])
+            s.barrier()
+        return sums
+
     def make(self, s: Scheduler) -> Rows:
         edges, x, loop, factors = s.made[self]
         add_gather(s, edges, x, loop, factors, out := s.scratch(padded(self.width)))
@@ -69,10 +97,10 @@ class Gather(Node):
 
 def add_gather(s: Scheduler, edges: Edges, x: Rows, loop: Any, factors: Any, out: Rows) -> None:
     """out = ((A + loop I) @ x) * factors. Unless it goes in blocks, it is one step of this pass."""
-    (senders, transposed, weighted), lanes = edges, lanes_of(x.width)
+    (senders, transposed, _), lanes = edges, lanes_of(x.width)
 
     def add(matrix: Any, sent: Rows, own: Rows, loop: Any, *others: Any) -> None:
-        matrix = matrix if weighted else Derived(lambda own: own._replace(values=None), matrix)
+        matrix = _weighted(matrix, edges)
         looped = min(senders, s.rows) if own is x else s.rows  # x has no further rows
         for weight, rows in (loop, range(looped)), (NEVER, range(looped, s.rows)):
             s.add(gather, matrix, sent, own, weight, *others, lanes, gathers=[x], rows=rows)
@@ -89,6 +117,10 @@ def add_gather(s: Scheduler, edges: Edges, x: Rows, loop: Any, factors: Any, out
         add(block, sent, *own, *((factors, out) if block is blocks[-1] else (NOTHING, sums)))
         s.barrier()
         own = sums, ONCE
+
+
+def _weighted(matrix: Any, edges: Edges) -> Any:
+    return matrix if edges.weighted else Derived(lambda own: own._replace(values=None), matrix)
 
 
 def _in_blocks(s: Scheduler, x: Rows, edges: Edges) -> bool:
@@ -131,7 +163,7 @@ def _learnt(s: Scheduler, matrix: Propagation, log_self_loop: Parameter) -> _Lea
     held, nodes = s.held, (s.sizes.nodes,)
 
     def make() -> tuple[Array, _Learnt]:
-        degrees = Derived(Adjacency.degrees, held.graph, matrix.weighted)
+        degrees = Derived(methodcaller("degrees", matrix.weighted), held.graph)
         factors = (Array("factors of the degrees", nodes) for _ in range(3))
         loop = Array("self-loop", (1,))
         return Array("degrees", nodes, np.int64, contents=degrees), _Learnt(loop, *factors)

@@ -83,7 +83,7 @@ class SparseUpdate(Node):
         for panel, part in zip(gradient.panels, parts, strict=True):
             _add_gather(s, matrix, panel, part)
         _add_adam(s, total, weight)
-        s.barrier((s.held.schedule_over(matrix, 0, width), width))
+        s.barrier((s.held.schedule_over(matrix, 0, width), range(width)))
 
 
 class SparseFeatures(NamedTuple):

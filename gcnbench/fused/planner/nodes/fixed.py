@@ -31,7 +31,18 @@ class Fixed(Node):
         return 1.0 if self.matrices else self.features.density
 
     def make(self, s: Scheduler) -> Rows:
-        return s.read(s.held.once((Fixed, self.matrices), lambda: self._set_up(s.held)))
+        set_up = self._of_trimmed if s.sizes.trimmed_from else self._set_up
+        return s.read(s.held.once((Fixed, self.matrices), lambda: set_up(s.held)))
+
+    def _of_trimmed(self, held: Held) -> Table:
+        """Every node of the whole graph sends its features once, to those that are kept."""
+        sizes, (nodes, edges) = held.sizes, held.sizes.trimmed_from or (0, 0)
+        size = 2 * nodes + 8 * (1 + sizes.weighted) * edges * sizes.nodes // nodes
+        size += 0 if sizes.features_in_pieces else 4 * nodes * self.width
+        senders = Array("edges into the kept nodes", (size,), np.uint8, contents=Given("senders", True))
+        out = Array(self.name, (sizes.nodes + SPARE_ROWS, padded(self.width)))
+        set_up_of(held).before_pass(_send, held.once("senders", lambda: senders), self.matrices, out)
+        return Table([per_node(out)])
 
     def _set_up(self, held: Held) -> Table:
         """The result starts as the features, and is aggregated in place, a panel at a time."""
@@ -65,6 +76,10 @@ class _Panel(Node):
 
 def set_up_of(held: Held) -> Scheduler:
     return held.once(Scheduler, lambda: Scheduler(held))
+
+
+def _send(senders: Any, matrices: tuple[Propagation, ...], out: np.ndarray) -> None:
+    senders.add_features(out, *matrices)
 
 
 def _fill(features: np.ndarray | RowSource, panels: tuple[Any, ...]) -> None:
