@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.bandwidth import HIDDEN, READS, best_seconds, gathering, streaming
+from gcnbench.graphs.reach import expected_counts
 from gcnbench.harness.case import Case
 from gcnbench.models.layers import Widths
 
@@ -36,9 +37,13 @@ def epoch_work(case: Case, train_share: float, skips_zeros: bool = True) -> Work
     flops = gathered = 0.0
     # The share of a hidden layer that dropout keeps, and of which ReLU passes about half.
     nonzero = (1 - model.dropout) * (1 if model.name == "gat" else 0.5) if skips_zeros else 1
-    streamed = 2 * size * nodes * graph.features * graph.feature_density
+    pruned = 1 if model.norm == "batch" else len(layers)  # layers, from the last
+    near = expected_counts(nodes, graph.edges, train_share, pruned)[1:]
+    shares = [*[1.0] * len(layers), *(count / nodes for count in near[::-1]), train_share]
+    shares = shares[-len(layers) :]  # of the rows that each layer has to produce
+    streamed = 2 * size * nodes * shares[0] * graph.features * graph.feature_density
     for depth, (inputs, outputs) in enumerate(layers):
-        rows = train_share if depth == len(layers) - 1 else 1
+        rows = shares[depth]
         # The features need no gradient, and are propagated once unless attention weighs them.
         products = 3 * nonzero if depth else (1 + nonzero) * graph.feature_density
         branches = 2 if model.name == "sage" else 1
@@ -46,8 +51,8 @@ def epoch_work(case: Case, train_share: float, skips_zeros: bool = True) -> Work
         if depth or model.name == "gat":
             gathered += 2 * rows * entries * min(inputs, outputs) * size
             streamed += 2 * rows * entries * 4  # the neighbours' numbers
-        if depth:  # the input and its gradient are each written and read
-            streamed += 4 * nodes * inputs * size
+        if depth:  # the input and its gradient are each written and read, unless most only send
+            streamed += 4 * nodes * inputs * size * (1 if shares[depth - 1] == 1 else rows)
     return Work(flops, gathered, streamed)
 
 
