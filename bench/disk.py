@@ -88,7 +88,10 @@ def judge_losses(card: Scorecard, title: str, roomy: Any, short: Any) -> None:
 
 
 def judge_fit(card: Scorecard) -> None:
-    cache, rng = platformdirs.user_cache_path("gcnbench", ensure_exists=True), np.random.default_rng(0)
+    cache, rng = (
+        platformdirs.user_cache_path("gcnbench", ensure_exists=True),
+        np.random.default_rng(0),
+    )
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         for name, nodes in ("small", 2000), ("large", FIT_NODES):
             x = rng.random((nodes, FIT_FEATURES), np.float32)

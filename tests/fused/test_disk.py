@@ -39,14 +39,21 @@ def test_a_small_graph_is_checked_on_the_plan_of_a_large_one(model, precision):
     def build(problem):
         engine = FusedEngine(problem)
         assert "with disk" in engine.implementation
-        assert max(len(item.traffic.chunks) for item in engine.network.plan.epoch.items if item.traffic) > 2
+        assert (
+            max(
+                len(item.traffic.chunks) for item in engine.network.plan.epoch.items if item.traffic
+            )
+            > 2
+        )
         return engine
 
     problem = make_check_problem(case_of(*WIDE, f"model={model}", f"precision={precision}"))
     check_engine(build, replace(problem, stands_for=(10**6, 10**7), memory_limit=2**29, **DISK))
 
 
-@pytest.mark.parametrize(("model", "limit"), [("gcn", 70), ("sage", 70), ("sage", 110), ("gat", 120)])
+@pytest.mark.parametrize(
+    ("model", "limit"), [("gcn", 70), ("sage", 70), ("sage", 110), ("gat", 120)]
+)
 def test_it_keeps_to_the_memory_and_gives_the_same_losses(model, limit):
     roomy = FusedEngine(problem_of(f"model={model}"))
     assert roomy.network.plan.running_bytes > limit * MIB and roomy.peak_disk_bytes is None
@@ -87,7 +94,10 @@ def test_too_little_disk_is_out_of_memory():
 
 
 def test_a_full_disk_is_a_clear_error():
-    problem, before = problem_of(memory_limit=60 * MIB, **DISK), resource.getrlimit(resource.RLIMIT_FSIZE)
+    problem, before = (
+        problem_of(memory_limit=60 * MIB, **DISK),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
     resource.setrlimit(resource.RLIMIT_FSIZE, (20 * MIB, before[1]))
     try:
         with pytest.raises(UsageError, match=r"spilled cannot hold .* too large, for .* MiB"):

@@ -88,7 +88,12 @@ def _merit(plan: Plan, room: int, disk_limit: int) -> tuple[int, bool, bool, int
     sizes = plan.held.sizes
     too_large = max(plan.training_bytes - room, 0), plan.disk_bytes > disk_limit
     too_large_later = sizes.evaluated and plan.peak_bytes > room
-    return *too_large, too_large_later, -(sizes.disk_panel or sys.maxsize), plan.disk_bytes_per_epoch
+    return (
+        *too_large,
+        too_large_later,
+        -(sizes.disk_panel or sys.maxsize),
+        plan.disk_bytes_per_epoch,
+    )
 
 
 def hold_for(result: Value, sizes: Sizes) -> Held:

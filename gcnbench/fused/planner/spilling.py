@@ -30,7 +30,9 @@ def spilled(plan: Plan, room: int) -> Plan:
     def keeping(kept: Collection[Array]) -> Plan:
         for array in arrays:
             array.on_disk = array not in kept
-        set_up, first, *later = (_with_traffic(p, plan.held, window) for p in (plan.set_up, *programs))
+        set_up, first, *later = (
+            _with_traffic(p, plan.held, window) for p in (plan.set_up, *programs)
+        )
         epoch = first if later else None
         return replace(plan, set_up=set_up, epoch=epoch, evaluation=[first, *later][-1])
 
@@ -51,7 +53,9 @@ def spilled(plan: Plan, room: int) -> Plan:
 def _lives(program: Program) -> dict[Array, range]:
     """The passes during which each array that may spill would take memory, the worthiest first."""
     found = {life.array: range(life.first[0], life.last[0] + 1) for life in program.lives}
-    found |= {array: range(len(program.items)) for array in program.arrays() if array.life == "held"}
+    found |= {
+        array: range(len(program.items)) for array in program.arrays() if array.life == "held"
+    }
     uses = Counter(array for item in program.items for array in _named(item.steps))
     arrays = (a for a in found if a.may_spill and not a.row_bytes * TILE % PAGE)
     return {a: found[a] for a in sorted(arrays, key=lambda a: len(found[a]) / uses[a])}
@@ -102,7 +106,9 @@ def _with_traffic(program: Program, held: Held, window: int) -> Program:
         new = {array for array in named if array.life == "table"} - filled
         filled.update(new)
         new.update(array for step in item.steps for array in arrays_in(step.replaces))
-        loaded = {a: _bytes(f"copy of {a.name}", in_pages(a.nbytes)) for a in named if a in gathered}
+        loaded = {
+            a: _bytes(f"copy of {a.name}", in_pages(a.nbytes)) for a in named if a in gathered
+        }
         read = {a: rows for a, rows in named.items() if a not in gathered and a not in new}
         written = {a: rows for a, rows in named.items() if a in new}
         row_bytes, size = sum(array.row_bytes for array in read | written), item.rows
@@ -118,7 +124,9 @@ def _with_traffic(program: Program, held: Held, window: int) -> Program:
         return Traffic(loaded, read, written, windows, size + TILE, chunks) if named else None
 
     parts = {
-        name: [own._replace(traffic=traffic(own)) if isinstance(own, Pass) else own for own in items]
+        name: [
+            own._replace(traffic=traffic(own)) if isinstance(own, Pass) else own for own in items
+        ]
         for name, items in program.parts.items()
     }
     return Program(parts, program.results)

@@ -91,8 +91,8 @@ class TwoLayer:
         partials = Array("gradient of weight 1", (threads, self.classes * self.hidden))
         program.parts["backward and step"] = [
             call(
-                two_layer.record_gradients, self._bounds(matrix, first), matrix, scale, gradient, records,
-                *self.widths[1:],
+                two_layer.record_gradients, self._bounds(matrix, first), matrix, scale, gradient,
+                records, *self.widths[1:],
             ),
             call(
                 two_layer.update_first, self._bounds(matrix, s.rows, 4), matrix, scale, self.first,
@@ -139,8 +139,8 @@ class TwoLayer:
         scores = self._table(s, "product 1", self.classes, s.rows)
         records = self._table(s, "signs and gradients", self.widths[3], count)
         s.after_pass(
-            two_layer.project, self._bounds(left, count), left, self.scale, rows, self.second, scores,
-            records, *self.widths,
+            two_layer.project, self._bounds(left, count), left, self.scale, rows, self.second,
+            scores, records, *self.widths,
         )  # fmt: skip
         s.barrier()
         return scores, records

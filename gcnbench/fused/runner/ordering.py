@@ -32,7 +32,9 @@ class Reordered(RowSource):
         while first < len(wanted):
             last = np.searchsorted(wanted, int(wanted[first]) + self.source.piece_rows)
             rows = wanted[first:last]
-            out[places[first:last]] = self.source.read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
+            out[places[first:last]] = self.source.read(int(rows[0]), int(rows[-1]) + 1)[
+                rows - rows[0]
+            ]
             first = int(last)
         return out
 

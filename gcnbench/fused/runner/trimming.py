@@ -51,7 +51,9 @@ class Senders:
             starts = graph.indptr[first : first + ROWS_PER_PASS + 1]
             receivers = places.take(graph.indices[starts[0] : starts[-1]])
             kept = np.flatnonzero(receivers >= 0)
-            self.counts[first : first + ROWS_PER_PASS] = np.diff(kept.searchsorted(starts - starts[0]))
+            self.counts[first : first + ROWS_PER_PASS] = np.diff(
+                kept.searchsorted(starts - starts[0])
+            )
             self.receivers[done : done + len(kept)] = receivers[kept]
             if self.weights is not None and graph.weights is not None:
                 self.weights[done : done + len(kept)] = graph.weights[starts[0] + kept]
@@ -65,12 +67,16 @@ class Senders:
             last = min(first + step, nodes)
             x = np.zeros((last - first, out.shape[1]), np.float32)
             in_pieces = isinstance(self.features, RowSource)
-            x[:, :width] = self.features.read(first, last) if in_pieces else self.features[first:last]
+            x[:, :width] = (
+                self.features.read(first, last) if in_pieces else self.features[first:last]
+            )
             if matrix.kind != "mean":
                 x *= scale_of(degrees[first:last], matrix)[:, None]
             indptr = done + np.concatenate([[0], self.counts[first:last].cumsum(dtype=np.int64)])
             if matrix is not IDENTITY:
-                edges = Sparse(indptr, self.receivers, self.weights if matrix.weighted else None, False)
+                edges = Sparse(
+                    indptr, self.receivers, self.weights if matrix.weighted else None, False
+                )
                 bind(scatter, bounds, edges, x, out)()
             for low, high in pairwise(self.cuts):  # the nodes of each hop are in their old order
                 a, b = low + self.order[low:high].searchsorted(np.array([first, last], np.int32))
@@ -78,14 +84,18 @@ class Senders:
             done = indptr[-1]
         for first in range(0, len(self.order), step):
             scale = scale_of(degrees[self.order[first : first + step]], matrix)
-            out[first : first + len(scale)] *= (-scale if matrix.kind == "laplacian" else scale)[:, None]
+            out[first : first + len(scale)] *= (-scale if matrix.kind == "laplacian" else scale)[
+                :, None
+            ]
 
 
 def trimmed(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
     """What the plan is given of the data. The problem loses its graph and its labels."""
     graph, nodes = problem.graph, plan.held.sizes.nodes
     counts = tuple(count for count in reach.counts if count <= nodes)
-    order = np.concatenate([np.flatnonzero(reach.hops == k) for k in range(len(counts))]).astype("i4")
+    order = np.concatenate([np.flatnonzero(reach.hops == k) for k in range(len(counts))]).astype(
+        "i4"
+    )
     labels = np.where(problem.train_mask[order], problem.labels[order], np.int32(-1))
     problem.labels = problem.train_mask = np.empty(0)
     places = np.full(graph.nodes, -1, np.int32)
@@ -99,7 +109,10 @@ def trimmed(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
 
 def _edges_at(graph: Graph, first_nodes: np.ndarray, places: np.ndarray, nodes: int) -> Graph:
     entries, degrees = entries_of(graph, first_nodes)
-    rows, columns = np.arange(len(degrees), dtype=np.int32).repeat(degrees), places[graph.indices[entries]]
+    rows, columns = (
+        np.arange(len(degrees), dtype=np.int32).repeat(degrees),
+        places[graph.indices[entries]],
+    )
     once = rows < columns
     values = once[once] if graph.weights is None else graph.weights[entries[once]]
     triangle = sp.csr_array((values, (rows[once], columns[once])), shape=(nodes, nodes))

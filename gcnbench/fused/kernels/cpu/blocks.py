@@ -10,7 +10,9 @@ from gcnbench.fused.kernels.cpu.layout import ROW_COST, balanced_bounds
 from gcnbench.fused.kernels.cpu.sparse import Sparse
 
 
-def column_blocks(matrix: Sparse, rows: int, columns: int, shift: int, threads: int) -> list[Sparse]:
+def column_blocks(
+    matrix: Sparse, rows: int, columns: int, shift: int, threads: int
+) -> list[Sparse]:
     """Its first rows and columns, as a matrix for every 2^shift columns.
 
     A block counts its columns from its first, in 16 bits where they fit.

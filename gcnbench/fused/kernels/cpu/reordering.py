@@ -88,7 +88,9 @@ def _near_rows_first(
     moved[near:].sort()
     degrees = np.diff(indptr).take(moved)
     for entries in (own for own in (indices, values) if own is not None):
-        bind(_partition, indptr, moved, near, entries, np.empty(degrees[:near].sum(), entries.dtype))()
+        bind(
+            _partition, indptr, moved, near, entries, np.empty(degrees[:near].sum(), entries.dtype)
+        )()
     np.cumsum(degrees, out=indptr[1:])
     places = np.empty_like(order)
     places[moved] = np.arange(len(order), dtype=order.dtype)

@@ -17,13 +17,13 @@ def _scatter_part(first: int, last: int, matrix: Sparse, x: Any, out: Any) -> No
     indices, width = matrix.indices, x.shape[1]
     for sender in range(len(x)):
         for entry in range(matrix.indptr[sender], matrix.indptr[sender + 1]):
-            if entry + AHEAD < len(indices) and first <= at(indices, entry + AHEAD) < last:
-                for c in range(0, width, PIECE):
-                    prefetch(out, at(indices, entry + AHEAD) * width + c, PIECE)
-            if first <= (receiver := at(indices, entry)) < last:
-                for c in range(0, width, PIECE):
-                    sent = weighted(matrix.values, entry, load(x, sender * width + c, PIECE))
-                    store(out, receiver * width + c, load(out, receiver * width + c, PIECE) + sent)
+            later = at(indices, min(entry + AHEAD, len(indices) - 1))
+            for c in range(0, width if first <= later < last else 0, PIECE):
+                prefetch(out, later * width + c, PIECE)
+            receiver = at(indices, entry)
+            for c in range(0, width if first <= receiver < last else 0, PIECE):
+                sent, cell = load(x, sender * width + c, PIECE), receiver * width + c
+                store(out, cell, load(out, cell, PIECE) + weighted(matrix.values, entry, sent))
 
 
 @kernel

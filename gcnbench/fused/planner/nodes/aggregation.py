@@ -71,7 +71,12 @@ class Gather(Node):
 
     def _in_turns(self, s: Scheduler, edges: Edges, sending: Any, receiving: Any) -> Rows:
         """The input is made for one block of senders at a time, and so is never stored whole."""
-        (x,), senders, width, storage = self.inputs, edges.senders, padded(self.width), s.sizes.storage
+        (x,), senders, width, storage = (
+            self.inputs,
+            edges.senders,
+            padded(self.width),
+            s.sizes.storage,
+        )
         shift = max((senders // MOST_TURNS).bit_length(), TILE.bit_length() - 1)
         s.add(clear, sums := s.table(self.name, width, np.float32))
         s.barrier()
@@ -83,7 +88,10 @@ class Gather(Node):
                 own = s.copy(s.tile(x), sent._replace(data=window.reshape(-1)), factors=sending)
             s.add(combine, own, float(self.matrix.self_loop), sums, NOTHING, NOTHING, sums)
             s.barrier((s.held.schedule_to(rows.stop, rows.start), rows))
-            matrix, factors = _weighted(block, edges), receiving if rows.stop == senders else NOTHING
+            matrix, factors = (
+                _weighted(block, edges),
+                receiving if rows.stop == senders else NOTHING,
+            )
             for a, out in zip(*(own.panels(register_lanes()) for own in (sent, sums)), strict=True):
                 s.add(gather, matrix, a, out, ONCE, factors, out, lanes_of(a.width), gathers=[a])
             s.barrier()

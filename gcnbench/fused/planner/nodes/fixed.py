@@ -39,9 +39,13 @@ class Fixed(Node):
         sizes, (nodes, edges) = held.sizes, held.sizes.trimmed_from or (0, 0)
         size = 2 * nodes + 8 * (1 + sizes.weighted) * edges * sizes.nodes // nodes
         size += 0 if sizes.features_in_pieces else 4 * nodes * self.width
-        senders = Array("edges into the kept nodes", (size,), np.uint8, contents=Given("senders", True))
+        senders = Array(
+            "edges into the kept nodes", (size,), np.uint8, contents=Given("senders", True)
+        )
         out = Array(self.name, (sizes.nodes + SPARE_ROWS, padded(self.width)))
-        set_up_of(held).before_pass(_send, held.once("senders", lambda: senders), self.matrices, out)
+        set_up_of(held).before_pass(
+            _send, held.once("senders", lambda: senders), self.matrices, out
+        )
         return Table([per_node(out)])
 
     def _set_up(self, held: Held) -> Table:
@@ -54,7 +58,9 @@ class Fixed(Node):
         source = Given("features") if sizes.features_in_pieces else self.features.array(held)
         s.before_pass(_fill, source, arrays)
         panels = (panel for array in arrays for panel in per_node(array).panels(step))
-        for first, panel in zip(range(0, width if self.matrices else 0, step), panels, strict=False):
+        for first, panel in zip(
+            range(0, width if self.matrices else 0, step), panels, strict=False
+        ):
             x: Node = _Panel((), min(step, self.width - first), panel, name=self.name)
             for matrix in self.matrices:
                 x = Gather((x,), x.width, matrix, name=self.name)
@@ -89,7 +95,9 @@ def _fill(features: np.ndarray | RowSource, panels: tuple[Any, ...]) -> None:
     step = most - most % WINDOW or TILE
     for first in range(0, nodes, step):
         last, column = min(first + step, nodes), 0
-        rows = features.read(first, last) if isinstance(features, RowSource) else features[first:last]
+        rows = (
+            features.read(first, last) if isinstance(features, RowSource) else features[first:last]
+        )
         rows = from_float32(rows) if panels[0].dtype == np.uint16 else rows
         for panel in panels:
             own, column = rows[:, column : column + panel.shape[1]], column + panel.shape[1]
