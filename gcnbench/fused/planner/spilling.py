@@ -113,7 +113,7 @@ def _with_traffic(program: Program, held: Held, window: int) -> Program:
         written = {a: rows for a, rows in named.items() if a in new}
         row_bytes, size = sum(array.row_bytes for array in read | written), item.rows
         if row_bytes:
-            size = min(window // row_bytes, item.rows // FEWEST_CHUNKS) // TILE * TILE + TILE
+            size = max(min(window // row_bytes, item.rows // FEWEST_CHUNKS) // TILE, 1) * TILE
         spans = (range(first, min(first + size, item.rows)) for first in range(0, item.rows, size))
         # A pass over the rows of a weight has its own schedule, and only gathers.
         chunks = [
