@@ -257,7 +257,7 @@ def hold_to_float64(seed):
     np.testing.assert_allclose(inferring.infer(), wanted, atol=2e-4 * abs(wanted).max())
 
 
-@pytest.mark.parametrize("seed", [*range(100), 797, 1163])
+@pytest.mark.parametrize("seed", [*range(100), 241, 797, 1163])
 def test_losses_gradients_and_logits_are_those_of_float64(seed):
     hold_to_float64(seed)
 

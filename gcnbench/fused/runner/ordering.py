@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from gcnbench.fused.adjacency import Adjacency
 from gcnbench.fused.kernels.cpu import reordering
@@ -43,6 +44,8 @@ def given_by(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
     """What the plan's `Given` symbols name."""
     if not plan.held.sizes.weighted:
         problem.graph.weights = None
+    if plan.features.form == "dense" and sp.issparse(problem.features):
+        problem.features = sp.csr_array(problem.features).toarray()
     given = (trimmed if plan.held.sizes.trimmed_from else _in_our_order)(problem, plan, reach)
     problem.features = None  # so that they are freed once the set-up has no more use for them
     return given | {
@@ -65,7 +68,7 @@ def _in_our_order(problem: Problem, plan: Plan, reach: Reach) -> dict[str, Any]:
     elif isinstance(x, RowSource):
         x = Reordered(x, order)
     elif x is not None:
-        x = x[order].toarray() if plan.features.form == "dense" else x[order]
+        x = x[order]
     adjacency = Adjacency(Sparse(graph.indptr, graph.indices, graph.weights, False), threads)
     given = {"graph": adjacency, "order": order, "features": x}
     if plan.epoch:
