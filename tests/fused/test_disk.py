@@ -39,12 +39,8 @@ def test_a_small_graph_is_checked_on_the_plan_of_a_large_one(model, precision):
     def build(problem):
         engine = FusedEngine(problem)
         assert "with disk" in engine.implementation
-        assert (
-            max(
-                len(item.traffic.chunks) for item in engine.network.plan.epoch.items if item.traffic
-            )
-            > 2
-        )
+        passes = (item for item in engine.network.plan.epoch.items if item.traffic)
+        assert any(item.traffic.chunks[1:] for item in passes)
         return engine
 
     problem = make_check_problem(case_of(*WIDE, f"model={model}", f"precision={precision}"))

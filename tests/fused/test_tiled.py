@@ -37,7 +37,9 @@ def checked(*overrides, **changes):
 
 
 def steps_of(engine):
-    return [step.name for item in engine.network.plan.epoch.items for step in item.steps]
+    """Without those that only go on with further rows."""
+    steps = (step for item in engine.network.plan.epoch.items for step in item.steps)
+    return [step.name for step in steps if not step.rows.start]
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -81,7 +83,8 @@ def test_a_dense_graph_is_gathered_in_blocks_and_panels(precision):
     words = *OGB, "model=sage", "model.hidden=80", f"precision={precision}"
     sparse, dense = (checked(*words, stands_for=(10**6, edges)) for edges in (10**6, 10**9))
     assert steps_of(sparse).count("gather") == 4
-    assert steps_of(dense).count("gather") == 2 * (2 + 1) * 4  # ways, panels of layers, blocks
+    # Two panels each way in 4 blocks, and the last layer's one, whose gradient half the nodes send.
+    assert steps_of(dense).count("gather") == 2 * 2 * 4 + 4 + 2
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
