@@ -84,7 +84,8 @@ def test_a_dense_graph_is_gathered_in_blocks_and_panels(precision):
     sparse, dense = (checked(*words, stands_for=(10**6, edges)) for edges in (10**6, 10**9))
     assert steps_of(sparse).count("gather") == 4
     # Two panels each way in 4 blocks, and the last layer's one, whose gradient half the nodes send.
-    assert steps_of(dense).count("gather") == 2 * 2 * 4 + 4 + 2
+    back = 2 if precision == "float32" else 1  # in bfloat16, all of that fits the cache
+    assert steps_of(dense).count("gather") == 2 * 2 * 4 + 4 + back
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

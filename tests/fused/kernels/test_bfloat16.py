@@ -39,7 +39,7 @@ def in_pairs(request, monkeypatch):
     # Memory that no step has written must not reach a sum.
     monkeypatch.setattr(
         "gcnbench.fused.runner.runner.aligned_empty",
-        lambda *shape, dtype: np.full(shape, -1, f"i{np.dtype(dtype).itemsize}").view(dtype),
+        lambda *shape, dtype, to: np.full(shape, -1, f"i{np.dtype(dtype).itemsize}").view(dtype),
     )
 
 
