@@ -37,7 +37,7 @@ def epoch_work(case: Case, train_share: float, skips_zeros: bool = True) -> Work
     flops = gathered = 0.0
     # The share of a hidden layer that dropout keeps, and of which ReLU passes about half.
     nonzero = (1 - model.dropout) * (1 if model.name == "gat" else 0.5) if skips_zeros else 1
-    pruned = 1 if model.norm == "batch" else len(layers)  # layers, from the last
+    pruned = 1 if model.options.get("norm") == "batch" else len(layers)  # layers, from the last
     near = expected_counts(nodes, graph.edges, train_share, pruned)[1:]
     shares = [*[1.0] * len(layers), *(count / nodes for count in near[::-1]), train_share]
     shares = shares[-len(layers) :]  # of the rows that each layer has to produce

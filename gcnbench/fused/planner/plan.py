@@ -65,8 +65,8 @@ class Plan:
             peaks = [kept + own for own in (*peaks, whole + sum(array.nbytes for array in given))]
         elif self.near:  # putting those nodes first copies their rows of the graph
             arrays = {*self.set_up.arrays(), *self.lasting}
-            given = sum(array.nbytes for array in arrays if isinstance(array.contents, Given))
-            peaks.append(given + 8 * sizes.edges * self.near // sizes.nodes)
+            taken = sum(array.nbytes for array in arrays if isinstance(array.contents, Given))
+            peaks.append(taken + 8 * sizes.edges * self.near // sizes.nodes)
         return max(peaks, default=0)
 
     @property

@@ -118,9 +118,13 @@ class PlannedNetwork:
     def peak_disk_bytes(self) -> int | None:
         return self._disk.size if self._disk else None
 
-    def _count_traffic(self, before: int | None) -> None:
+    @property
+    def _moved(self) -> int:
+        return self._disk.moved if self._disk else 0
+
+    def _count_traffic(self, before: int) -> None:
         if self._disk:
-            self.disk_bytes_per_epoch = self._disk.moved - (before or 0)
+            self.disk_bytes_per_epoch = self._disk.moved - before
 
     @functools.cached_property
     def _epoch(self) -> dict[str, list[Bound]]:
@@ -132,7 +136,7 @@ class PlannedNetwork:
         self._rates[:] = step_rates(self._steps, self._lr, BETA1, BETA2, EPSILON)
         if len(self._keys):
             self._keys[:] = self._rng.integers(2**32, size=self._keys.shape, dtype=np.uint32)
-        before = self._disk and self._disk.moved
+        before = self._moved
         for part, calls in self._epoch.items():
             run(calls)
             if part in LAPS:
@@ -152,7 +156,7 @@ class PlannedNetwork:
     @np.errstate(all="ignore")
     def infer(self, run: Run = run) -> np.ndarray:
         calls, result = self._evaluation
-        before = self._disk and self._disk.moved
+        before = self._moved
         run(calls)
         if not self.plan.epoch:
             self._count_traffic(before)
