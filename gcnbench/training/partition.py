@@ -24,21 +24,21 @@ def node_rows(indptr: Iterable[np.ndarray], nodes: int, entries: int, group: Pro
     return slice(*found.tolist())
 
 
-def first_weight_rows(features: Any, own_nodes: slice, group: ProcessGroup) -> slice:
-    """With identity features a node's row goes with the node. Later weights are not divided."""
-    if group.size == 1:
-        return slice(None)
-    if features is None:
-        return own_nodes
-    width = features.shape[1]
-    return slice(width * group.rank // group.size, width * (group.rank + 1) // group.size)
+def has_node_rows(name: str, features: Any) -> bool:
+    """Whether a weight multiplies identity features. A node's row of it goes with the node."""
+    return features is None and name in ("weight_0", "skip_0")
+
+
+def divided_weights(problem: Problem) -> list[bool]:
+    """For each weight, whether a rank has only its own rows. Of the others it has a copy."""
+    return [has_node_rows(name, problem.features) for name in problem.names]
 
 
 def part_of(whole: Problem, group: ProcessGroup) -> Problem:
     """This rank's rows of a problem that is small enough for every rank to hold."""
     if group.size == 1:
         return whole
-    graph, features, (first, *later) = whole.graph, whole.features, whole.weights
+    graph, features = whole.graph, whole.features
     rows = node_rows([graph.indptr], graph.nodes, len(graph.indices), group)
     entries = slice(graph.indptr[rows.start], graph.indptr[rows.stop])
     return replace(
@@ -52,5 +52,8 @@ def part_of(whole: Problem, group: ProcessGroup) -> Problem:
         labels=whole.labels[rows],
         train_mask=whole.train_mask[rows],
         split=None if whole.split is None else whole.split[rows],
-        weights=[first[first_weight_rows(features, rows, group)], *later],
+        weights=[
+            weight[rows] if divided else weight
+            for weight, divided in zip(whole.weights, divided_weights(whole), strict=True)
+        ],
     )

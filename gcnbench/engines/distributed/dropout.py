@@ -1,4 +1,7 @@
-"""Dropout whose masks do not depend on how the rows are divided."""
+"""Dropout masks that do not depend on how the rows are divided."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -6,36 +9,27 @@ from torch import Tensor
 
 from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.models.torch_parts.dropout import quick_mask
-from gcnbench.training.problem import Problem
 
 BLOCK = 2**18  # cells that share a seed
 
 
-class Dropout:
-    """For one layer's input, of which this rank holds an array of `shape`."""
+class RankMasks:
+    """The `draw` of one `Dropout`: this rank's run of the cells of a mask for all ranks."""
 
-    def __init__(
-        self, group: TorchProcessGroup, problem: Problem, depth: int, shape: tuple[int, ...]
-    ) -> None:
-        self.rate, self.gain = problem.dropout, 1 / (1 - problem.dropout)
-        self.group, self.shape, self.stream = group, shape, (problem.seed, depth)
-        self.cells, self.total = group.span(int(np.prod(shape)))
+    def __init__(self, group: TorchProcessGroup, *seed: int) -> None:
+        self.group, self.seed, self.drawn = group, seed, 0
         self.generator = torch.Generator(group.device)
 
-    def apply(self, x: Tensor, epoch: int | None) -> Tensor:
-        """In place. Without an epoch, nothing is dropped."""
-        if not self.rate or epoch is None:
-            return x
+    def __call__(self, shape: Sequence[int], p: float, device: torch.device) -> Tensor:
+        if not self.drawn:  # the shape never changes
+            self.cells, self.total = self.group.span(math.prod(shape))
+        self.drawn += 1
         first, stop = self.cells.start, self.cells.stop
+        kept = torch.empty(stop - first, dtype=torch.bool, device=device)
         for start in range(first - first % BLOCK, stop, BLOCK):
-            seed = np.random.SeedSequence([*self.stream, epoch, start]).generate_state(1, np.uint64)
-            self.generator.manual_seed(int(seed[0]))
-            size = min(BLOCK, self.total - start)
-            kept = quick_mask((size,), self.rate, x.device, self.generator).view(torch.uint8)
+            seeds = np.random.SeedSequence([*self.seed, self.drawn, start])
+            self.generator.manual_seed(int(seeds.generate_state(1, np.uint64)[0]))
+            block = quick_mask((min(BLOCK, self.total - start),), p, device, self.generator)
             low, high = max(start, first), min(start + BLOCK, stop)
-            own = x.view(-1)[low - first : high - first]
-            own.mul_(kept[low - start : high - start]).mul_(self.gain)
-        return x
-
-    def mask(self, epoch: int) -> np.ndarray:
-        return self.apply(self.group.zeros(*self.shape).fill_(1), epoch).cpu().numpy() > 0
+            kept[low - first : high - first] = block[low - start : high - start]
+        return kept.view(*shape)

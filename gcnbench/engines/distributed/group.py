@@ -6,16 +6,17 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
+from torch.futures import Future
+from torch.nn.parallel import DistributedDataParallel
 
-from gcnbench.base.arrays import aligned_zeros
 from gcnbench.harness.process.outcome import ExchangeFailed
 from gcnbench.training.group import ProcessGroup
 
 T = TypeVar("T")
+EXCHANGE = "exchange with other ranks"  # in a profile
 
 
 class TorchProcessGroup(ProcessGroup):
@@ -31,14 +32,19 @@ class TorchProcessGroup(ProcessGroup):
                 backend, store=store, rank=self.rank, world_size=self.size, timeout=timeout
             )
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        """On this rank's device. On the CPU it shares the array's memory."""
-        return torch.from_numpy(array).to(self.device)
-
-    def zeros(self, *shape: int) -> Tensor:
-        if self.device.type == "cpu":
-            return torch.from_numpy(aligned_zeros(*shape))
-        return torch.zeros(shape, device=self.device)
+    def replica(self, module: nn.Module, divided: list[Tensor]) -> nn.Module:
+        """The module, whose backward pass sums the gradients of all ranks, but for the `divided`
+        parameters. Its buffers have to stay the same on all ranks by themselves."""
+        parameters, own = dict(module.named_parameters()), set(divided)
+        if self.size == 1 or len(own) == len(parameters):
+            return module
+        ignored = [name for name, parameter in parameters.items() if parameter in own]
+        ignored += dict(module.named_buffers())
+        DistributedDataParallel._set_params_and_buffers_to_ignore_for_model(module, ignored)
+        with self._waiting():
+            replica = DistributedDataParallel(module, gradient_as_bucket_view=True)
+        replica.register_comm_hook(self, _sum_bucket)
+        return replica
 
     def rounds(self) -> list[tuple[int, int]]:
         """Whom to send to and whom to receive from, so that every rank is busy in every round."""
@@ -54,12 +60,13 @@ class TorchProcessGroup(ProcessGroup):
                     request.wait()
             self.sent_bytes += outgoing.nbytes
 
-    def all_reduce(self, tensor: Tensor) -> None:
+    def all_reduce(self, tensor: Tensor) -> Tensor:
         """Replace it with its sum over the ranks. The bytes are counted as a ring sends them."""
         if self.size > 1:
             with self._waiting():
                 dist.all_reduce(tensor)
             self.sent_bytes += 2 * (self.size - 1) * tensor.nbytes // self.size
+        return tensor
 
     def all_gather(self, value: T) -> list[T]:
         """Every rank's value. It is for setting up and evaluating, so its bytes are not counted."""
@@ -88,3 +95,10 @@ class TorchProcessGroup(ProcessGroup):
     def _finish_queued_work(self) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
+
+
+def _sum_bucket(group: Any, bucket: dist.GradBucket) -> Future[Tensor]:
+    """torch's own hook would take the mean, and would count neither bytes nor waiting."""
+    summed: Future[Tensor] = Future()
+    summed.set_result(group.all_reduce(bucket.buffer()))
+    return summed

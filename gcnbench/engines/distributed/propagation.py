@@ -1,75 +1,78 @@
-"""Multiplying by Â = D^-1/2 (A + I) D^-1/2, of which a rank holds some rows."""
+"""Multiplying by a model's matrix, of which a rank holds some rows."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
+import torch
 from torch import Tensor
 
+from gcnbench.engines.distributed.blocks import Block, Blocks, cut
 from gcnbench.engines.distributed.group import TorchProcessGroup
-from gcnbench.engines.distributed.halo import Halo
-from gcnbench.fused.kernels.cpu.sparse import UNSCALED, Sparse, bind_product
-from gcnbench.graphs.graph import Graph, csr, degree_scale
+from gcnbench.graphs.graph import Graph, degree_scale
+from gcnbench.models.operations import Propagation
+from gcnbench.models.torch_parts.sparse import Product, with_values
+from gcnbench.training.autograd.tuned_backend import TunedBackend
+
+WIDEST = 256  # columns in one exchange
 
 
-class Matrix(NamedTuple):
-    """CSR on a rank's device. With `scale`, it stands for diag(scale) (matrix + I)."""
-
-    indptr: Tensor  # int64
-    indices: Tensor  # int32
-    values: Tensor | None  # None is all ones; they may change between products
-    scale: Tensor | None = None  # rows x 1
+class _Scales(NamedTuple):
+    left: Tensor | None
+    right: Tensor | None
 
 
-Call = Callable[[], object]
-Product = Callable[[Matrix, Tensor, Tensor], Call]  # makes a call that sets out = matrix @ x
+class BlockMatrix:
+    """diag(left) (A + λI) diag(right). A is symmetric, so the transpose only swaps the scales.
 
-
-def cpu_product(matrix: Matrix, x: Tensor, out: Tensor) -> Call:
-    indptr, indices, values, scale = matrix
-    stored = None if values is None else values.numpy()
-    sparse = Sparse(indptr.numpy(), indices.numpy(), stored, loops=scale is not None)
-    factors = UNSCALED if scale is None else scale.numpy().ravel()
-    return bind_product(sparse, x.numpy(), out.numpy(), numba.get_num_threads(), factors)
-
-
-class Adjacency:
-    """Owners scale their rows before they send them, so no edge needs a stored value."""
-
-    def __init__(self, group: TorchProcessGroup, graph: Graph, widest: int) -> None:
-        self.halo = Halo(group, graph.nodes, graph.indices)
-        degrees, values = np.diff(graph.indptr), None
-        if graph.weights is not None:
-            degrees = csr(graph.weights, graph.indices, graph.indptr, self.halo.rows).sum(axis=1)
-            values = group.tensor(graph.weights)
-        self.scale = group.tensor(degree_scale(degrees + 1.0)[:, None])
-        self.matrix = Matrix(
-            group.tensor(graph.indptr), group.tensor(graph.indices), values, self.scale
-        )
-        self.buffer = group.zeros(self.halo.rows * widest)
-
-
-class Propagation:
-    """out = Â @ input, for one layer. Â is symmetric, so the backward pass is the same call.
-
-    All layers keep their `input` in the same place, so it lasts only until the next is written.
+    Owners scale their rows before they send them, so only weighted edges need a stored value.
     """
 
     def __init__(
-        self, adjacency: Adjacency, width: int, product: Product, shared: Tensor | None = None
+        self, group: TorchProcessGroup, backend: TunedBackend, graph: Graph, matrix: Propagation
     ) -> None:
-        """Without a backward pass, all layers can keep their `out` in one `shared` place too."""
-        self._halo, self._scale = adjacency.halo, adjacency.scale
-        self._table = adjacency.buffer[: self._halo.rows * width].view(self._halo.rows, width)
-        self.input = self._table[: self._halo.own]
-        own = self._halo.own
-        flat = self._halo.group.zeros(own * width) if shared is None else shared[: own * width]
-        self.out = flat.view(own, width)
-        self.multiply = product(adjacency.matrix, self._table, self.out)
+        self.shape, self.device = (graph.nodes, graph.nodes), backend.device
+        self._kernel, self._self_loop = backend.kernel, matrix.self_loop
+        weights = graph.weights if matrix.weighted else None
+        degrees = np.diff(graph.indptr) if weights is None else np.zeros(graph.nodes)
+        self._blocks = Blocks(group)
+        for rows, block in cut(group, graph):
+            if weights is None:
+                ones = torch.ones(1, device=self.device).expand(block.nnz)
+                stored = with_values(backend.csr(block), ones)
+            else:
+                block.data = weights[block.data]
+                degrees[rows] += block.sum(axis=1)
+                stored = backend.csr(block)
+            self._blocks.append(Block(backend.tensor(rows), stored))
 
-    def __call__(self) -> Tensor:
-        self.input.mul_(self._scale)
-        self._halo.gather(self._table, spare=self.out)
-        self.multiply()
-        return self.out
+        power = -1 if matrix.kind == "mean" else -0.5
+        scale = backend.tensor(degree_scale(degrees + float(matrix.self_loop), power)[:, None])
+        self._scales = {
+            "sum": _Scales(None, None),
+            "mean": _Scales(scale, None),
+            "symmetric": _Scales(scale, scale),
+            "laplacian": _Scales(-scale, scale),
+        }[matrix.kind]
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return Product.apply(self._multiply, self._scales, _Scales(*self._scales[::-1]), x)
+
+    def _multiply(self, scales: _Scales, x: Tensor) -> Tensor:
+        if x.shape[1] > WIDEST:
+            out = x.new_empty(x.shape)
+            for columns, result in zip(x.split(WIDEST, 1), out.split(WIDEST, 1), strict=True):
+                result.copy_(self._multiply(scales, columns))
+            return out
+        blocks, rank = self._blocks, self._blocks.group.rank
+        own = blocks.fetch(x, rank, rank, scales.right)
+        out = self._kernel(blocks[rank].matrix, own)
+        if self._self_loop:
+            out.add_(own, alpha=self._self_loop)
+        del own
+        for target, source in blocks.group.rounds():
+            rows, block = blocks[source]
+            # In one expression, so that no round's arrays last into the next.
+            out.index_add_(
+                0, rows, self._kernel(block, blocks.fetch(x, target, source, scales.right))
+            )
+        return out if scales.left is None else out.mul_(scales.left)
