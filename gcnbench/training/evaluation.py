@@ -10,6 +10,7 @@ import numpy as np
 from gcnbench.graphs.dataset import TEST, VALIDATION
 from gcnbench.training.engine import Engine
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
+from gcnbench.training.partition import divided_weights
 from gcnbench.training.problem import Problem
 from gcnbench.training.settings import TrainSpec
 
@@ -80,7 +81,7 @@ class Evaluator:
         self.stopping = EarlyStopping(spec.stop, spec.patience, spec.stop_accuracy)
         self._validation = _HeldOut(problem, VALIDATION, group)
         self._test = _HeldOut(problem, TEST, group)
-        self._group, self._decays = group, problem.decays()
+        self._group, self._decays, self._divided = group, problem.decays(), divided_weights(problem)
         self._asked_by = spec.validation_key
         self._accuracy: float | None = None
         self._margins: np.ndarray | None = None
@@ -130,11 +131,12 @@ class Evaluator:
                 break
 
     def _l2_term(self, weights: list[np.ndarray]) -> float:
-        first, *later = (
+        terms = (
             decay / 2 * float(np.square(weight).sum()) if decay else 0.0
             for decay, weight in zip(self._decays, weights, strict=True)
         )
-        return sum(later, self._group.total(first))  # only the first is divided among ranks
+        pairs = zip(terms, self._divided, strict=True)
+        return sum(self._group.total(term) if divided else term for term, divided in pairs)
 
     def test_accuracy(self, engine: Engine) -> float | None:
         """Of the last epoch or, with `patience` and `best`, of the best on the validation nodes."""

@@ -6,6 +6,7 @@ import numpy as np
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
+EXCHANGE = "exchange with other ranks"  # in a profile
 
 
 class ProcessGroup:

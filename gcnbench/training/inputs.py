@@ -19,7 +19,7 @@ from gcnbench.models.operations import Parameter
 from gcnbench.training import draws
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.own_model import OwnModel
-from gcnbench.training.partition import first_weight_rows
+from gcnbench.training.partition import has_node_rows
 from gcnbench.training.problem import Problem
 from gcnbench.training.settings import GraphSpec, ModelSpec, Settings
 
@@ -77,8 +77,10 @@ def make_problem(
         parameters, weights = initial_state(model, settings.seed)
     else:
         parameters = model.all_parameters(widths_of(settings, inputs))
-        weights = [_initial(weight_rng, parameters[0], first_weight_rows(features, rows, group))]
-        weights += [_initial(weight_rng, parameter, slice(None)) for parameter in parameters[1:]]
+        weights = [
+            _initial(weight_rng, own, rows if has_node_rows(own.name, features) else slice(None))
+            for own in parameters
+        ]
     decaying = range(1 if settings.train.decay_layers == "first" else settings.model.layers + 1)
     return Problem(
         dataset.graph,

@@ -12,11 +12,12 @@ from torch.profiler import record_function
 
 from gcnbench.base.errors import Unsupported
 from gcnbench.engines.distributed.backend import RankBackend
-from gcnbench.engines.distributed.group import EXCHANGE, TorchProcessGroup
+from gcnbench.engines.distributed.group import TorchProcessGroup
 from gcnbench.engines.torch_bag import bag_product
 from gcnbench.models.sampled import Sampled
 from gcnbench.training.autograd.trainer import TorchTrainer
 from gcnbench.training.engine import Lap
+from gcnbench.training.group import EXCHANGE
 from gcnbench.training.partition import divided_weights
 from gcnbench.training.problem import Problem
 

@@ -16,7 +16,6 @@ from gcnbench.harness.process.outcome import ExchangeFailed
 from gcnbench.training.group import ProcessGroup
 
 T = TypeVar("T")
-EXCHANGE = "exchange with other ranks"  # in a profile
 
 
 class TorchProcessGroup(ProcessGroup):

@@ -9,6 +9,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from gcnbench.training.engine import BETA1, BETA2, EPSILON, Engine, no_lap
 from gcnbench.training.group import SINGLE_PROCESS, ProcessGroup
 from gcnbench.training.inputs import make_model, make_problem, widths_of
 from gcnbench.training.own_model import OwnModel
-from gcnbench.training.partition import part_of
+from gcnbench.training.partition import divided_weights, part_of
 from gcnbench.training.problem import Problem
 
 EDGES, PER_NODES = 2500, 1213  # the density of the check's graph
@@ -130,7 +131,7 @@ def check_engine(build: Build, problem: Problem, group: ProcessGroup = SINGLE_PR
 def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: list[float]) -> None:
     """The reference's losses are added to `losses`.
 
-    Ranks train the problem together, and each checks the whole with its own copy of the later
+    Ranks train the problem together, and each checks the whole with its own copy of the shared
     weights, so copies that drift apart are found.
     """
     reference, compare = reference_for(problem), COMPARISONS[problem.precision]
@@ -154,8 +155,8 @@ def _check_steps(build: Build, problem: Problem, group: ProcessGroup, losses: li
                 f"on the check's graph the loss of step {step} is {expected.loss:.3g} in float64, "
                 "and its gradients overflow in a float32 Adam"
             )
-        new_weights = _whole(engine.weights(), group)
-        new_means = _whole(engine.first_moments(), group)
+        new_weights = _whole(engine.weights(), problem, group)
+        new_means = _whole(engine.first_moments(), problem, group)
         gradients = _checked_gradients(step, loss, means, new_means, expected, compare)
         del expected  # it holds on to the reference's whole pass
         for k, (weight, mean) in enumerate(zip(weights, new_means, strict=True)):
@@ -200,10 +201,12 @@ def _checked_gradients(
     return gradients
 
 
-def _whole(arrays: list[np.ndarray], group: ProcessGroup) -> list[np.ndarray]:
-    """Copies in float64, with the first weight's rows from all ranks."""
-    first, *later = (np.array(array, np.float64) for array in arrays)
-    return [group.concatenate(first), *later]
+def _whole(arrays: list[np.ndarray], problem: Problem, group: ProcessGroup) -> list[np.ndarray]:
+    """Copies in float64, with the divided weights' rows from all ranks."""
+    copies = [np.array(array, np.float64) for array in arrays]
+    for k in compress(range(len(copies)), divided_weights(problem)):
+        copies[k] = group.concatenate(copies[k])
+    return copies
 
 
 def _checked_masks(

@@ -96,7 +96,9 @@ def _measure(
     own_nodes = problem.graph.nodes
     evaluator = None if case.inference else Evaluator(problem, case.train, group)
     loss_of = TrainingLoss(problem, group) if case.inference else None
-    saver = ModelSaver(problem, case, graph_file, Path(model_file)) if model_file else None
+    saver = None
+    if model_file:
+        saver = ModelSaver(problem, case, graph_file, Path(model_file), group.rank)
     group.barrier()  # a slower rank's loading is not this one's set-up
     memory.check()
 

@@ -18,17 +18,22 @@ from gcnbench.training.problem import Problem
 class ModelSaver:
     """Make it before the engine. A model that cannot be saved is still measured."""
 
-    def __init__(self, problem: Problem, case: Case, graph_file: Path, file: Path) -> None:
+    def __init__(
+        self, problem: Problem, case: Case, graph_file: Path, file: Path, rank: int = 0
+    ) -> None:
         self.graph_file, self.file, self.names = graph_file, file, problem.names
         self.kept = False
         self.refusal: str | None = None  # another try would end the same way
         self.failure: str | None = None
         with self._noting_errors():
             self.snapshots = None if case.model.own else Snapshots(problem, case)
-            if case.ranks > 1:
+            if case.ranks > 1 and problem.features is None:
                 raise Unsupported(
-                    "no rank holds the whole model; save it from a run in one process"
+                    "with identity features no rank holds the whole model; save it from a run in "
+                    "one process"
                 )
+            if rank:
+                raise Unsupported("the first rank saves the model")
 
     def keep(self, engine: Engine) -> None:
         """The best weights so far go to the disk, so that no copy counts as the case's memory."""

@@ -13,9 +13,11 @@ from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile, record_function
 
 from gcnbench.harness.worker.profiling.record import Costs
+from gcnbench.training.group import EXCHANGE
 
 EPOCH = "epoch"
 COMPILED = "kernels made by torch.compile"
+_REPLICA = "DistributedDataParallel.forward"  # it spans the whole model
 _BACKWARD = "autograd::engine::evaluate_function: "
 _COMPILED_REGIONS = "Torch-Compiled", "TorchDynamo", "Compiled", "AOTDispatcher", "Pregraph", "##"
 _NAMES = {  # of our own autograd functions
@@ -27,6 +29,10 @@ _NAMES = {  # of our own autograd functions
     "_Attention": "attention",
     "_AttentionBackward": "attention, backward",
     "gcnbench::attention": "attention",
+    **dict.fromkeys(["_AtSenders", "_WeightedSum"], "attention"),
+    **dict.fromkeys(["_AtSendersBackward", "_WeightedSumBackward"], "attention, backward"),
+    "_Normalised": "batch norm",
+    "_NormalisedBackward": "batch norm, backward",
     "_ActivatedDropout": "activation and dropout",
     "_ActivatedDropoutBackward": "activation and dropout, backward",
 }
@@ -57,8 +63,14 @@ def _on_cpu(events: list[Any]) -> Costs:
         for event in region.cpu_children:
             if _is_region(event):
                 add_within(event, COMPILED, calls=int(name != COMPILED))  # one call nests several
+            elif event.name == _REPLICA:
+                add_within(event, name, calls=0)
             else:
-                costs.add(_name(event), 1e-6 * event.cpu_time_total, _allocated(event, "cpu"))
+                waits = [own.cpu_time_total for own in _family(event)[1:] if own.name == EXCHANGE]
+                for microseconds in waits:
+                    costs.add(EXCHANGE, 1e-6 * microseconds)
+                seconds = 1e-6 * (event.cpu_time_total - sum(waits))
+                costs.add(_name(event), seconds, _allocated(event, "cpu"))
 
     add_within(next(event for event in events if event.name == EPOCH), "outside torch's operators")
     return costs
@@ -70,7 +82,7 @@ def _on_gpu(events: list[Any]) -> Costs:
     costs, claimed = Costs(), Counter[tuple[str, float]]()
 
     def add(event: Any) -> None:
-        if _is_region(event):
+        if _is_region(event) or event.name == _REPLICA:
             for child in event.cpu_children:
                 add(child)
         elif kernels := [kernel for own in _family(event) for kernel in own.kernels]:
