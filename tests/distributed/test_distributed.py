@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from gcnbench import Unsupported
 from gcnbench.base.errors import CorruptGraph, Incorrect
 from gcnbench.cli.main import main
 from gcnbench.graphs.dataset import Dataset
@@ -112,7 +111,7 @@ def test_the_check_passes_right_ranks_and_finds_a_fault_that_only_the_second_has
     class Hasty(DistributedEngine):
         def __init__(self, problem, group):
             super().__init__(problem, group)
-            self.lr *= 1 + group.rank
+            self.optimiser.param_groups[0]["lr"] *= 1 + group.rank
 
     words = "model.dropout=0.3", *f"graph.features={features}".split()
     check_on_two_ranks(DistributedEngine, *words)
@@ -120,17 +119,9 @@ def test_the_check_passes_right_ranks_and_finds_a_fault_that_only_the_second_has
         check_on_two_ranks(Hasty, *words)
 
 
-def test_ranks_refuse_other_models():
-    with pytest.raises(Unsupported, match="distributed trains only model=gcn"):
-        check_on_two_ranks(DistributedEngine, "model=gin")
-
-
 @pytest.mark.slow
 def test_uneven_parts_give_the_losses_of_one_process_and_are_recorded():
-    """With real ranks. The first and the last have no rows to send each other.
-
-    It follows the tests above, which compile the kernels once where each rank would.
-    """
+    """With real ranks. The first and the last have no rows to send each other."""
     Path("core.py").write_text(DENSE_CORE)
     graph = "--config-dir=.", "graph.target=core:graph", "graph.nodes=1001", "graph.labels=random"
     train = "graph.train_share=0.4", "train.epochs=20", "train.parts=true", "save_arrays=true"
@@ -203,7 +194,8 @@ def test_ranks_load_exactly_their_rows_of_what_one_process_gets(keys, source, si
     monkeypatch.setattr("gcnbench.graphs.files.READ_BYTES", 104)
     monkeypatch.setattr("gcnbench.training.draws.DRAWS_PER_PASS", 13)
     graph = (f"graph.{key}" for key in keys.split())
-    case, file = case_of(*graph, "model.hidden=3", "model.layers=3", "seed=5"), Path("graph.npz")
+    model = "model.hidden=3", "model.layers=3", "model.skip=true"
+    case, file = case_of(*graph, *model, "seed=5"), Path("graph.npz")
     labels = {"labels": np.arange(301, dtype=np.int32) % 2} if source else {}
     save_dataset(Dataset(random_graph(301, 700, 0, weighted=True), **source, **labels), file)
     whole = make_problem(case, load_dataset(file))

@@ -1,33 +1,34 @@
 """Ranks as threads of the test's process. A real rank takes seconds to start."""
 
+import os
 import queue
-import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import torch.distributed as dist
 
 from gcnbench.engines.distributed.group import TorchProcessGroup
+from gcnbench.harness.ranks.launcher import ON_LOOPBACK
 
-SECONDS = 120
+SECONDS = 60
 
 
 class ThreadGroup(TorchProcessGroup):
-    """Only one rank runs at a time, since Numba's own threads cannot serve several callers."""
-
-    def __init__(self, rank, size, queues, turn):
+    def __init__(self, rank, size, queues):
         super().__init__("cpu", rank, size)
-        self.queues, self.turn = queues, turn
+        self.queues = queues
 
     def _exchange(self, value, target, source):
         self.queues[self.rank, target].put(value)
-        incoming = self.queues[source, self.rank]
-        self.turn.release()
-        try:
-            return incoming.get(timeout=SECONDS)
-        finally:
-            self.turn.acquire()
+        return self.queues[source, self.rank].get(timeout=SECONDS)
 
     def send_recv(self, outgoing, target, incoming, source):
-        incoming.copy_(self._exchange(outgoing.clone(), target, source))
+        assert outgoing.is_contiguous() and incoming.is_contiguous()  # as Gloo demands
+        arrived = self._exchange(outgoing.clone(), target, source)
+        assert arrived.shape == incoming.shape
+        incoming.copy_(arrived)
+        self.sent_bytes += outgoing.nbytes
 
     def all_gather(self, value):
         values = [value] * self.size
@@ -36,19 +37,21 @@ class ThreadGroup(TorchProcessGroup):
         return values
 
     def all_reduce(self, tensor):
-        tensor.copy_(sum(self.all_gather(tensor.clone())))
+        self.sent_bytes += 2 * (self.size - 1) * tensor.nbytes // self.size
+        return tensor.copy_(sum(self.all_gather(tensor.clone())))
 
     def barrier(self):
         self.all_gather(None)
 
 
-def on_ranks(size, work):
+def on_ranks(size, work, group=ThreadGroup):
     """What `work(group)` returns on each rank."""
-    queues, turn = defaultdict(queue.SimpleQueue), threading.Lock()
-
-    def run(rank):
-        with turn:
-            return work(ThreadGroup(rank, size, queues, turn))
-
-    with ThreadPoolExecutor(size) as pool:
-        return list(pool.map(run, range(size)))
+    queues = defaultdict(queue.SimpleQueue)
+    # `DistributedDataParallel` needs a group of torch's to start. Its sums go through ours.
+    with mock.patch.dict(os.environ, ON_LOOPBACK):
+        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        with ThreadPoolExecutor(size) as pool:
+            return list(pool.map(lambda rank: work(group(rank, size, queues)), range(size)))
+    finally:
+        dist.destroy_process_group()

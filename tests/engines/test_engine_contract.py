@@ -64,7 +64,7 @@ def engine(request):
 def pairs():
     """Our kernels are compiled for each width, which takes up to 20 seconds."""
     for name, workload in itertools.product(ENGINES, WORKLOADS):
-        compiles = name in ("fused", "distributed") and re.search("hidden|150", WORKLOADS[workload])
+        compiles = name == "fused" and re.search("hidden|150", WORKLOADS[workload])
         yield pytest.param(name, workload, marks=[pytest.mark.slow] if compiles else [])
 
 

@@ -85,9 +85,16 @@ def test_a_model_that_cannot_be_saved_is_measured_once_with_a_warning(capsys):
 
 
 @pytest.mark.slow
-def test_ranks_save_nothing_and_say_why():
-    (row,) = sweep("engine=distributed", SAVE)
-    assert (row["status"], files()) == ("ok", []) and "no rank holds" in row["model_error"]
+def test_ranks_save_a_model_unless_its_weights_are_divided():
+    words = "model=sage", "model.norm=batch", "graph.labels=random", SAVE
+    divided, shared = sweep("engine=distributed", "graph.features=0,6", *words)
+    assert divided["status"] == "ok" and "no rank holds" in divided["model_error"]
+    assert files() == [f"{shared['case_id']}.npz"]
+    alone = sweep("engine=torch", "graph.features=6", *words)[-1]
+    found, wanted = (gcnbench.load_model(Path("out", r["model_file"])) for r in (shared, alone))
+    assert found.arrays.keys() == wanted.arrays.keys()
+    for name, array in wanted.arrays.items():
+        np.testing.assert_allclose(found.arrays[name], array, atol=1e-3)
 
 
 @linux
