@@ -10,12 +10,14 @@ from typing import NamedTuple
 from gcnbench.base.targets import target_of
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
+from gcnbench.models.model import Model
 from gcnbench.models.sage import Sage
 from gcnbench.training.inputs import make_model, widths_of
 from gcnbench.training.partition import has_node_rows
 from gcnbench.training.settings import Settings
 
 WORD = 4
+WIDEST = 256  # columns in one exchange, as in the engine, which the parent cannot import
 
 
 class Rank(NamedTuple):
@@ -39,5 +41,51 @@ def estimate(case: Settings, workers: int) -> Rank:
     parameters = model.all_parameters(widths_of(case, graph.features or graph.nodes))
     divided = [p for p in parameters if has_node_rows(p.name, graph.features or None)]
     shared = sum(math.prod(p.shape) for p in parameters if p not in divided)
-    peak, exchanged = 1.0, 1.0
-    return Rank(own, own * fetched, WORD * (own * peak + 4 * shared), WORD * own * fetched * exchanged)
+    node_weights = sum(parameter.shape[1] for parameter in divided)
+
+    given = degree * (1 + graph.weighted) + 4  # the rank's rows of the graph, and its labels
+    if isinstance(model, GAT):
+        blocks = 8 * (degree + 1) + 3 * fetched + 3
+    else:
+        blocks = degree * (1 + (graph.weighted and model.propagation.weighted)) + 2 * fetched + 3
+    features = graph.features * (1 if graph.feature_density == 1 else 6 * graph.feature_density)
+    passes = _Passes(case, model, degree, share)
+    set_up = given + node_weights + max(degree * (0.75 + 5 / workers), passes.set_up)
+    epoch = 2 + 3 * node_weights + passes.peak
+    peak = own * (blocks + features + max(set_up, epoch)) + 4 * shared
+    sent = own * fetched * passes.exchanged + 2 * (workers - 1) / workers * shared
+    return Rank(own, own * fetched, WORD * peak, WORD * sent)
+
+
+class _Passes:
+    """Follows the layers' arrays through the forward pass, and back."""
+
+    def __init__(self, case: Settings, model: Model, degree: float, share: float) -> None:
+        graph, spec = case.graph, case.model
+        self.set_up = self.peak = self.exchanged = 0.0
+        in_flight = max(1, 2 * share)  # a scaled copy of the own rows, or those sent and received
+        dense = graph.features > 0 and graph.feature_density == 1
+        dropped = bool(spec.dropout and model.input_dropout)
+        kept = dropped * graph.features * (1 if dense else 2 * graph.feature_density)
+        inputs, hidden = graph.features, model.hidden_width(spec.hidden)
+        for depth in range(spec.layers):
+            is_hidden = model.head or depth < spec.layers - 1
+            outputs = hidden if is_hidden else graph.classes
+            beside = outputs * (isinstance(model, Sage) + (is_hidden and model.skip) > 0)
+            if isinstance(model, GAT):
+                heads = model.heads if is_hidden else 1
+                scores = (degree + 1) * heads
+                saved = outputs + scores * (3 + 1.25 * bool(spec.dropout))
+                working = saved + outputs * (2 + in_flight) + scores
+                self.exchanged += 3 * outputs + 2 * heads
+            elif not depth and dense and not dropped:  # the features are aggregated once
+                self.set_up = inputs + min(inputs, WIDEST) * in_flight
+                saved, working = inputs * bool(beside), 0
+            else:  # on the narrower side
+                first = inputs < (outputs if depth else 2 * outputs * dense)
+                width = inputs if first else outputs
+                saved, working = inputs * first, width * (2 + in_flight) + beside
+                self.exchanged += width * (1 if first and not depth else 2)
+            after = outputs * (1 + (is_hidden and bool(model.norm)))
+            self.peak = max(self.peak, kept + working, kept + saved + after + outputs)
+            kept, inputs = kept + saved + after, outputs
