@@ -99,9 +99,10 @@ def test_all_ranks_stop_when_one_is_out_of_time():
 
 
 def check_on_two_ranks(engine, *overrides):
+    case = case_of("graph.nodes=300", *overrides)
+
     def work(group):
-        problem = make_check_problem(case_of("graph.nodes=300", *overrides))
-        check_engine(functools.partial(engine, group=group), problem, group)
+        check_engine(functools.partial(engine, group=group), make_check_problem(case), group)
 
     on_ranks(2, work)
 

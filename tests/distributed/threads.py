@@ -14,6 +14,10 @@ from gcnbench.harness.ranks.launcher import ON_LOOPBACK
 SECONDS = 60
 
 
+class Abandoned(Exception):
+    """The rank that this one waits for has ended."""
+
+
 class ThreadGroup(TorchProcessGroup):
     def __init__(self, rank, size, queues):
         super().__init__("cpu", rank, size)
@@ -21,7 +25,10 @@ class ThreadGroup(TorchProcessGroup):
 
     def _exchange(self, value, target, source):
         self.queues[self.rank, target].put(value)
-        return self.queues[source, self.rank].get(timeout=SECONDS)
+        arrived = self.queues[source, self.rank].get(timeout=SECONDS)
+        if arrived is Abandoned:
+            raise Abandoned
+        return arrived
 
     def send_recv(self, outgoing, target, incoming, source):
         assert outgoing.is_contiguous() and incoming.is_contiguous()  # as Gloo demands
@@ -47,11 +54,23 @@ class ThreadGroup(TorchProcessGroup):
 def on_ranks(size, work, group=ThreadGroup):
     """What `work(group)` returns on each rank."""
     queues = defaultdict(queue.SimpleQueue)
+
+    def run(rank):
+        try:
+            return work(group(rank, size, queues))
+        except Abandoned as error:
+            return error  # the other rank's error comes first
+        finally:
+            for other in range(size):
+                queues[rank, other].put(Abandoned)
+
     # `DistributedDataParallel` needs a group of torch's to start. Its sums go through ours.
     with mock.patch.dict(os.environ, ON_LOOPBACK):
         dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
     try:
         with ThreadPoolExecutor(size) as pool:
-            return list(pool.map(lambda rank: work(group(rank, size, queues)), range(size)))
+            results = list(pool.map(run, range(size)))
     finally:
         dist.destroy_process_group()
+    assert not any(isinstance(result, Abandoned) for result in results)
+    return results
