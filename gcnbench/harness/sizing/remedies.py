@@ -103,16 +103,11 @@ def _sampling(case: Case, memory: int) -> Iterator[Remedy]:
 
 
 def _ranks(case: Case, memory: int) -> Iterator[Remedy]:
-    graph, model = case.graph, case.model
-    if model.target != target_of(GCN):
+    if not ranks.can_estimate(case):
         return
-    widths = [model.hidden] * (model.layers - 1) + [graph.classes]
-    features = graph.features * graph.feature_density * (1 if graph.feature_density == 1 else 2)
-    features *= 2 if model.dropout else 1  # the dropped copy
-    options = [f"model.{name}" for name in model.options]
-    note = "the peak of each rank" + f", without {', '.join(options)}" * bool(options)
+    note = "the peak of each rank" + ", in float32" * (case.precision != "float32")
     for workers in range(case.ranks + 1, MOST_RANKS + 1):
-        peak = ranks.estimate(graph.nodes, graph.edges, workers, widths, features).peak_bytes
+        peak = ranks.estimate(case, workers).peak_bytes
         remedy = _counted(f"engine=distributed engine.workers={workers}", peak, memory, note)
         if remedy.fits is not False:
             yield remedy

@@ -76,7 +76,7 @@ def test_remedies_are_probed_and_give_the_widest_layer_that_fits(climbed):
     assert halved.peak_bytes == pytest.approx(nodes * 2280, rel=1e-4)
     assert (narrower.change, narrower.fits) == ("model.hidden=64", True)
     assert narrower.peak_bytes == pytest.approx(nodes * 1640, rel=1e-4)
-    assert sampled.change == "model=fastgcn" and "without model.bias" in ranks.note
+    assert sampled.change == "model=fastgcn" and ranks.note == "the peak of each rank"
     assert ranks.change.startswith("engine=distributed") and ranks.peak_bytes < 5e9
     assert not any(remedy.measured for remedy in found)
     assert (sampled.fits, ranks.fits) == (None, None)  # they were only counted
