@@ -18,7 +18,7 @@ from gcnbench.training.inputs import make_problem
 from gcnbench.training.partition import part_of
 from tests.distributed.threads import ThreadGroup, on_ranks
 from tests.engines.variants import FEW_SAMPLES, INPUTS, OPTIONS, VARIANTS, variant_case
-from tests.helpers import bundled, case_of, dataset_of, engine_class
+from tests.helpers import bundled, dataset_of, engine_class
 
 DistributedEngine = bundled("engine", "distributed")
 CLASSIC = "gcn", "sage", "gat"
@@ -108,7 +108,9 @@ def test_the_losses_are_those_of_torch_in_one_process(model):
         return [engine.step(no_lap) for _ in range(5)]
 
     def work(group):
-        return losses(DistributedEngine(part_of(make_problem(case, dataset_of(case)), group), group))
+        return losses(
+            DistributedEngine(part_of(make_problem(case, dataset_of(case)), group), group)
+        )
 
     expected = losses(engine_class("torch")(make_problem(case, dataset_of(case))))
     np.testing.assert_allclose(on_ranks(3, work), [expected] * 3, atol=1e-4)

@@ -45,8 +45,10 @@ class DistributedEngine(TorchTrainer):
         """This rank's terms of the mean."""
         if self.train_nodes is not None:
             logits = logits[self.train_nodes]
-        return functional.cross_entropy(logits, self.labels, reduction="none").sum().div(
-            self._training_nodes
+        return (
+            functional.cross_entropy(logits, self.labels, reduction="none")
+            .sum()
+            .div(self._training_nodes)
         )
 
     def step(self, lap: Lap) -> float:

@@ -80,7 +80,10 @@ class _AtSenders(torch.autograd.Function):
         per_node = per_edge.new_zeros(edges.nodes, per_edge.shape[1])
         for target, source in edges.rounds:
             transposed = edges.transposes[source]
-            offsets, terms = transposed.crow_indices(), per_edge.index_select(0, transposed.values())
+            offsets, terms = (
+                transposed.crow_indices(),
+                per_edge.index_select(0, transposed.values()),
+            )
             if len(terms):
                 terms = torch.segment_reduce(terms, "sum", offsets=offsets, unsafe=True)
             edges.blocks.give_back(per_node, terms, target, source)

@@ -7,12 +7,12 @@ for each of the rank's nodes.
 import math
 from typing import NamedTuple
 
-from gcnbench.base.targets import target_of
+from gcnbench.base.targets import load_target, target_of
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
+from gcnbench.models.layers import Widths
 from gcnbench.models.model import Model
 from gcnbench.models.sage import Sage
-from gcnbench.training.inputs import make_model, widths_of
 from gcnbench.training.partition import has_node_rows
 from gcnbench.training.settings import Settings
 
@@ -33,12 +33,14 @@ def can_estimate(case: Settings) -> bool:
 
 
 def estimate(case: Settings, workers: int) -> Rank:
-    graph, model = case.graph, make_model(case.model)
+    graph, spec = case.graph, case.model
+    model: Model = load_target(spec.target)(**spec.options)
     own, degree = graph.nodes / workers, 2 * graph.edges / graph.nodes
     # Another rank's node is fetched unless none of its neighbours is ours, a Poisson zero.
     share = -math.expm1(-degree / workers) * (workers > 1)
     fetched = (workers - 1) * share
-    parameters = model.all_parameters(widths_of(case, graph.features or graph.nodes))
+    widths = Widths(graph.features or graph.nodes, spec.hidden, graph.classes, spec.layers)
+    parameters = model.all_parameters(widths)
     divided = [p for p in parameters if has_node_rows(p.name, graph.features or None)]
     shared = sum(math.prod(p.shape) for p in parameters if p not in divided)
     node_weights = sum(parameter.shape[1] for parameter in divided)
