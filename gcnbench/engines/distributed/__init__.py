@@ -34,7 +34,7 @@ class DistributedEngine(TorchTrainer):
         self.group = group = group or TorchProcessGroup(problem.device)
         self._training_nodes = group.total(int(problem.train_mask.sum()))
         super().__init__(problem, RankBackend(group, self.kernel, problem.seed))
-        divided = list(compress(self.parameters, divided_weights(problem)))
+        divided = compress(self.parameters, divided_weights(problem))
         network = self._network
         self._replica = network if problem.inference else group.replica(network, divided)
 

@@ -19,6 +19,8 @@ from gcnbench.training.autograd.tuned_backend import TunedBackend
 
 
 class RankBackend(TunedBackend):
+    leaves_out_rows = False
+
     def __init__(self, group: TorchProcessGroup, kernel: Kernel, seed: int) -> None:
         super().__init__(str(group.device), partial(_block_product, kernel))
         self.group, self.seed = group, seed
@@ -39,12 +41,6 @@ class RankBackend(TunedBackend):
             if epilogue.mixes_rows and not self.inference:
                 epilogue.norm = RankBatchNorm(self.group, epilogue.norm)
         return x
-
-    def training_adjacency(
-        self, network: Network, x: Matrix, adjacency: Any, train_nodes: Tensor | None
-    ) -> Any:
-        """Every layer computes all of a rank's rows."""
-        return adjacency
 
 
 def _block_product(kernel: Kernel, matrix: Tensor, x: Tensor) -> Tensor:

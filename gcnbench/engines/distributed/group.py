@@ -1,7 +1,7 @@
 """The ranks of one case, on `torch.distributed`. All their exchanges go through here."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ class TorchProcessGroup(ProcessGroup):
                 backend, store=store, rank=self.rank, world_size=self.size, timeout=timeout
             )
 
-    def replica(self, module: nn.Module, divided: list[Tensor]) -> nn.Module:
+    def replica(self, module: nn.Module, divided: Iterable[Tensor]) -> nn.Module:
         """The module, whose backward pass sums the gradients of all ranks, but for the `divided`
         parameters. Its buffers have to stay the same on all ranks by themselves."""
         parameters, own = dict(module.named_parameters()), set(divided)
