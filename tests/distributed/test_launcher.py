@@ -35,6 +35,8 @@ def test_ranks_share_the_threads_and_the_free_memory_of_their_machine():
     assert [job.request["threads"] for job in jobs("threads=2")] == [1, 1, 1]
     assert sum(job.limit for job in jobs()) < available_memory()
     assert [job.limit for job in jobs("limits.memory=1MiB")] == [2**20] * 3
+    usual, own = jobs()[0].env, jobs("engine.env.MALLOC_MMAP_THRESHOLD_=7")[0].env
+    assert (usual["MALLOC_MMAP_THRESHOLD_"], own["MALLOC_MMAP_THRESHOLD_"]) == ("1048576", "7")
 
 
 def test_finished_ranks_give_the_largest_peak_and_the_sum_of_their_traffic():

@@ -25,6 +25,9 @@ from gcnbench.harness.process.supervise import (
 TRAIN, TRAIN_RANK = "gcnbench.harness.worker.jobs:train", "gcnbench.harness.ranks.job:train"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), _LOOPBACK)
+# Left to itself, glibc keeps freed arrays of up to 32 MiB, which can nearly double a rank's peak.
+# Huge pages make it cheaper to take them anew. `engine.env` can replace either.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "THP_MEM_ALLOC_ENABLE": "1"}
 _LARGEST = (
     "peak_cpu_bytes", "baseline_cpu_bytes", "live_cpu_bytes", "peak_gpu_bytes",
     "reserved_gpu_bytes", "setup_seconds", "disturbed", "limit_bytes",
@@ -81,7 +84,7 @@ def rank_jobs(
             "local_rank": local_rank,
             "local_ranks": count,
         }
-        env = engine_environment(threads, case.engine.env) | network
+        env = _ALLOCATOR | engine_environment(threads, case.engine.env) | network
         jobs.append(Job(TRAIN_RANK, own, case.limits.seconds, limit, case.engine.python, env))
     return jobs
 
