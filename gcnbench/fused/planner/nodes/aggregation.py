@@ -78,11 +78,11 @@ class Gather(Node):
             s.sizes.storage,
         )
         shift = max((senders // MOST_TURNS).bit_length(), TILE.bit_length() - 1)
+        sent = per_node(array := Array(f"a block of {x.name}", (2**shift, width), storage, "table"))
         s.add(clear, sums := s.table(self.name, width, np.float32))
         s.barrier()
         for number, block in enumerate(s.held.blocks(s.rows, senders, False, shift)):
             rows = range(senders)[number << shift : number + 1 << shift]
-            sent = per_node(array := Array(x.name, (2**shift, width), storage, "table"))
             window = Derived(shifted, array, rows.start, senders, dtype=storage)
             with s.over(x):
                 own = s.copy(s.tile(x), sent._replace(data=window.reshape(-1)), factors=sending)
