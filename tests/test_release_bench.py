@@ -27,9 +27,9 @@ def test_verdicts(now, missed):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "order"), [([1, 1], "abba"), ([2, 2, 1], "abbaab"), ([2] * 9, "abbaabba")]
+    ("seconds", "order"), [([1, 1], "abba"), ([2, 2, 1], "abbaab"), ([2] * 99, "abba" * 5)]
 )
-def test_the_order_alternates_and_a_miss_gets_two_more_turns_at_most(seconds, order):
+def test_the_order_alternates_and_a_miss_gets_eight_more_turns_at_most(seconds, order):
     calls, times = [], iter(seconds)
 
     def before(_):

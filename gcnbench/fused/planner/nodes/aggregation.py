@@ -71,12 +71,8 @@ class Gather(Node):
 
     def _in_turns(self, s: Scheduler, edges: Edges, sending: Any, receiving: Any) -> Rows:
         """The input is made for one block of senders at a time, and so is never stored whole."""
-        (x,), senders, width, storage = (
-            self.inputs,
-            edges.senders,
-            padded(self.width),
-            s.sizes.storage,
-        )
+        (x,), senders = self.inputs, edges.senders
+        width, storage = padded(self.width), s.sizes.storage
         shift = max((senders // MOST_TURNS).bit_length(), TILE.bit_length() - 1)
         sent = per_node(array := Array(f"a block of {x.name}", (2**shift, width), storage, "table"))
         s.add(clear, sums := s.table(self.name, width, np.float32))
@@ -88,10 +84,8 @@ class Gather(Node):
                 own = s.copy(s.tile(x), sent._replace(data=window.reshape(-1)), factors=sending)
             s.add(combine, own, float(self.matrix.self_loop), sums, NOTHING, NOTHING, sums)
             s.barrier((s.held.schedule_to(rows.stop, rows.start), rows))
-            matrix, factors = (
-                _weighted(block, edges),
-                receiving if rows.stop == senders else NOTHING,
-            )
+            matrix = _weighted(block, edges)
+            factors = receiving if rows.stop == senders else NOTHING
             for a, out in zip(*(own.panels(register_lanes()) for own in (sent, sums)), strict=True):
                 s.add(gather, matrix, a, out, ONCE, factors, out, lanes_of(a.width), gathers=[a])
             s.barrier()
