@@ -25,7 +25,7 @@ class Plan:
     first_moments: dict[str, list[Symbol]] = field(default_factory=dict)
     statistics: list[Symbol] = field(default_factory=list)  # of each batch norm
     masks: Sequence[Value] = field(default_factory=list)  # the operations that drop
-    computed_share: float = 1.0  # of the rows, in the mean over the layers
+    layer_shares: Sequence[float] = (1.0,)  # of the rows that each layer computes
     near: int = 0  # the nodes that have to come first, in the order of their hops
     gathering: int = 0  # the nodes that need their neighbours
 

@@ -145,7 +145,7 @@ def _plan(original: Value, sizes: Sizes, training: bool, thrifty: bool) -> Plan:
     )
     plan.masks = masks
     if rows:
-        plan.computed_share = reach.computed_share(rows, sizes)
+        plan.layer_shares = reach.layer_shares(rows, sizes)
         plan.near = max((n for n in counts_of.values() if n < sizes.nodes), default=0)
         plan.gathering = reach.gathering_rows(rows)
     plan.statistics = [own.running[:, : own.width] for own in made if isinstance(own, BatchState)]
@@ -166,7 +166,7 @@ def _two_layer_plan(
     plan = Plan(TWO_LAYER, held, features, Program({}), epoch, own.evaluation())
     plan.weights, plan.first_moments = own.weights(), own.first_moments()
     if counts := (held.sizes.reach or ())[:2]:
-        plan.near, plan.computed_share = counts[1], sum(counts) / 2 / held.sizes.nodes
+        plan.near, plan.layer_shares = counts[1], [n / held.sizes.nodes for n in counts[::-1]]
     return plan
 
 

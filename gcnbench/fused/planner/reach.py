@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from gcnbench.fused.planner.nodes.aggregation import Gather
 from gcnbench.fused.planner.nodes.attention import Attention
@@ -40,15 +39,16 @@ def rows_of(nodes: Sequence[Node], sizes: Sizes) -> dict[Node, int]:
     return {node: sizes.within(hops[node]) for node in nodes}
 
 
-def computed_share(rows: dict[Node, int], sizes: Sizes) -> float:
-    """The mean over the layers, each of which ends in an activation, a norm or the loss."""
+def layer_shares(rows: dict[Node, int], sizes: Sizes) -> list[float]:
+    """Of all nodes, in each layer. A layer ends in an activation, a norm or the loss."""
     outputs = {
         node.inputs[0]
         for node in rows
         if isinstance(node, CrossEntropy)
         or (isinstance(node, Pointwise) and (node.norm or node.function != "none"))
     }
-    return fmean(rows[node] for node in outputs) / (sizes.trimmed_from or [sizes.nodes])[0]
+    nodes, _ = sizes.trimmed_from or (sizes.nodes, sizes.edges)
+    return sorted((rows[node] / nodes for node in outputs), reverse=True)
 
 
 def gathering_rows(rows: dict[Node, int]) -> int:

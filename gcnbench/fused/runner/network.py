@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 import numba
@@ -96,7 +97,8 @@ class PlannedNetwork:
         threadpool_limits(1, "blas")  # every thread of ours calls BLAS on its own tiles
         plan, reach = _plan_of(problem, embedding)
         self.plan, self.implementation = plan, plan.implementation
-        self.computed_share = plan.computed_share
+        shares = plan.layer_shares  # of which a head's does not count
+        self.computed_share = fmean(shares[: len(shares) - problem.model.head] or shares)
         self._disk = Disk(problem.disk_folder, problem.disk_limit) if plan.disk_bytes else None
         self.disk_bytes_per_epoch: int | None = None
         self._shapes = dict(zip(problem.names, map(np.shape, problem.weights), strict=True))

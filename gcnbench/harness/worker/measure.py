@@ -12,6 +12,7 @@ from gcnbench.base import procfs
 from gcnbench.base.errors import Diverged, Unsupported
 from gcnbench.base.targets import load_target
 from gcnbench.base.units import format_bytes
+from gcnbench.graphs.files import StoredArrays
 from gcnbench.harness.case import Case, EngineSpec
 from gcnbench.harness.process.outcome import NotInstalled
 from gcnbench.harness.worker.check import check_engine, make_check_problem
@@ -64,11 +65,12 @@ def _measure(
         build = load_engine(spec := engine_for(case) if case.model.own else case.engine)
     pieces = getattr(load_target(spec.target), "reads_pieces", False)
     planned = within_ulimits(limit)  # the same in the check, or an engine might take another path
-    share, disk = training_share(case, graph_file), _disk(case, graph_file)
+    share, terms = training_share(case, graph_file), _disk(case, graph_file)
+    terms["evaluated"] = case.inference or "labels" in StoredArrays(graph_file).names
     try:
         # The check is also the warm-up: it compiles the kernels and starts the threads.
         with collecting_rarely():
-            small = replace(make_check_problem(case, planned, share), **disk)
+            small = replace(make_check_problem(case, planned, share), **terms)
             checked, check_notice = _check(case, build, small, group)
             del small
     finally:
@@ -92,7 +94,7 @@ def _measure(
 
     report(phase="graph", baseline_cpu_bytes=memory.baseline, memory_method=memory.method)
     problem = make_problem(case, load_rows(graph_file, group, pieces), group=group, pieces=pieces)
-    problem = replace(problem, memory_limit=planned, **disk)
+    problem = replace(problem, memory_limit=planned, **terms)
     own_nodes = problem.graph.nodes
     evaluator = None if case.inference else Evaluator(problem, case.train, group)
     loss_of = TrainingLoss(problem, group) if case.inference else None
