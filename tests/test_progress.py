@@ -32,7 +32,7 @@ def test_the_progress_of_a_child_reaches_the_parent():
         "    progress.QUIET_SECONDS = 0\n"
         "    return random_graph(**sizes)\n"
     )
-    plan, lines = make_plan([*QUICK, "graph.target=g:make", "graph.nodes=2e5"], [Path()]), []
+    plan, lines = make_plan([*QUICK, "graph.target=g:make", "graph.nodes=3e5"], [Path()]), []
     with progress.showing(lines.append):
         made = GraphCache(plan.settings).provide(plan.cases[0].case)
     assert made.ok and "progress" not in made.measurements

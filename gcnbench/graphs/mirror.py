@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gcnbench.base.progress import tracked
-from gcnbench.graphs.graph import Graph
+from gcnbench.graphs import spool
+from gcnbench.graphs.graph import Graph, csr
 from gcnbench.graphs.sorting import Pieces, keys_of, merged, sorted_runs
 from gcnbench.graphs.spool import Spool
 
@@ -15,13 +16,21 @@ def with_weights(entries: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def mirrored(nodes: int, edges: int, lower: Callable[[], Pieces], weighted: bool) -> Graph:
-    """`lower` is called twice. Its pieces are `with_weights` if the graph is weighted."""
+    """`lower` may be called twice. Its pieces are `with_weights` if the graph is weighted."""
+    if 8 * edges <= spool.HELD_BYTES:  # SciPy transposes by counting, which is quicker than sorting
+        half = _rows(nodes, edges, lower(), weighted)
+        values = np.ones(edges, bool) if half.weights is None else half.weights
+        return Graph.from_triangle(csr(values, half.indices, half.indptr, nodes), weighted)
     upper = sorted_runs(map(_transposed, tracked("mirroring the edges", lower(), edges)))
-    indptr, row = np.full(nodes + 1, 2 * edges, np.int64), 0
-    indices, weights = Spool([np.empty(0, np.int32)]), Spool([np.empty(0, np.float32)])
     both = merged([lower(), *map(iter, upper)])
     del upper  # so that each run goes once it is read
-    for piece in tracked("ordering the rows", both, 2 * edges):
+    return _rows(nodes, 2 * edges, both, weighted)
+
+
+def _rows(nodes: int, entries: int, stream: Pieces, weighted: bool) -> Graph:
+    indptr, row = np.full(nodes + 1, entries, np.int64), 0
+    indices, weights = Spool([np.empty(0, np.int32)]), Spool([np.empty(0, np.float32)])
+    for piece in tracked("ordering the rows", stream, entries):
         keys = keys_of(piece)
         rows = np.arange(row, (keys[-1] >> 32) + 1, dtype=np.int64)  # those that begin here
         indptr[row : row + len(rows)] = len(indices) + keys.searchsorted(rows << 32)
