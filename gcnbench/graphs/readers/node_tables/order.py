@@ -51,6 +51,14 @@ class Nodes:
         ids = self.dataset.node_ids
         return counting(self.dataset.graph.nodes) if ids is None else as_text(ids)
 
+    @property
+    def rising(self) -> np.ndarray | None:
+        """The ids, if they are integers in order. As text they would outweigh the graph."""
+        ids = self.dataset.node_ids
+        if not (isinstance(ids, pa.Array) and pa.types.is_signed_integer(ids.type)):
+            return None
+        return numbers if ((numbers := to_numpy(ids))[1:] > numbers[:-1]).all() else None
+
     def is_node(self, cells: list[str]) -> np.ndarray:
         spelt = pa.array([cell.removesuffix(".0") for cell in cells], pa.string())
         return to_numpy(pc.is_in(composed(spelt), self.ids))
@@ -120,16 +128,21 @@ class Nodes:
                 )
 
     def _within(self, low: int, high: int) -> bool:
-        if not (matches(self.ids, INTEGER).all() and len(self.ids.unique()) == len(self.ids)):
-            return False
-        numbers = to_numpy(self.ids.cast(pa.int64()))
+        if (numbers := self.rising) is None:
+            if not (matches(self.ids, INTEGER).all() and len(self.ids.unique()) == len(self.ids)):
+                return False
+            numbers = to_numpy(self.ids.cast(pa.int64()))
         return bool(((numbers >= low) & (numbers < high)).all())
 
     def _match_rows(self, table: NodeRows, tables: list[NodeRows]) -> None:
         """Ids that are small integers are row numbers, and may have gaps."""
         source, what, rows = table.source, next(iter(table.values)), table.count
         dataset, hint = self.dataset, ""
-        if self.by_row and not self.declared and matches(self.ids[:1], "-.*").any():
+        if (
+            self.by_row
+            and not self.declared
+            and matches(as_text(dataset.node_ids[:1]), "-.*").any()
+        ):
             raise source.error(f"the edges hold {self.ids[0]}, which is no row of the {what}")
         if rows > dataset.graph.nodes and not (table.in_memory and self.declared):
             base = int(not (table.in_memory and self.by_row) and not self._within(0, rows))
@@ -137,8 +150,15 @@ class Nodes:
                 if not self.by_row:
                     tell = source.guess if self._within(1, rows) else source.note
                     tell(f"{source.name} has no ids, so its first row is taken as node {base}.")
-                table.ids = counting(rows, base)
-                self._grow(table, table.ids, tables)
+                alike = all(own.ids is None and own.count == rows for own in tables)
+                if alike and (numbers := self.rising) is not None:
+                    every = np.arange(base, base + rows)
+                    self._note_added(table, np.delete(every, numbers - base), tables)
+                    self._spread(pa.array(every), numbers - base)
+                    vars(self).pop("ids", None)
+                else:
+                    table.ids = counting(rows, base)
+                    self._grow(table, table.ids, tables)
                 return
         if table.in_memory and dataset.node_ids is not None:
             hint = "; gcnbench.node_ids(data) lists them in order"
@@ -146,7 +166,7 @@ class Nodes:
             hint = "; graph.table_header says whether the first is a header"
         require_rows(source, dataset, rows, what, hint)
         by_place = not self.declared and (table.lines is not None or not table.in_memory)
-        if by_place and not matches(self.ids, INTEGER).all():
+        if by_place and self.rising is None and not matches(self.ids, INTEGER).all():
             table.follows_edges = True
 
     def _grow(self, table: NodeRows, ids: pa.Array, tables: list[NodeRows]) -> None:
@@ -154,13 +174,8 @@ class Nodes:
         dataset, others = self.dataset, ids.filter(pc.invert(pc.is_in(ids, self.ids))).unique()
         if not len(others):
             return
-        source, example = table.source, shown(others[0].as_py())
-        if dataset.features is not None and not any("features" in own.values for own in tables):
-            cause = f"the id {example} is no node of the graph"
-            raise source.error(f"{cause}, whose own features have no row for it")
-        added = counted(len(others), "isolated node")
-        source.note(f"Added {added} from {source.name}, first {example}.")
-        graph, places = dataset.graph, np.arange(dataset.graph.nodes)
+        self._note_added(table, others, tables)
+        places = np.arange(dataset.graph.nodes)
         every: Any = pa.concat_arrays([self.ids, others])
         own = ids_of(dataset)
         if all(isinstance(node, int | np.integer) for node in own[:1]):
@@ -171,6 +186,20 @@ class Nodes:
         self.ids = as_text(every)
         if self.declared and not pa.types.is_integer(every.type):  # NetworkX's may be any objects
             every = np.concatenate([own.astype(object), to_numpy(others)])
+        self._spread(every, places)
+
+    def _note_added(self, table: NodeRows, others: Any, tables: list[NodeRows]) -> None:
+        source, example = table.source, shown(str(others[0]))
+        featured = any("features" in own.values for own in tables)
+        if self.dataset.features is not None and not featured:
+            cause = f"the id {example} is no node of the graph"
+            raise source.error(f"{cause}, whose own features have no row for it")
+        added = counted(len(others), "isolated node")
+        source.note(f"Added {added} from {source.name}, first {example}.")
+
+    def _spread(self, every: Any, places: np.ndarray) -> None:
+        """`every` has the new ids, among which the nodes so far have these `places`."""
+        dataset, graph = self.dataset, self.dataset.graph
 
         def spread(values: Any, gap: int) -> Any:
             if values is None:
