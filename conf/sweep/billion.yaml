@@ -8,7 +8,7 @@ hydra:
       engine: fused
 train:
   warmup: 1
-  epochs: 3
+  seconds: 2
 limits:
   memory: 20GiB
 cache_size: 10GiB

@@ -149,6 +149,7 @@ class GraphCache:
             "unfinished": str(unfinished),
             "import_paths": self.settings.import_paths,
         }
+        self.trim(keep=file)  # what a killed sweep has left may take the room that this one needs
         try:
             made = supervise(Job(MAKE_GRAPH, request, seconds, memory_room()))
         finally:

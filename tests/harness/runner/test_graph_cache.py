@@ -1,14 +1,16 @@
 """Graphs are made once, kept up to a cap, and made again if they are damaged."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from gcnbench.cli.main import main
 from gcnbench.harness.runner.graph_cache import GraphCache
 from gcnbench.harness.runner.planning import make_plan
 from tests.harness.runner.sweeps import linux
-from tests.helpers import QUICK, sweep
+from tests.helpers import QUICK, UNTRACKED, sweep
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -60,3 +62,14 @@ def test_a_generators_own_os_error_is_not_blamed_on_the_cache():
     Path("g.py").write_text("def make(**_): open('absent.txt')")
     (row,) = sweep("--config-dir=.", "graph.target=g:make", status=1)
     assert row["error"].startswith("FileNotFoundError") and "absent.txt" in row["error"]
+
+
+def test_a_graph_that_the_disk_has_no_room_for_is_refused_before_it_is_begun(capsys):
+    Path("sitecustomize.py").write_text(
+        "import shutil, types\nshutil.disk_usage = lambda _: types.SimpleNamespace(free=2**20)"
+    )
+    words = [*QUICK, UNTRACKED, "engine=scipy", "graph.nodes=1e4", "graph.edges=2e7"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+        assert main(words) == 2
+    assert "takes 458 MiB of disk, and 1 MiB are free" in capsys.readouterr().err
