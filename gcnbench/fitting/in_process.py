@@ -20,7 +20,7 @@ from gcnbench.fused.kernels import forked
 from gcnbench.fused.kernels.cpu.threads import borrowed
 from gcnbench.graphs.dataset import Dataset
 from gcnbench.graphs.graph import Graph
-from gcnbench.graphs.row_source import RowSource, in_memory
+from gcnbench.graphs.row_source import RowSource
 from gcnbench.training.problem import Problem
 
 
@@ -52,8 +52,6 @@ def fused_engine(problem: Problem, limits: Limits, **options: Any) -> Iterator[A
     problem.memory_limit, problem.disk_limit = limits.memory, limits.disk
     problem.disk_folder = limits.cache_dir and limits.cache_dir / "spill"
     build = network_for(problem)  # a library's settings can be kept only once it is loaded
-    if not getattr(build, "reads_pieces", False):
-        problem.features = in_memory(problem.features)
     with borrowed(problem.threads) as problem.threads, ExitStack() as undo:
         if not runs_on_kernels(problem):
             torch = sys.modules["torch"]
