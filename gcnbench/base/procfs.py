@@ -1,6 +1,8 @@
 """Processes and memory, from Linux's /proc where there is one and from psutil elsewhere."""
 
+import ctypes
 import os
+from contextlib import suppress
 from pathlib import Path
 
 HAS_PROC = Path("/proc/self/clear_refs").exists()
@@ -9,6 +11,12 @@ HAS_PROC = Path("/proc/self/clear_refs").exists()
 def status_bytes(field: str, pid: int | str = "self") -> int:
     """A `Vm…` line of the process's status; 0 once it has ended."""
     return _field(_read(f"/proc/{pid}/status"), field)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps freed arrays of up to 32 MiB for later ones, and they count as resident."""
+    with suppress(OSError, AttributeError, TypeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def host_memory() -> tuple[int, int]:

@@ -12,6 +12,7 @@ import scipy.linalg.cython_blas  # noqa: F401  (loads the kernels' BLAS, so that
 from threadpoolctl import threadpool_limits
 
 from gcnbench.base.errors import Unsupported
+from gcnbench.base.procfs import release_freed_memory
 from gcnbench.fused.kernels.cpu.adam import step_rates
 from gcnbench.fused.planner.plan import Plan
 from gcnbench.fused.planner.planning import make_plan
@@ -108,7 +109,9 @@ class PlannedNetwork:
         given = given_by(problem, plan, reach) | {"rates": self._rates, "keys": self._keys}
         del reach
         self._runner = runner = Runner(given, problem.threads, self._disk)
+        release_freed_memory()
         runner.set_up(plan)
+        release_freed_memory()
         if plan.epoch:
             _ = self._epoch
             self._loss = runner.value(plan.epoch.results["loss"])

@@ -1,6 +1,5 @@
 """This process's peak memory above a baseline, and the limit on it."""
 
-import ctypes
 import gc
 import os
 import threading
@@ -32,8 +31,7 @@ class MemoryMeter:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         gc.collect()
-        with suppress(OSError, AttributeError, TypeError):  # only glibc has it
-            ctypes.CDLL(None).malloc_trim(0)
+        procfs.release_freed_memory()
         self.baseline = self._sampled = procfs.resident_bytes(os.getpid())
         self.method = "VmHWM" if _reset_high_water_mark() else "psutil"
         self._stopped = threading.Event()
