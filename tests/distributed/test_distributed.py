@@ -3,6 +3,7 @@
 import csv
 import functools
 import importlib.util
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -208,6 +209,30 @@ def test_ranks_load_exactly_their_rows_of_what_one_process_gets(keys, source, si
     assert sum(loaded.graph.nodes for loaded, _ in parts) == 301
     for loaded, expected in parts:
         np.testing.assert_equal(arrays_of(loaded), arrays_of(expected))
+
+
+def test_no_rank_loads_the_whole_graph_or_its_features(monkeypatch):
+    """One that did, beside the others' parts, would bring their sum to nearly twice the whole."""
+    monkeypatch.setattr("gcnbench.graphs.files.READ_BYTES", 2**14)
+    case, file = case_of("graph.features=100", "graph.labels=random"), Path("graph.npz")
+    save_dataset(Dataset(random_graph(20_000, 1_000_000, 0)), file)
+    entries, features = 2 * 1_000_000 * 4, 20_000 * 100 * 4
+
+    def work(group):
+        dataset = load_rows(file, group)
+        group.barrier()
+        loaded = tracemalloc.get_traced_memory()[1]
+        group.barrier()
+        return loaded, make_problem(case, dataset, group=group)
+
+    tracemalloc.start()
+    try:
+        loaded, problem = on_ranks(8, work)[0]
+        drawn = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert entries < loaded < 1.4 * entries and features < drawn - entries < 1.4 * features
+    assert problem.features.shape == (problem.graph.nodes, 100)
 
 
 def test_damage_outside_a_ranks_own_rows_is_found():

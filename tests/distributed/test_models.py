@@ -10,6 +10,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from gcnbench import Unsupported
 from gcnbench.graphs.uniform import random_graph
+from gcnbench.harness.process.outcome import ExchangeFailed
 from gcnbench.harness.sizing.ranks import estimate
 from gcnbench.harness.worker.check import check_engine, make_check_problem
 from gcnbench.harness.worker.inference_check import check_inference
@@ -114,6 +115,20 @@ def test_the_losses_are_those_of_torch_in_one_process(model):
 
     expected = losses(engine_class("torch")(make_problem(case, dataset_of(case))))
     np.testing.assert_allclose(on_ranks(3, work), [expected] * 3, atol=1e-4)
+
+
+def test_a_rank_that_loses_another_while_gradients_are_summed_says_so():
+    class Cut(ThreadGroup):
+        def all_reduce(self, tensor):
+            raise ExchangeFailed("Connection reset")
+
+    case = variant_case("gcn")
+
+    def work(group):
+        DistributedEngine(part_of(make_check_problem(case), group), group).epoch(no_lap)
+
+    with pytest.raises(ExchangeFailed):
+        on_ranks(2, work, Cut)
 
 
 class Watchful(ThreadGroup):

@@ -53,12 +53,12 @@ class BlockEdges(Edges):
         return out
 
 
-def _dots(block: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """For each entry and head, its row of `left` times its column's row of `right`."""
-    out = left.new_empty(len(block.values()), left.shape[1])
-    pattern = with_values(block, left.new_zeros(len(out)))
-    for head in range(left.shape[1] if len(out) else 0):
-        pair = left[:, head].contiguous(), right[:, head].contiguous().T
+def _dots(block: Tensor, by_column: Tensor, by_row: Tensor) -> Tensor:
+    """For each entry and head, the dot product of its column's vector and its row's."""
+    out = by_row.new_empty(len(block.values()), by_row.shape[1])
+    pattern = with_values(block, out.new_zeros(len(out)))
+    for head in range(out.shape[1] if len(out) else 0):
+        pair = by_row[:, head].contiguous(), by_column[:, head].contiguous().T
         out[:, head] = torch.sparse.sampled_addmm(pattern, *pair, beta=0).values()
     return out
 
@@ -110,7 +110,7 @@ class _WeightedSum(torch.autograd.Function):
         to_attention, to_z = attention.new_empty(attention.shape), z.new_zeros(z.shape)
         for target, source in edges.rounds:
             rows, block = blocks[source]
-            change = _dots(block, _some(gradient, rows), blocks.fetch(z, target, source))
+            change = _dots(block, blocks.fetch(z, target, source), _some(gradient, rows))
             to_attention.index_copy_(0, block.values(), change)
             terms = edges.products(edges.transposes[source], attention, _some(gradient, rows))
             blocks.give_back(to_z, terms, target, source)

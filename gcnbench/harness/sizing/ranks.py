@@ -1,7 +1,7 @@
 """What one rank of `engine=distributed` holds and sends, on a uniform random graph.
 
-Every term is an array of the engine; nothing is fitted. Sizes are counted in words of four bytes
-for each of the rank's nodes.
+Every term but `BUFFERS` is an array of the engine, counted in words of four bytes for each of the
+rank's nodes.
 """
 
 import math
@@ -17,6 +17,7 @@ from gcnbench.training.partition import has_node_rows
 from gcnbench.training.settings import Settings
 
 WORD = 4
+BUFFERS = 14 * 2**20  # measured: those of BLAS, and small arrays that the allocator keeps
 WIDEST = 256  # columns in one exchange, as in the engine, which the parent cannot import
 
 
@@ -51,18 +52,18 @@ def estimate(case: Settings, workers: int) -> Rank:
     else:
         blocks = degree * (1 + (graph.weighted and model.propagation.weighted)) + 2 * fetched + 3
     features = graph.features * (1 if graph.feature_density == 1 else 6 * graph.feature_density)
-    passes = _Passes(case, model, degree, share)
+    passes = _Passes(case, model, workers, share)
     set_up = given + node_weights + max(degree * (0.75 + 5 / workers), passes.set_up)
     epoch = 2 + 3 * node_weights + passes.peak
     peak = own * (blocks + features + max(set_up, epoch)) + 4 * shared
     sent = own * fetched * passes.exchanged + 2 * (workers - 1) / workers * shared
-    return Rank(own, own * fetched, WORD * peak, WORD * sent)
+    return Rank(own, own * fetched, WORD * peak + BUFFERS, WORD * sent)
 
 
 class _Passes:
     """Follows the layers' arrays through the forward pass, and back."""
 
-    def __init__(self, case: Settings, model: Model, degree: float, share: float) -> None:
+    def __init__(self, case: Settings, model: Model, workers: int, share: float) -> None:
         graph, spec = case.graph, case.model
         self.set_up = self.peak = self.exchanged = 0.0
         in_flight = max(1, 2 * share)  # a scaled copy of the own rows, or those sent and received
@@ -76,12 +77,13 @@ class _Passes:
             beside = outputs * (isinstance(model, Sage) + (is_hidden and model.skip) > 0)
             if isinstance(model, GAT):
                 heads = model.heads if is_hidden else 1
-                scores = (degree + 1) * heads
-                saved = outputs + scores * (3 + 1.25 * bool(spec.dropout))
-                working = saved + outputs * (2 + in_flight) + scores
+                scores = (2 * graph.edges / graph.nodes + 1) * heads
+                saved = outputs + 3 * scores + bool(spec.dropout) * (1.25 * scores + outputs / 4)
+                of_a_block = 2 * scores / workers + 2 * outputs / heads
+                working = saved + outputs * (2 + in_flight) + scores + of_a_block
                 self.exchanged += 3 * outputs + 2 * heads
             elif not depth and dense and not dropped:  # the features are aggregated once
-                self.set_up = inputs + min(inputs, WIDEST) * in_flight
+                self.set_up = inputs + min(inputs, WIDEST) * (in_flight + (inputs > WIDEST))
                 saved, working = inputs * bool(beside), 0
             else:  # on the narrower side
                 first = inputs < (outputs if depth else 2 * outputs * dense)
