@@ -69,7 +69,7 @@ def _largest_gap(first: Result, second: Result) -> float:
 def falling_memory(card: Scorecard) -> list[Run]:
     runs = [on_ranks(*ARXIV, f"engine.workers={workers}") for workers in (FEWEST, MOST)]
     few, many = (own.result for own in runs)
-    what = f"`sage` with the `ogb` recipe on the arxiv shape: a rank's peak at {MOST} ranks"
+    what = f"sage with the ogb recipe on the arxiv shape: a rank's peak at {MOST} ranks"
     if not (few.status == many.status == "ok" and few.peak_cpu_bytes and many.peak_cpu_bytes):
         card.add(what, str(few.error or many.error), "ok", False)
         return []
@@ -173,10 +173,10 @@ def large_graphs() -> Table:
         sizes = format_count(edges), format_count(nodes), str(machines)
         rows.append([*sizes, *(format_bytes(round(count)) for count in counts)])
     columns = ["Edges", "Nodes", "Machines"]
-    columns += [f"`{name}`: {what}" for name in ("gcn", "sage") for what in ("peak", "sent")]
+    columns += [f"{name}: {what}" for name in ("gcn", "sage") for what in ("peak", "sent")]
     note = (
         "Estimates from the model alone, for one rank on each machine and one epoch. None of these "
-        "has been run. `gcn` is the paper's model. `sage` has the `ogb` recipe, 128 features and "
+        "has been run. The gcn is the paper's model. The sage has the ogb recipe, 128 features and "
         f"172 classes. {RANDOM}"
     )
     return Table("Per rank, estimated for 10 and 100 billion edges", columns, rows, note)
@@ -185,7 +185,7 @@ def large_graphs() -> Table:
 def main() -> int:
     parser = arguments("distributed", __doc__)
     parser.add_argument(
-        "--arxiv-only", action="store_true", help=f"Only `sage` on {FEWEST} and {MOST} ranks"
+        "--arxiv-only", action="store_true", help=f"Only sage on {FEWEST} and {MOST} ranks"
     )
     options = parser.parse_args()
     card = Scorecard("distributed", "One graph on several ranks")
