@@ -111,7 +111,6 @@ class PlannedNetwork:
         self._runner = runner = Runner(given, problem.threads, self._disk)
         release_freed_memory()
         runner.set_up(plan)
-        release_freed_memory()
         if plan.epoch:
             _ = self._epoch
             self._loss = runner.value(plan.epoch.results["loss"])

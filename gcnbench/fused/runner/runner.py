@@ -1,18 +1,19 @@
 """Allocates a plan's arrays, and binds its steps to them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from gcnbench.base.arrays import CACHE_LINE, PAGE, aligned_empty
+from gcnbench.base.procfs import release_freed_memory
 from gcnbench.fused.kernels.cpu.compiling import bind
 from gcnbench.fused.kernels.cpu.filling import zeroed
 from gcnbench.fused.kernels.cpu.steps.passes import bind_pass, bind_step
 from gcnbench.fused.planner.placement import in_pages, size_of
 from gcnbench.fused.planner.plan import Plan
-from gcnbench.fused.planner.program import Call, Pass, Program
+from gcnbench.fused.planner.program import Call, Pass, Program, arrays_of
 from gcnbench.fused.planner.symbols import Array, Derived, Given, Symbol
 from gcnbench.fused.runner.disk import Disk, Stored
 from gcnbench.fused.runner.windows import in_chunks
@@ -46,11 +47,18 @@ class Runner:
             self.disk.reserve(self._held_bytes + plan.program.disk_bytes)
         spans = plan.set_up_spans()
         for number, item in enumerate(plan.set_up.items):
+            self._make_first(arrays_of(item))
             run(self._bound(item))
             if self.disk:
                 self.disk.exchange()  # a call may have left a transfer under way
             for array in (array for array, span in spans.items() if span.stop == number + 1):
                 self._arrays.pop(array, None)
+        self._make_first(plan.lasting)
+
+    def _make_first(self, arrays: Iterable[Array]) -> None:
+        """Those with contents. What making them takes is given back before the others exist."""
+        self.value(tuple(array for array in arrays if array.contents))
+        release_freed_memory()
 
     def bind(self, program: Program, claim: bool = True) -> dict[str, list[Bound]]:
         """A buffer that is too small is replaced, which frees it once no earlier calls are left.
