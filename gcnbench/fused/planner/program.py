@@ -38,7 +38,14 @@ class Traffic(NamedTuple):
     written: dict[Array, int]
     windows: Array  # two rows of bytes, with a window for each array in each
     window_rows: int
-    chunks: list[Chunk]
+    firsts: range  # the first row of each chunk
+    schedule_of: Callable[[range], Symbol]
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        """Made on demand, since the planner tries many plans with thousands of them."""
+        spans = (range(first, self.firsts.stop)[: self.firsts.step] for first in self.firsts)
+        return [Chunk(rows, self.schedule_of(rows)) for rows in spans]
 
     @property
     def memory(self) -> list[Array]:

@@ -12,8 +12,8 @@ from gcnbench.fused.kernels.cpu.steps.tiles import TILE
 from gcnbench.fused.planner.held import Held
 from gcnbench.fused.planner.placement import in_pages
 from gcnbench.fused.planner.plan import Plan
-from gcnbench.fused.planner.program import Chunk, Pass, Program, Step, Traffic
-from gcnbench.fused.planner.symbols import Array, arrays_in
+from gcnbench.fused.planner.program import Pass, Program, Step, Traffic
+from gcnbench.fused.planner.symbols import Array, Symbol, arrays_in
 
 WINDOW_SHARE, WINDOW_BYTES = 1 / 32, (2**20, 2**25)  # of the memory; the least and the most
 FEWEST_CHUNKS = 8  # the disk's first and last overlap with nothing
@@ -114,14 +114,14 @@ def _with_traffic(program: Program, held: Held, window: int) -> Program:
         row_bytes, size = sum(array.row_bytes for array in read | written), item.rows
         if row_bytes:
             size = max(min(window // row_bytes, item.rows // FEWEST_CHUNKS) // TILE, 1) * TILE
-        spans = (range(first, min(first + size, item.rows)) for first in range(0, item.rows, size))
-        # A pass over the rows of a weight has its own schedule, and only gathers.
-        chunks = [
-            Chunk(rows, held.schedule_to(rows.stop, rows.start) if row_bytes else item.schedule)
-            for rows in spans
-        ]
+
+        def schedule(rows: range) -> Symbol:
+            """A pass over the rows of a weight has its own, and only gathers."""
+            return held.schedule_to(rows.stop, rows.start) if row_bytes else item.schedule
+
         windows = _bytes("windows", 2, (size + TILE) * row_bytes)  # steps may read a few more rows
-        return Traffic(loaded, read, written, windows, size + TILE, chunks) if named else None
+        chunks = range(0, item.rows, size), schedule
+        return Traffic(loaded, read, written, windows, size + TILE, *chunks) if named else None
 
     parts = {
         name: [

@@ -56,7 +56,7 @@ def plan_model(
     return make_plan(describe, sizes, not inference, memory_limit, disk_limit)
 
 
-def _features_of(x: Any) -> Input | None:
+def features_of(x: Any) -> Input | None:
     if isinstance(x, RowSource):
         firsts = range(0, len(x), len(x) // SAMPLED_RUNS + 1)
         x = np.vstack([x.read(first, min(first + RUN_ROWS, len(x))) for first in firsts])
@@ -68,7 +68,7 @@ def _features_of(x: Any) -> Input | None:
 
 def _plan_of(problem: Problem, embedding: bool) -> tuple[Plan, Reach]:
     graph, model, widths = problem.graph, problem.model, problem.widths
-    features = _features_of(problem.features)
+    features = features_of(problem.features)
     logits = model.describe(features or Input((), graph.nodes, "identity"), widths).logits
     reach = reach_of(graph, problem.train_mask, 0 if problem.inference else most_hops(logits) + 1)
     sizes = Sizes(
