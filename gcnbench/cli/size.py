@@ -1,4 +1,4 @@
-"""Answer whether a case fits and how long it takes, from smaller cases that are run now."""
+"""Answer whether a case fits and how long it takes, from its plan or from smaller cases."""
 
 import json
 import time
@@ -60,7 +60,7 @@ def run(options: Namespace) -> int:
         display.warn_once(line)
     if (reach := max((answer.extrapolation for answer in found.answers), default=1)) > FAR:
         display.warn(f"This extrapolates {reach:,.0f}×. For a firmer answer, raise --budget.")
-    if not found.concluded:
+    if not found.reported:
         commands = "gcnbench report" + " and gcnbench sync" * bool(plan.settings.tracking)
         display.say(f"The budget left no time for {commands} on {plan.settings.out}.")
     for answer in found.answers:

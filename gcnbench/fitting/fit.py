@@ -12,10 +12,11 @@ from gcnbench.base.errors import Diverged, Unsupported, UsageError
 from gcnbench.base.progress import Line, showing
 from gcnbench.fitting.data import read_data
 from gcnbench.fitting.fitted import FittedModel
-from gcnbench.fitting.in_process import fused_engine, held_bytes, working_copy
+from gcnbench.fitting.in_process import fused_engine, working_copy
 from gcnbench.fitting.interrupt import Interrupt
 from gcnbench.fitting.keywords import FitSettings, read_keywords
 from gcnbench.fitting.progress import Progress
+from gcnbench.fitting.room import room_for
 from gcnbench.fitting.snapshot import Snapshots
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from gcnbench.graphs.encoding import encoding_of
@@ -85,6 +86,7 @@ def _with_sizes(settings: FitSettings, dataset: Dataset, keys: dict[str, Any]) -
 def _train(
     settings: FitSettings, dataset: Dataset, progress: Progress, interrupt: Interrupt
 ) -> FittedModel:
+    limits = room_for(settings, dataset)
     problem = make_problem(settings, working_copy(dataset), pieces=True)
     if dataset.split is None and problem.split is not None:
         sizes = np.bincount(problem.split, minlength=TEST + 1)[[TRAIN, VALIDATION, TEST]]
@@ -96,7 +98,7 @@ def _train(
     snapshots, encoding = Snapshots(problem, settings), encoding_of(dataset)
     progress.preparing()
     epochs, kept = [], None
-    with fused_engine(problem, settings.limits.for_engine(held_bytes(dataset))) as engine:
+    with fused_engine(problem, limits) as engine:
         del problem  # which frees what the engine did not keep
         for epoch in loop.train(engine, settings.train, evaluator):
             epochs.append(epoch)

@@ -51,7 +51,7 @@ def read_keywords(
     ]
     known = [*(key for section in sections for key in section), *keys_of(Options)]
     # No epoch is timed, so none is set aside to warm up.
-    values = {"warmup": 0} | chosen.values | given
+    values: dict[str, Any] = {"warmup": 0} | chosen.values | given
     for key in values:
         if key not in known:
             origin = "" if key in given else f", which recipe={recipe} sets"
@@ -59,8 +59,8 @@ def read_keywords(
             raise UsageError(f"fit with model={name} has no keyword {key}{origin}.{hint}")
     if values.get("threads") in (None, "auto"):
         values["threads"] = usable_cores()
-    if isinstance(values.get("cache_dir"), os.PathLike):
-        values["cache_dir"] = os.fspath(values["cache_dir"])
+    if isinstance(folder := given.get("cache_dir"), os.PathLike):
+        values["cache_dir"] = os.fspath(folder)
     graph, sizes, options, train, run, limits = (read_values(own, values) for own in sections)
     if limits["disk"] and not limits["cache_dir"]:
         limits["cache_dir"] = users_folder(platformdirs.user_cache_path)

@@ -1,13 +1,18 @@
 """A lower bound on a case's peak, so that one that cannot fit ends before its graph is made.
 
 It counts only arrays that must exist at the same moment. A case below the bound may still run out.
+For `fused`, the bound comes from its plan.
 """
+
+from collections.abc import Sequence
+from pathlib import Path
 
 from gcnbench.base.resources import memory_limit
 from gcnbench.base.targets import target_of
 from gcnbench.base.units import format_bytes
 from gcnbench.harness.case import Case
 from gcnbench.harness.process.outcome import Cause, Outcome
+from gcnbench.harness.runner.forecasts import Question, ask, may_have_plan
 from gcnbench.models.gat import GAT
 from gcnbench.models.gcn import GCN
 from gcnbench.models.sage import Sage
@@ -26,15 +31,36 @@ _TUNED = {
 _AUTOGRAD = _STOCK | _TUNED | {"gcnbench.engines.torch_plain:TorchEngine"}
 
 
-def cannot_fit(case: Case) -> Outcome | None:
-    least, limit = least_bytes(case), memory_limit(case.limits.memory)
-    if least <= max(limit, WORTH_TRYING):
+def cannot_fit(
+    case: Case, import_paths: Sequence[str] = (), graph_file: Path | None = None
+) -> Outcome | None:
+    limit = memory_limit(case.limits.memory)
+    if may_have_plan(case) and _ample_bytes(case) > max(limit, WORTH_TRYING):
+        asked = ask([Question(case, limit, graph_file)], import_paths, case.limits.seconds)
+        if not asked.ok:  # the case itself will show why
+            return None
+        if found := asked.measurements["forecasts"][0]:
+            changes = [f"add {own['change']}" for own in found["remedies"] if own["fits"]]
+            return _refusal(found["shortfall"], changes, limit) if found["fits"] is False else None
+    if (least := least_bytes(case)) <= max(limit, WORTH_TRYING):
         return None
-    error = (
-        f"{CANNOT_FIT}: it needs at least {format_bytes(least)}, and the limit is "
-        f"{format_bytes(limit)}; lower graph.nodes, or try anyway with limits.skip_larger=false"
-    )
+    needs = f"it needs at least {format_bytes(least)}, and the limit is {format_bytes(limit)}"
+    return _refusal(needs, [], limit)
+
+
+def _refusal(shortfall: str, changes: list[str], limit: int) -> Outcome:
+    ways = *changes, "lower graph.nodes", "try anyway with limits.skip_larger=false"
+    error = f"{CANNOT_FIT}: {shortfall}; {', or '.join(ways)}"
     return Outcome(Cause.MEMORY_LIMIT, error, {"limit_bytes": limit})
+
+
+def _ample_bytes(case: Case) -> float:
+    """More than a plan takes. Asking for one costs seconds, which a case below this is spared."""
+    graph, model = case.graph, case.model
+    hidden = model.hidden * model.options.get("heads", 1)
+    columns = graph.features * graph.feature_density + model.layers * hidden + graph.classes
+    weights = hidden * (graph.features + model.layers * hidden) * (case.threads + 4)
+    return 32 * (graph.nodes * columns + graph.edges) + 8 * weights
 
 
 def least_bytes(case: Case) -> int:

@@ -43,7 +43,7 @@ class CaseRunner:
     def run(self, planned: Planned, repeat: int, on_phase: OnPhase = ignore) -> Result:
         case = planned.case
         code = code_hash(case, self.settings.import_paths)  # now, as it may be edited meanwhile
-        if self.settings.skip_larger and (foreseen := cannot_fit(case)):
+        if self.settings.skip_larger and (foreseen := self._foreseen(case)):
             told = {"status": foreseen.status, "error": foreseen.error, **foreseen.measurements}
             return self.result(planned, repeat, **told, code_hash=code)
         on_phase("graph")
@@ -60,6 +60,10 @@ class CaseRunner:
             name = log_name(case, repeat, source)
             fields["log"] = self.write_log(name, outcome.output or outcome.error or "")
         return self.result(planned, repeat, **fields, code_hash=code, source=source)
+
+    def _foreseen(self, case: Case) -> Outcome | None:
+        file = None if case.graph.generated else self.graphs.file(case)
+        return cannot_fit(case, self.settings.import_paths, file)
 
     def _measure(self, case: Case, repeat: int, graph_file: Path, on_phase: OnPhase) -> Outcome:
         request = {

@@ -11,7 +11,6 @@ from gcnbench.harness.case import EdgeRule
 from gcnbench.harness.runner.plan import Planned
 from gcnbench.training.settings import GraphSpec
 
-FUSED, FUSED_PROBE = "gcnbench.engines.fused:FusedEngine", "gcnbench.engines.fused_probe:FusedProbe"
 UNIFORM = {"name": "random", "target": target_of(random_graph), "options": {}}
 POWER_LAW = {
     "name": "power_law",
@@ -39,14 +38,7 @@ class Probes:
 
     def at(self, halvings: float) -> Planned:
         probe = _changed(self.target, "limits", memory=None, gpu_memory=None)
-        graph, engine = probe.case.graph, probe.case.engine
-        # The user's own model runs through torch, which has no choices that depend on the size.
-        if engine.target == FUSED and not probe.case.model.own:
-            options = {"for_nodes": graph.nodes, "for_edges": graph.edges}
-            options |= {"for_memory": self.memory, **engine.options}
-            case = replace(probe.case, engine=replace(engine, target=FUSED_PROBE, options=options))
-            section = {**probe.config["engine"], "target": FUSED_PROBE, **options}
-            probe = replace(probe, case=case, config={**probe.config, "engine": section})
+        graph = probe.case.graph
         if not halvings:
             return probe
         nodes, edges = self.size(halvings)

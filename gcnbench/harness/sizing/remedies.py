@@ -26,8 +26,8 @@ KEPT_BY_AUTOGRAD = 10  # arrays of a batch's rows, for each layer
 class Remedy:
     change: str  # the keys to add
     peak_bytes: int  # of one rank, if there are several
-    fits: bool | None  # true only where a probe with the change has shown it
-    basis: Literal["measured", "at most", "counted"]
+    fits: bool | None  # true only where a probe or a plan with the change has shown it
+    basis: Literal["measured", "at most", "counted", "planned"]
     note: str | None = None
     measured: bool = field(init=False)  # at the target's size
 
@@ -38,10 +38,13 @@ class Remedy:
 def find_remedies(ladder: Ladder, least: float, deadline: float) -> list[Remedy]:
     """`least` is the low end of the target's own peak."""
     case, memory = ladder.probes.target.case, ladder.probes.memory
-    found = _by_probes(ladder, least, deadline)
-    if case.device == "cpu" and not case.model.own and not case.inference:
-        found += [*_sampling(case, memory), *_ranks(case, memory)]
-    return found
+    return _by_probes(ladder, least, deadline) + counted_remedies(case, memory)
+
+
+def counted_remedies(case: Case, memory: int) -> list[Remedy]:
+    if case.device != "cpu" or case.model.own or case.inference:
+        return []
+    return [*_sampling(case, memory), *_ranks(case, memory)]
 
 
 def _by_probes(ladder: Ladder, least: float, deadline: float) -> list[Remedy]:

@@ -1,11 +1,13 @@
 """Cases that cannot fit end at once, and the bound that says so is below every true peak."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+import gcnbench
 from gcnbench.cli.main import main
-from gcnbench.harness.runner.least_memory import least_bytes
+from gcnbench.harness.runner.least_memory import cannot_fit, least_bytes
 from gcnbench.harness.runner.planning import make_plan
 from tests.helpers import UNTRACKED, case_of, engine_class, rows, sweep
 
@@ -60,3 +62,16 @@ def test_the_bound_is_below_the_peak(engine, options, no_report):
     size = "graph.nodes=8000", "train.epochs=1", "train.warmup=0"
     for planned, row in zip(make_plan([*words, *size]).cases, sweep(*words, *size), strict=True):
         assert least_bytes(planned.case) < row["peak_cpu_bytes"], row["model"]
+
+
+def test_fused_is_refused_by_its_plan_with_what_would_fit(no_report):
+    (row,) = run(*PRODUCTS, "limits.memory=4GiB")
+    assert (row["status"], row["phase"]) == ("oom", None)
+    assert re.match(r"cannot fit: it needs about [\d.]+ GiB, and the limit is 4 GiB", row["error"])
+    assert "add model.hidden=64" in row["error"] and not list(Path("cache/graphs").iterdir())
+
+
+def test_fused_is_run_near_its_limit():
+    needed = gcnbench.plan(3 * 10**6, 6 * 10**6, threads=1).training_bytes
+    near = case_of("graph.nodes=3e6", f"limits.memory={needed}")
+    assert cannot_fit(near) is None

@@ -123,7 +123,6 @@ def test_probes_keep_the_model_and_the_density_as_far_as_a_simple_graph_can():
     probe = probes.at(4).case
     assert (probe.graph.nodes, probe.graph.edges) == (14_560, 3_581_670)
     assert probe.model == target.case.model and probe.limits.memory is None
-    assert probe.engine.options["for_nodes"] == 232_965
     assert probes.size(9) == (455, 455 * 454 // 8) and probes.size(0) == (232_965, 57_307_946)
 
 

@@ -67,10 +67,10 @@ def test_an_estimate_holds_for_the_real_run_and_so_does_its_remedy(small_probes,
 
 
 def test_a_small_case_is_measured_and_an_engine_without_an_answer_is_named(no_report, capsys):
-    out, err = size(capsys, "engine=fused,scipy", "graph.nodes=500", "model=mlp", "--memory=1GiB")
-    assert "fused at 500 nodes and 1k edges fits in 1 GiB: it peaks at" in out
+    out, err = size(capsys, "engine=scipy", "graph.nodes=500", "model=mlp,gcn", "--memory=1GiB")
+    assert "scipy, model=gcn at 500 nodes and 1k edges fits in 1 GiB: it peaks at" in out
     assert out.endswith("for an epoch, as measured.\n")
-    assert "scipy has no answer, since its probe of 500 nodes ended as unsupported" in err
+    assert "model=mlp has no answer, since its probe of 500 nodes ended as unsupported" in err
 
 
 @pytest.mark.slow
@@ -86,7 +86,7 @@ def test_the_user_s_own_model_is_sized_on_fused(no_report, capsys):
 def test_a_graph_file_gets_stand_ins_with_its_density_and_skew(small_probes, no_report, capsys):
     graph = bundled("graph", "power_law")(100_000, 400_000, 0).graph.adjacency().tocoo()
     Path("g.txt").write_text("".join(f"{a} {b}\n" for a, b in zip(*graph.coords, strict=True)))
-    words = "graph.path=g.txt", "model.hidden=256", "--json"
+    words = "graph.path=g.txt", "engine=scipy", "model.hidden=256", "--json"
     out, err = size(capsys, *words)
     (answer,) = json.loads(out)
     assert answer["edges"] == 400_000 and "graph=power_law" in err
