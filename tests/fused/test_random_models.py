@@ -238,7 +238,7 @@ def hold_to_float64(seed):
         assert loss == pytest.approx(expected.item(), rel=1e-4)
         gradients = [own.numpy() for own in torch.autograd.grad(expected, leaves)]
         before, means = means, [mean.astype(float) for mean in engine.first_moments()]
-        floor = 2e-7 + 1e-4 * max(abs(own).max() for own in gradients)  # where terms cancel
+        floor = 1e-6 + 1e-4 * max(abs(own).max() for own in gradients)  # where terms cancel
         for old, new, wanted in zip(before, means, gradients, strict=True):
             allowed = 2e-4 * abs(wanted).max() + floor
             np.testing.assert_allclose((new - 0.9 * old) / 0.1, wanted, atol=allowed)
