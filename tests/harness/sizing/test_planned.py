@@ -40,12 +40,13 @@ def test_the_peak_is_the_measured_one(case, no_report, capsys):
 def test_every_remedy_that_is_said_to_fit_does(no_report, capsys):
     case = *ARXIV, "graph.nodes=1e5", "limits.memory=160MiB"
     (answer,) = answers(capsys, *case)
-    changes = [remedy["change"] for remedy in answer["remedies"] if remedy["fits"]]
+    changes = {own["change"]: own["peak_bytes"] for own in answer["remedies"] if own["fits"]}
     assert answer["fits"] is False
     assert [own.split("=")[0] for own in changes] == ["limits.disk", "precision", "model.hidden"]
-    for change in changes:
+    for change, peak in changes.items():
         row = sweep(*case, *change.split(), "train.epochs=1", "train.warmup=0")[-1]
         assert row["status"] == "ok" and row["peak_cpu_bytes"] <= 160 * MIB, change
+        assert peak == pytest.approx(row["peak_cpu_bytes"], rel=0.03), change
 
 
 @pytest.mark.slow
