@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Self
 from gcnbench.base.units import format_bytes
 from gcnbench.fitting.choice import kernels_take
 from gcnbench.fused.planner.plan import Plan
-from gcnbench.fused.planner.program import Program
 from gcnbench.fused.planner.sizes import Sizes
 from gcnbench.fused.planner.weights import Weight
 from gcnbench.fused.runner.network import plan_model
@@ -27,7 +26,6 @@ NARROWEST = 16
 MOST_COLUMNS = 4096  # of all layers; with more, a plan for the disk takes too long to offer
 PROBLEM_BYTES = 5  # a node's label, and whether it trains
 ORDER_BYTES = 8  # its place and its label in our order, which wait during the set-up
-STEP_BYTES = 2600  # Python's objects for a step that is bound to its arrays, as traced
 
 Change = dict[str, Any]  # keys with their values
 
@@ -114,11 +112,11 @@ class Run:
         """That of the timed epochs, and that of the whole run."""
         nodes = self.settings.graph.nodes
         waiting = 0 if plan.held.sizes.trimmed_from else ORDER_BYTES * nodes
-        built = max(running_bytes(plan), max(plan.set_up_bytes, self._converting(plan)) + waiting)
+        built = max(plan.running_bytes, max(plan.set_up_bytes, self._converting(plan)) + waiting)
         built += PROBLEM_BYTES * nodes + _copied_weights(plan)
         if not (plan.epoch and any(self.held_out)):
             return built, built
-        whole = max(built, running_bytes(plan) + evaluation_bytes(plan) + self.scoring_bytes)
+        whole = max(built, plan.running_bytes + plan.evaluation_bytes + self.scoring_bytes)
         return whole if self.validates else built, whole
 
     def _converting(self, plan: Plan) -> int:
@@ -178,22 +176,6 @@ class Run:
         else:
             needed, limit = format_bytes(self.peaks(found.plan)[1]), self.memory or 0
         return f"it needs about {needed}, and the limit is {format_bytes(limit)}"
-
-
-def running_bytes(plan: Plan) -> int:
-    return plan.running_bytes + _bound_bytes(plan.program)
-
-
-def evaluation_bytes(plan: Plan) -> int:
-    return plan.evaluation_bytes + _bound_bytes(plan.evaluation)
-
-
-def _bound_bytes(program: Program) -> int:
-    """A pass that uses the disk is bound once for each of its chunks."""
-    chunks = (len(item.traffic.firsts) if item.traffic else 1 for item in program.items)
-    return STEP_BYTES * sum(
-        n * len(own.steps) for n, own in zip(chunks, program.items, strict=True)
-    )
 
 
 def _copied_weights(plan: Plan) -> int:

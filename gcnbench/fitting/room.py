@@ -7,7 +7,7 @@ import numpy as np
 
 from gcnbench.base.errors import UsageError
 from gcnbench.base.resources import USABLE_SHARE, available_memory
-from gcnbench.fitting.forecast import Change, Run, evaluation_bytes, running_bytes
+from gcnbench.fitting.forecast import Change, Run
 from gcnbench.fitting.in_process import held_bytes
 from gcnbench.fitting.keywords import FitSettings
 from gcnbench.fitting.limits import Limits
@@ -46,9 +46,9 @@ class FitRun(Run):
         return self.limits.for_engine(self.held, later).memory
 
     def peaks(self, plan: Plan) -> tuple[int, int]:
-        copying = self.copying_bytes + evaluation_bytes(plan) * self.validates
-        scoring = self.weight_bytes + self.scoring_bytes + evaluation_bytes(plan)
-        peak = self.held + max(super().peaks(plan)[0], running_bytes(plan) + max(copying, scoring))
+        copying = self.copying_bytes + plan.evaluation_bytes * self.validates
+        scoring = self.weight_bytes + self.scoring_bytes + plan.evaluation_bytes
+        peak = self.held + max(super().peaks(plan)[0], plan.running_bytes + max(copying, scoring))
         return peak, peak
 
     def disk_bytes(self, plan: Plan) -> int:

@@ -72,13 +72,14 @@ class Plan:
     @property
     def running_bytes(self) -> int:
         lasting = sum(array.memory_bytes for array in self.lasting)
-        return lasting + placement.shared_size(self.program.buffers)
+        return lasting + self.program.chunk_bytes + placement.shared_size(self.program.buffers)
 
     @property
     def evaluation_bytes(self) -> int:
         """What the first evaluation adds to a plan for training."""
         held = {array for array in self.evaluation.arrays() if array.life == "held"}
         own = sum(array.memory_bytes for array in held.difference(self.lasting))
+        own += self.evaluation.chunk_bytes if self.epoch else 0
         both = placement.shared_size(self.program.buffers, self.evaluation.buffers)
         return own + both - placement.shared_size(self.program.buffers)
 

@@ -30,6 +30,7 @@ from gcnbench.models.operations import Value
 
 TIGHT = 0.8  # of the memory limit; from there on, memory matters more than time
 ROOM, RESERVE = 0.94, 2**24  # of the limit, less some bytes; the rest is for labels and pieces
+LOGIT_BYTES = 6
 DISK_PANELS = 64, 32, 16  # columns
 TWO_LAYER = "Numba two-layer"
 RECOMPUTED_FROM = 2**30  # bytes of the first layer
@@ -71,6 +72,8 @@ def make_plan(
         plan = plan_for(real, savings := Savings(thrifty=True))
     if memory_limit is not None and plan.implementation != TWO_LAYER:
         room = int(ROOM * memory_limit) - RESERVE
+        if training and sizes.evaluated:  # for the caller's copy of the logits, and their scores
+            room -= LOGIT_BYTES * nodes * describe(nodes).width
         rounds = [[Savings(True, trimmed=True)]] if training and not sizes.evaluated else []
         rounds += [[Savings(True, k), Savings(False, k)] for k in DISK_PANELS if disk_limit]
         for options in rounds:

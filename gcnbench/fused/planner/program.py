@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from gcnbench.fused.planner.placement import Life, in_pages, lives_of, place, size_of
 from gcnbench.fused.planner.symbols import Array, Symbol, arrays_in
 
+STEP_BYTES = 2600  # Python's objects for a step that is bound to its arrays, as traced
+
 
 class Step(NamedTuple):
     function: Callable[..., Any]
@@ -105,6 +107,12 @@ class Program:
     def extents(self) -> list[list[Life]]:
         """The same on disk."""
         return place(life for life in self.lives if life.array.on_disk)
+
+    @property
+    def chunk_bytes(self) -> int:
+        """A pass that uses the disk is bound once for each of its chunks."""
+        chunked = ((item.traffic.firsts, item.steps) for item in self.items if item.traffic)
+        return STEP_BYTES * sum(len(firsts) * len(steps) for firsts, steps in chunked)
 
     @property
     def disk_bytes(self) -> int:
