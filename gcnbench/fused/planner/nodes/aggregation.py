@@ -20,6 +20,7 @@ from gcnbench.fused.kernels.cpu.steps.tiles import (
     per_node,
 )
 from gcnbench.fused.planner.held import Held
+from gcnbench.fused.planner.nodes.pointwise import Pointwise
 from gcnbench.fused.planner.scheduler import Node, Scheduler, Table
 from gcnbench.fused.planner.symbols import Array, Derived
 from gcnbench.fused.planner.weights import weight_of
@@ -82,6 +83,8 @@ class Gather(Node):
             window = Derived(shifted, array, rows.start, senders, dtype=storage)
             with s.over(x):
                 own = s.copy(s.tile(x), sent._replace(data=window.reshape(-1)), factors=sending)
+                if isinstance(x, Pointwise):
+                    x.keep_signs(s)
             s.add(combine, own, float(self.matrix.self_loop), sums, NOTHING, NOTHING, sums)
             s.barrier((s.held.schedule_to(rows.stop, rows.start), rows))
             matrix = _weighted(block, edges)

@@ -8,9 +8,12 @@ from gcnbench.fused.kernels.cpu.steps.activation import (
     ACTIVATIONS,
     activate,
     activate_backward,
+    gate_by_signs,
+    keep_signs,
 )
 from gcnbench.fused.kernels.cpu.steps.elementwise import clear
 from gcnbench.fused.kernels.cpu.steps.tiles import Rows, padded
+from gcnbench.fused.kernels.cpu.vector_type import PIECE
 from gcnbench.fused.planner.nodes.norms import affine_of, hops_of, prepare_norm
 from gcnbench.fused.planner.nodes.products import (
     add_product,
@@ -48,6 +51,12 @@ class Pointwise(Node):
         s.add(activate, *self.arguments(s), out)
         return out
 
+    def keep_signs(self, s: Scheduler) -> None:
+        """They are all that ReLU's gradient needs, so its input is not made again."""
+        if self.function == "relu":
+            signs = s.table(f"signs of {self.name}", padded(self.width) // PIECE, np.uint16)
+            s.add(keep_signs, s.tile(self), s.made.setdefault(self, signs))
+
     def arguments(self, s: Scheduler) -> tuple[object, ...]:
         z, function = s.tile(*self.inputs), ACTIVATIONS[self.function]
         return z, affine_of(s, self.norm, z.width), function, s.held.dropout(self.mask)
@@ -83,6 +92,9 @@ class Gate(Node):
         h, *arriving = self.inputs
         out = s.scratch(padded(self.width)) if self.weights else s.writable(arriving[0], self)
         products = s.most_rows_first(zip(arriving, self.weights, strict=False))
+        if h in s.made and not products:
+            s.add(gate_by_signs, s.made[h], s.held.dropout(h.mask).gain, out)
+            return out
         columns = min((weight.width for weight in self.weights), default=0)
         if not (self._has_same_zeros() and skips_zeros(s.sizes, h, columns)):
             for number, (gradient, weight) in enumerate(products):

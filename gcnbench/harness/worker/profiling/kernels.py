@@ -22,7 +22,7 @@ _KERNELS = {  # what they do, and their functions' names
     "input gradient, skipping zeros": "add_sampled",
     "finding the zeros": "mark_rows mark_columns",
     "norm, activation and dropout": "activate",
-    "activation and dropout, backward": "activate_backward",
+    "activation and dropout, backward": "activate_backward keep_signs gate_by_signs",
     "dropout of the identity": "drop_rows",
     "dropout of sparse features": "drop_entries transpose_entries",
     "layer norm": "standardise",

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from gcnbench.fused.kernels.cpu.compiling import Static, inlined
+from gcnbench.fused.kernels.cpu.matrix import store_signs, where_signs
 from gcnbench.fused.kernels.cpu.sparse import STREAM_DISTANCE
 from gcnbench.fused.kernels.cpu.steps.dropout import Dropout, kept, row_key
 from gcnbench.fused.kernels.cpu.steps.tiles import Rows, Tile, start
@@ -81,3 +82,21 @@ def activate_backward(
             if dropout.threshold:
                 slope *= kept(dropout, key, c, PIECE)
             store(gradient.data, target + c, load(gradient.data, target + c, PIECE) * slope)
+
+
+def keep_signs(tile: Tile, h: Rows, signs: Rows) -> None:
+    """A bit for each value that is positive, in a word of 16 bits for each piece."""
+    for r in range(tile.size):
+        source, target = start(h, tile, r), start(signs, tile, r)
+        for word in range(signs.width):
+            store_signs(signs.data, target + word, load(h.data, source + word * PIECE, PIECE))
+
+
+def gate_by_signs(tile: Tile, signs: Rows, gain: float, gradient: Rows) -> None:
+    """`activate_backward` for ReLU and dropout, from the signs of their output."""
+    for r in range(tile.size):
+        source, target = start(signs, tile, r), start(gradient, tile, r)
+        for word in range(signs.width):
+            arriving = load(gradient.data, target + word * PIECE, PIECE) * gain
+            passed = where_signs(signs.data, source + word, arriving)
+            store(gradient.data, target + word * PIECE, passed)
