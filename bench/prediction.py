@@ -16,8 +16,8 @@ def main() -> int:
     fitted = gcnbench.run(*COMMON, *FITTED, f"out={out / 'fitted'}")
     trials = []
     for real in gcnbench.run(*COMMON, *HELD_OUT, f"out={out / 'held-out'}"):
-        found = gcnbench.predict(fitted, real.nodes, real.edges)
-        guess = next(item for item in found if item.engine == real.engine)
+        own = [result for result in fitted if result.engine == real.engine]
+        (guess,) = gcnbench.predict(own, real.nodes, real.edges)
         trials.append((f"{real.engine}, {real.edges:,} edges", guess, real))
     card = Scorecard("prediction", "Predictions for 2M nodes from a sweep up to 200k")
     return held_out.publish(card, out, trials, (0.1, 0.35))

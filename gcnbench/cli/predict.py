@@ -1,4 +1,4 @@
-"""Estimate time and memory at another size from a sweep's results. Nothing is run or stored."""
+"""Estimate time and memory at another size from a sweep's results. No case is run or stored."""
 
 import json
 from argparse import Namespace
@@ -7,6 +7,7 @@ from dataclasses import asdict
 from gcnbench.base.errors import UsageError
 from gcnbench.base.units import format_bytes, format_seconds, parse_bytes, parse_count
 from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.growth import planned_growth
 from gcnbench.results.analysis.intervals import Estimate
 from gcnbench.results.analysis.prediction import FAR, Prediction, predict
 from gcnbench.results.report.tables import Table
@@ -19,7 +20,7 @@ def run(options: Namespace) -> int:
     nodes, edges = (_count(name, getattr(options, name)) for name in ("nodes", "edges"))
     memory = read_memory(options.memory)
     results = [result for path in options.folders for result in read_results(path, display.warn)]
-    found = predict(results, nodes, edges, memory, display.warn)
+    found = predict(results, nodes, edges, memory, display.warn, planned_growth)
     if options.json:
         print(json.dumps([asdict(prediction) for prediction in found], indent=2))
     else:

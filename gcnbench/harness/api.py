@@ -11,6 +11,7 @@ from gcnbench.base.errors import UsageError, one_line
 from gcnbench.harness.runner.capacity import find_capacities
 from gcnbench.harness.runner.capacity_file import Capacity
 from gcnbench.harness.runner.display import Display
+from gcnbench.harness.runner.growth import planned_growth
 from gcnbench.harness.runner.planning import make_capacity_plan, make_plan
 from gcnbench.harness.runner.sweep import run_sweep
 from gcnbench.results.analysis import comparison, prediction
@@ -52,7 +53,7 @@ def predict(
         _refuse("memory", memory, "a number of bytes, such as 64 * 10**9, or None")
     warn = partial(warnings.warn, stacklevel=3)
     sizes = int(nodes), int(edges), memory and int(memory)
-    return prediction.predict(_results("results", results), *sizes, warn)
+    return prediction.predict(_results("results", results), *sizes, warn, planned_growth)
 
 
 def compare(

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from gcnbench.base.errors import UsageError
 from gcnbench.graphs.sizes import pairs
-from gcnbench.results.analysis.cost_model import CostModel, Costs
+from gcnbench.results.analysis.cost_model import CostModel, Costs, Range
 from gcnbench.results.analysis.diagnostics import REMEDIES
 from gcnbench.results.analysis.points import by_machine, make_points, make_series
 from gcnbench.results.record import Result
@@ -39,9 +39,17 @@ class Prediction:
 
 
 def predict(
-    results: list[Result], nodes: int, edges: int, memory: int | None, warn: Callable[[str], None]
+    results: list[Result],
+    nodes: int,
+    edges: int,
+    memory: int | None,
+    warn: Callable[[str], None],
+    growth: Callable[[Result, int, int, int | None], Range | None],
 ) -> list[Prediction]:
-    """One prediction for each series that has the data for it; the others get a warning."""
+    """One prediction for each series that has the data for it; the others get a warning.
+
+    `growth` may know better than the fit how the largest case's time grows beyond the data.
+    """
     if nodes < 1 or not 0 <= edges <= pairs(nodes):
         raise UsageError(f"no simple graph has {nodes:,} nodes and {edges:,} edges; check both")
     if len(machines := sorted(by_machine(results))) > 1:
@@ -59,6 +67,9 @@ def predict(
         if (model := CostModel(points)).separates_nodes_from_edges:
             largest, costs = points[-1].first, model.costs(nodes, edges)
             limit = memory or largest.device_limit_bytes
+            seconds = points[-1].seconds
+            if seconds and nodes > largest.nodes and (by := growth(largest, nodes, edges, limit)):
+                costs = costs._replace(seconds=Range(*(seconds.value * own for own in by)))
             found.append(Prediction.of(largest.engine, largest.device, label, costs, limit))
         else:
             lacking.append(label)

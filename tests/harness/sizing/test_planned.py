@@ -2,12 +2,14 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import gcnbench
 from tests.harness.sizing.test_size import size
-from tests.helpers import MIB, sweep
+from tests.helpers import MIB, UNTRACKED, sweep
 
 ARXIV = "+shape=arxiv", "+recipe=ogb"
 
@@ -54,3 +56,16 @@ def test_a_model_that_runs_on_torch_is_probed(no_report, capsys):
     planned, probed = answers(capsys, "graph.nodes=500", "graph.features=8", "model=gcn,fastgcn")
     assert (planned["planned"], planned["measured"]) == (True, False)
     assert (probed["planned"], probed["measured"]) == (False, True)
+
+
+@pytest.mark.slow
+def test_predict_takes_the_growth_of_fused_from_its_plan(no_report):
+    sizes = "graph.nodes=300,900", "graph.edges_per_node=1,4", "graph.features=20", "model=sage"
+    results = gcnbench.run(*sizes, "train.epochs=3", "threads=1", UNTRACKED, "out=out", quiet=True)
+    (planned,) = gcnbench.predict(results, 90_000, 360_000)
+    elsewhere = [replace(own, machine=own.machine | {"cpu": "another"}) for own in results]
+    (fitted,) = gcnbench.predict(elsewhere, 90_000, 360_000)
+    assert planned.peak_bytes == fitted.peak_bytes
+    # Only a plan's interval is the same factor to either side at any distance.
+    assert planned.epoch_seconds_high / planned.epoch_seconds == pytest.approx(1.5)
+    assert fitted.epoch_seconds_high / fitted.epoch_seconds > 1.6
