@@ -17,4 +17,4 @@ train:
   warmup: 1
   seconds: 3
 limits:
-  memory: 1GiB
+  memory: 768MiB
