@@ -1,7 +1,6 @@
 """The peak of a run on our kernels before it starts, and the changes that would lower it.
 
-A plan counts its own arrays. Beside them lie the problem's, those that score an evaluation, and
-the steps themselves.
+A plan counts its own arrays. Beside them lie the problem's, and those that score an evaluation.
 """
 
 import math

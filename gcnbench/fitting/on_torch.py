@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from torch import Tensor
 
 from gcnbench.fused.kernels.cpu.csr import CsrMatrix
-from gcnbench.graphs.row_source import RowSource
+from gcnbench.graphs.row_source import in_memory
 from gcnbench.models.torch_parts.sparse import Matrix, in_float32
 from gcnbench.nn.product import times
 from gcnbench.training.autograd.trainer import TorchTrainer
@@ -18,8 +18,7 @@ class OnTorch(TorchTrainer):
     fused_adam = True
 
     def __init__(self, problem: Problem) -> None:
-        if isinstance(problem.features, RowSource):
-            problem.features = problem.features.whole()
+        problem.features = in_memory(problem.features)
         super().__init__(problem, NumbaBackend(problem.device, numba_product))
         self.implementation = ", ".join(["torch with Numba product", *self.details])
 

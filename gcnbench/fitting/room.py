@@ -12,12 +12,9 @@ from gcnbench.fitting.in_process import held_bytes
 from gcnbench.fitting.keywords import FitSettings
 from gcnbench.fitting.limits import Limits
 from gcnbench.fused.planner.plan import Plan
-from gcnbench.fused.planner.reach import most_hops
-from gcnbench.fused.runner.network import features_of
+from gcnbench.fused.runner.network import features_of, reach_for
 from gcnbench.graphs.dataset import TEST, TRAIN, VALIDATION, Dataset
-from gcnbench.graphs.reach import reach_of
 from gcnbench.graphs.row_source import RowSource
-from gcnbench.models.operations import Input
 from gcnbench.training.inputs import make_model, make_problem
 from gcnbench.training.settings import ModelSpec
 
@@ -79,10 +76,7 @@ def room_for(settings: FitSettings, dataset: Dataset) -> Limits:
     split = _split_of(settings, dataset)
     counts = np.bincount(split, minlength=TEST + 1).tolist()
     share, held_out = counts[TRAIN] / graph.nodes, (counts[VALIDATION], counts[TEST])
-    network = make_model(settings.model).describe(
-        x or Input((), graph.nodes, "identity"), run.widths
-    )
-    reach = reach_of(graph, split == TRAIN, most_hops(network.logits) + 1).counts
+    reach = reach_for(make_model(settings.model), run.widths, x, graph, split == TRAIN).counts
     run = replace(run, train_share=share, held_out=held_out, reaches=(reach,))
     if (found := run.forecast()).fits is False:
         changes = [_as_keywords(change) for change, own in run.remedies() if own.fits]

@@ -23,6 +23,7 @@ from gcnbench.fused.runner.disk import Disk
 from gcnbench.fused.runner.masks import read_masks
 from gcnbench.fused.runner.ordering import given_by
 from gcnbench.fused.runner.runner import Bound, Runner, run
+from gcnbench.graphs.graph import Graph
 from gcnbench.graphs.reach import Reach, reach_of
 from gcnbench.graphs.row_source import RowSource
 from gcnbench.models.layers import Widths
@@ -66,11 +67,21 @@ def features_of(x: Any) -> Input | None:
     return None if x is None else Input((), x.shape[1], "sparse", x.nnz / math.prod(x.shape))
 
 
+def reach_for(
+    model: Model, widths: Widths, features: Input | None, graph: Graph, training: np.ndarray
+) -> Reach:
+    """As far from the training nodes as the model looks."""
+    logits = model.describe(features or Input((), graph.nodes, "identity"), widths).logits
+    return reach_of(graph, training, most_hops(logits) + 1)
+
+
 def _plan_of(problem: Problem, embedding: bool) -> tuple[Plan, Reach]:
     graph, model, widths = problem.graph, problem.model, problem.widths
     features = features_of(problem.features)
-    logits = model.describe(features or Input((), graph.nodes, "identity"), widths).logits
-    reach = reach_of(graph, problem.train_mask, 0 if problem.inference else most_hops(logits) + 1)
+    if problem.inference:
+        reach = reach_of(graph, problem.train_mask, 0)
+    else:
+        reach = reach_for(model, widths, features, graph, problem.train_mask)
     sizes = Sizes(
         graph.nodes,
         graph.edges,

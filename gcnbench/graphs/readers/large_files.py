@@ -4,7 +4,6 @@ They give the graph and the notes of the reader that holds the whole file. That 
 file that is not as plain, and so it names every fault.
 """
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,9 +14,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 
 from gcnbench.base.errors import UsageError
 from gcnbench.base.progress import tracked
@@ -32,6 +29,7 @@ from gcnbench.graphs.readers.edge_list.layout import Layout, find_layout
 from gcnbench.graphs.readers.formats import text_reader
 from gcnbench.graphs.readers.npy import TRANSPOSED, large_table
 from gcnbench.graphs.readers.numbering import number_pieces
+from gcnbench.graphs.readers.rows import table_of_text
 from gcnbench.graphs.readers.source import Source, counted
 from gcnbench.graphs.readers.text import decode
 from gcnbench.graphs.readers.text_table.comments import Cleaner
@@ -151,16 +149,8 @@ def _ends(block: bytes, layout: Layout) -> np.ndarray:
     separator = "\t" if layout.separator == " " and "\t" in top.text else layout.separator
     if block.translate(None, _NUMERALS + separator.encode()):
         raise NotPlain
-    names = list(map(str, range(len(top.cells))))
-    try:
-        table = arrow_csv.read_csv(
-            io.BytesIO(block),
-            arrow_csv.ReadOptions(use_threads=False, column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        raise NotPlain from None
+    if (table := table_of_text(block, separator, len(top.cells))) is None:
+        raise NotPlain
     full = all(pc.min(pc.binary_length(cells)).as_py() != 0 for cells in table.columns)
     ends = plain_integers((table[columns.source], table[columns.target])) if full else None
     if ends is None or ends.dtype != np.int64:

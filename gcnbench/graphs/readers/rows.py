@@ -132,6 +132,20 @@ def _tidier(separator: str) -> Callable[[str], str]:
     return lambda text: padding.sub('"', text) if '" ' in text else text
 
 
+def table_of_text(data: bytes | pa.Buffer, separator: str, width: int) -> pa.Table | None:
+    """Every cell as a string. None unless Arrow finds that many in each row."""
+    names = list(map(str, range(width)))
+    try:
+        return arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(use_threads=False, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
 def _even_rows(texts: pa.Array, numbers: np.ndarray, separator: str) -> Iterator[Rows] | None:
     """By Arrow's CSV parser. None unless each line is a row of strict CSV, all of one width."""
     texts, numbers = without((texts, numbers), matches(texts, r"\s*"))
@@ -140,19 +154,12 @@ def _even_rows(texts: pa.Array, numbers: np.ndarray, separator: str) -> Iterator
     if separator == " " or not matches(texts, f"{cell}(?:{mark}{cell})*").all():
         return None
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")[0].as_buffer()
-    names = list(map(str, range(len(split_line(texts[0].as_py()[: 2**16], separator)))))
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(text),
-            arrow_csv.ReadOptions(use_threads=False, column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
+    width = len(split_line(texts[0].as_py()[: 2**16], separator))
+    if (table := table_of_text(text, separator, width)) is None:
         return None
     by_column = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
-    cells = by_column.take(np.arange(len(by_column)).reshape(len(names), -1).T.ravel())
-    return _rows(pc.ascii_trim_whitespace(cells), np.arange(0, len(cells) + 1, len(names)), numbers)
+    cells = by_column.take(np.arange(len(by_column)).reshape(width, -1).T.ravel())
+    return _rows(pc.ascii_trim_whitespace(cells), np.arange(0, len(cells) + 1, width), numbers)
 
 
 def _quoted_rows(source: Source, blocks: Iterable[Lines], separator: str) -> Iterator[Rows]:
